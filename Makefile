@@ -1,0 +1,22 @@
+# Building and testing need only Go. The linters are taken from PATH if they are
+# there, and are otherwise built at these versions.
+BUF ?= $(or $(shell command -v buf),go run github.com/bufbuild/buf/cmd/buf@v1.66.0)
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
+DATA ?= ../shared/data
+
+.PHONY: build test generate help
+
+build: ## Build bin/lineval
+	CGO_ENABLED=0 go build -o bin/lineval ./cmd/lineval
+
+test: ## Run the tests
+	go test $(TEST_FLAGS) ./...
+
+generate: ## Regenerate the Go code from the protos
+	$(BUF) format -w
+	$(BUF) generate
+
+help: ## List the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 20
+
+include $(wildcard mk/*.mk)
