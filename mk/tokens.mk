@@ -1,0 +1,4 @@
+.PHONY: vocabularies
+
+vocabularies: ## Rebuild the tokenizers' embedded tables
+	go test ./internal/tokens/vocabulary -count=1 -update
