@@ -1,0 +1,78 @@
+package view
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/lineval/lineval/internal/units"
+)
+
+// Matcher returns the test for a user's pattern. One that doesn't compile is
+// plain text. A unit matches as it stands, or without its colour codes and "\r".
+func Matcher(pattern string) func(unit string) bool {
+	matches := func(unit string) bool { return strings.Contains(unit, pattern) }
+	if compiled, err := regexp.Compile(pattern); err == nil && regexp.QuoteMeta(pattern) != pattern {
+		matches = compiled.MatchString
+	}
+	return func(unit string) bool {
+		if matches(unit) {
+			return true
+		}
+		plain := units.Plain(unit)
+		return len(plain) != len(unit) && matches(plain)
+	}
+}
+
+// withKeep returns the selection with the units that match `keep` added. Only
+// the size of a reply limits them, and there they come before the chosen ones.
+func (s *selection) withKeep() *selection {
+	j := s.job
+	if j.req.GetKeep() == "" {
+		return s
+	}
+	all := j.newSelection()
+	all.warnings = s.warnings
+	all.addMatches(Matcher(j.req.GetKeep()))
+	if len(all.picks) == 0 {
+		return s
+	}
+	for _, p := range s.picks {
+		if !all.has(p.number) {
+			all.add(p)
+		}
+	}
+	wanted := len(all.picks)
+	all.settle(cost{unlimited, unlimited, maxViewBytes}, 0)
+	if len(all.picks) < wanted {
+		all.warn(replyWarning)
+	}
+	if !all.spent.within(j.limits()) {
+		all.warn(fmt.Sprintf("the %ss that match keep take the view past its budget", j.Text.Noun()))
+	}
+	return all
+}
+
+func (s *selection) addMatches(matches func(string) bool) {
+	const leastRoom = 1 << 10
+	j := s.job
+	for n, unit := range j.Text.Range(j.First, j.Last) {
+		if !matches(unit) {
+			continue
+		}
+		text, room := j.plain(unit), maxViewBytes-s.spent.bytes-s.marker.bytes
+		if len(text) < room {
+			if shown := units.Valid(text); len(shown) < room {
+				s.add(pick{number: n, text: shown})
+				continue
+			}
+		}
+		s.warn(replyWarning)
+		if room < leastRoom {
+			return
+		}
+		if part, ok := j.part(n, text, cost{1, j.limits().tokens, room / 2}); ok {
+			s.add(part)
+		}
+	}
+}

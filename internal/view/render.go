@@ -1,0 +1,98 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+func (j *Job) gapMarker(first, last int) string {
+	if first == last {
+		return "[… " + j.Text.Noun() + " " + strconv.Itoa(first) + "]"
+	}
+	return "[… " + j.Text.Noun() + "s " + strconv.Itoa(first) + "-" + strconv.Itoa(last) + "]"
+}
+
+func (j *Job) partMarker(n int) string {
+	return "[… part of " + j.Text.Noun() + " " + strconv.Itoa(n) + "]"
+}
+
+// render returns the view, and the spans of the units that it shows whole.
+func (s *selection) render() (string, []*pb.Span) {
+	j := s.job
+	var view strings.Builder
+	var kept []*pb.Span
+	next, separator, lastRow := j.First, "", ""
+	row := func(text string) {
+		view.WriteString(separator)
+		view.WriteString(text)
+		separator, lastRow = "\n", text
+	}
+	for _, n := range slices.Sorted(maps.Keys(s.index)) {
+		p := s.picks[s.index[n]]
+		if n > next {
+			row(j.gapMarker(next, n-1))
+		}
+		switch {
+		case p.partial:
+		case len(kept) > 0 && int(kept[len(kept)-1].Last) == n-1:
+			kept[len(kept)-1].Last++
+			separator = j.separatorBefore(n)
+		default:
+			kept = append(kept, &pb.Span{First: int32(n), Last: int32(n)})
+		}
+		row(p.text)
+		next = n + 1
+	}
+	if next <= j.Last {
+		row(j.gapMarker(next, j.Last))
+	} else if len(s.picks) > 0 && lastRow == "" {
+		view.WriteByte('\n') // Or an empty last line would be no line at all.
+	}
+	return view.String(), kept
+}
+
+// separatorBefore returns what joins unit n to the one before it. Sentences
+// keep their own spacing, so that paragraphs stay paragraphs.
+func (j *Job) separatorBefore(n int) string {
+	if j.Text.Kind() != pb.TextUnit_TEXT_UNIT_SENTENCE {
+		return "\n"
+	}
+	_, end := j.Text.Bounds(n - 1)
+	start, _ := j.Text.Bounds(n)
+	separator := j.Text.Source()[end:start]
+	if j.req.GetPlain() {
+		return strings.ReplaceAll(separator, "\r", "")
+	}
+	return separator
+}
+
+func (s *selection) finish() *pb.DistillResponse {
+	s = s.withKeep()
+	view, kept := s.render()
+	return s.job.response(view, kept, s.warnings)
+}
+
+func (j *Job) wholeResponse() *pb.DistillResponse {
+	if j.total() == 0 {
+		return j.response(strings.Clone(j.whole), nil, nil)
+	}
+	return j.response(strings.Clone(j.whole), []*pb.Span{{First: int32(j.First), Last: int32(j.Last)}}, nil)
+}
+
+func (j *Job) response(view string, kept []*pb.Span, warnings []string) *pb.DistillResponse {
+	if j.req.GetUnit() == pb.TextUnit_TEXT_UNIT_RECORD && j.Text.Kind() != pb.TextUnit_TEXT_UNIT_RECORD {
+		warnings = append(warnings, "the text is not a valid JSON array, so it was cut into lines")
+	}
+	res := &pb.DistillResponse{
+		View: view, Kept: kept, TotalCount: int32(j.total()), Unit: j.Text.Kind(),
+		Warnings: warnings, NextLine: int32(j.Last + 1),
+	}
+	for _, span := range kept {
+		res.KeptCount += span.GetLast() - span.GetFirst() + 1
+	}
+	return res
+}
