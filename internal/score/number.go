@@ -1,0 +1,127 @@
+package score
+
+import (
+	"math/big"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+)
+
+// Longer runs of digits are no answer, and would take long to convert.
+const maxNumberBytes = 2000
+
+// A number is one that a text holds, with its spelling there.
+type number struct {
+	text  string
+	value *big.Rat
+}
+
+var spellings = sync.OnceValue(func() *strings.Replacer {
+	return strings.NewReplacer(
+		"−", "-", "–", "-", "‐", "-", "‑", "-", "⁄", "/",
+		"{,}", ",", `,\!`, ",", `\$`, "$", // LaTeX.
+		`\,`, "\u2009", "\u00A0", "\u2009", "\u202F", "\u2009",
+	)
+})
+
+var latexFraction = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\\[dt]?frac\{(-?\d+)\}\{(\d+)\}`)
+})
+
+// figure matches digits and whatever joins them, to be taken apart afterwards.
+var figure = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\.?\d+(?:[.,/]\d+|['\x{2009}]\d{3}\b)*(?:[eE][-+]?\d{1,3}\b)?`)
+})
+
+// wellFormed matches one number: grouped by thousands or lakhs, plain, or a fraction.
+var wellFormed = sync.OnceValue(func() *regexp.Regexp {
+	const whole = `(?:[1-9]\d{0,2}(?:[,'\x{2009}]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}|\d+)`
+	return regexp.MustCompile(`^(?:(?:` + whole + `(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|` + whole + `/` + whole + `)$`)
+})
+
+// numbers returns the numbers in a text, in order.
+func numbers(text string) []number {
+	text = latexFraction().ReplaceAllString(spellings().Replace(width.Fold.String(text)), "$1/$2 ")
+	var found []number
+	for _, span := range figure().FindAllStringIndex(text, -1) {
+		before, digits := text[:span[0]], text[span[0]:span[1]]
+		if last := lastRune(before); digits[0] == '.' && (last == '.' || isWordEnd(last)) {
+			before, digits = text[:span[0]+1], digits[1:] // The end of a sentence, or "Rs.500".
+		}
+		if len(digits) > maxNumberBytes || isPartOfName(before) {
+			continue
+		}
+		parts := []string{digits}
+		if !wellFormed().MatchString(digits) {
+			parts = strings.Split(digits, ",") // A list such as 1,2,3. A date or a version gives nothing.
+		}
+		for i, part := range parts {
+			if n, ok := parse(part, i == 0 && isNegative(before)); ok {
+				found = append(found, n)
+			}
+		}
+	}
+	return found
+}
+
+func parse(digits string, negative bool) (number, bool) {
+	if !wellFormed().MatchString(digits) {
+		return number{}, false
+	}
+	if negative {
+		digits = "-" + digits
+	}
+	plain := strings.Map(func(r rune) rune {
+		if r == ',' || r == '\'' || r == '\u2009' {
+			return -1
+		}
+		return r
+	}, digits)
+	// Each half is read alone: within a fraction, a leading zero would mean octal.
+	top, bottom, isFraction := strings.Cut(plain, "/")
+	value, ok := new(big.Rat).SetString(top)
+	if ok && isFraction {
+		divisor, _ := new(big.Rat).SetString(bottom)
+		if ok = divisor.Sign() != 0; ok {
+			value.Quo(value, divisor)
+		}
+	}
+	return number{digits, value}, ok
+}
+
+// isPartOfName reports whether digits after this text belong to a unit or a
+// name, as in m^2 or CO2. Capitals may also be a currency, as in USD20.
+func isPartOfName(before string) bool {
+	if strings.HasSuffix(before, "^") || strings.HasSuffix(before, "^{") {
+		return true
+	}
+	word := before[len(strings.TrimRightFunc(before, isLatin)):]
+	switch word {
+	case "", "USD", "EUR", "GBP", "INR", "Rs":
+		return false
+	}
+	return true
+}
+
+// isNegative reports whether the text ends in a minus sign, rather than the
+// hyphen of 3-5 or COVID-19.
+func isNegative(before string) bool {
+	before = strings.TrimRightFunc(before, func(r rune) bool { return unicode.Is(unicode.Sc, r) })
+	before, hyphen := strings.CutSuffix(before, "-")
+	last := lastRune(before)
+	return hyphen && last != '-' && last != '%' && !isWordEnd(last)
+}
+
+func isWordEnd(r rune) bool { return isLatin(r) || unicode.IsDigit(r) || r == ')' }
+
+// isLatin leaves out the scripts that put no space between a word and a number.
+func isLatin(r rune) bool { return unicode.Is(unicode.Latin, r) }
+
+func lastRune(text string) rune {
+	r, _ := utf8.DecodeLastRuneInString(text)
+	return r
+}
