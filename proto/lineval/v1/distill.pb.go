@@ -21,13 +21,18 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The pieces that a text is cut into.
 type TextUnit int32
 
 const (
+	// The default of the field that has this type.
 	TextUnit_TEXT_UNIT_UNSPECIFIED TextUnit = 0
-	TextUnit_TEXT_UNIT_LINE        TextUnit = 1
-	TextUnit_TEXT_UNIT_RECORD      TextUnit = 2
-	TextUnit_TEXT_UNIT_SENTENCE    TextUnit = 3
+	// Only "\n" ends a line, so numbers agree with `grep -n`.
+	TextUnit_TEXT_UNIT_LINE TextUnit = 1
+	// The elements of a JSON array, each verbatim.
+	TextUnit_TEXT_UNIT_RECORD TextUnit = 2
+	// The sentences of prose, however its paragraphs are wrapped.
+	TextUnit_TEXT_UNIT_SENTENCE TextUnit = 3
 )
 
 // Enum value maps for TextUnit.
@@ -73,24 +78,46 @@ func (TextUnit) EnumDescriptor() ([]byte, []int) {
 	return file_lineval_v1_distill_proto_rawDescGZIP(), []int{0}
 }
 
+// A text to distill, and how much of it to keep. Distilling chooses units
+// (lines, records or sentences) and never writes one. A text within the limits
+// comes back whole, and no model is asked, unless `follow` is set.
 type DistillRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
+	// Exactly one is required. An empty text is a text.
+	//
 	// Types that are valid to be assigned to Source:
 	//
 	//	*DistillRequest_Text
 	//	*DistillRequest_Data
 	//	*DistillRequest_Handle
-	Source        isDistillRequest_Source `protobuf_oneof:"source"`
-	Question      string                  `protobuf:"bytes,4,opt,name=question,proto3" json:"question,omitempty"`                     // Default: what someone debugging this needs.
-	MaxLines      int32                   `protobuf:"varint,5,opt,name=max_lines,json=maxLines,proto3" json:"max_lines,omitempty"`    // Counts units. Default: 120, unless max_tokens is set.
-	MaxTokens     int32                   `protobuf:"varint,6,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"` // The whole view, markers included.
-	Tokenizer     string                  `protobuf:"bytes,7,opt,name=tokenizer,proto3" json:"tokenizer,omitempty"`
-	Keep          string                  `protobuf:"bytes,8,opt,name=keep,proto3" json:"keep,omitempty"`                              // A pattern; plain text if it does not compile.
-	Model         *ModelEval              `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`                            // Unset: the offline selector.
-	Unit          TextUnit                `protobuf:"varint,10,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"`   // Default: records for a JSON array, otherwise lines.
-	FirstLine     int32                   `protobuf:"varint,11,opt,name=first_line,json=firstLine,proto3" json:"first_line,omitempty"` // Look only from this line on, keeping the numbering.
-	Follow        bool                    `protobuf:"varint,12,opt,name=follow,proto3" json:"follow,omitempty"`                        // The text is still growing: choosing nothing is an answer.
-	Plain         bool                    `protobuf:"varint,13,opt,name=plain,proto3" json:"plain,omitempty"`                          // Show units without colour codes and overwritten progress.
+	Source isDistillRequest_Source `protobuf_oneof:"source"`
+	// What the reader wants to know. Default: what someone debugging this needs.
+	Question string `protobuf:"bytes,4,opt,name=question,proto3" json:"question,omitempty"`
+	// The most units to show; markers don't count. Default: 120, unless
+	// `max_tokens` is set.
+	MaxLines int32 `protobuf:"varint,5,opt,name=max_lines,json=maxLines,proto3" json:"max_lines,omitempty"`
+	// The most tokens in the whole view, markers included. Zero: no limit. Too
+	// few for one marker is INVALID_ARGUMENT.
+	MaxTokens int32 `protobuf:"varint,6,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	// For `max_tokens`: "o200k_base" (the default), "cl100k_base" or "chars".
+	Tokenizer string `protobuf:"bytes,7,opt,name=tokenizer,proto3" json:"tokenizer,omitempty"`
+	// Units that match this regular expression (RE2) are added to the chosen
+	// ones, even past the limits. If it doesn't compile, it is plain text.
+	Keep string `protobuf:"bytes,8,opt,name=keep,proto3" json:"keep,omitempty"`
+	// A model that chooses. It sees numbered rows with secrets masked, and only
+	// numbers are read from its reply. Its `system` is sent as it stands, and its
+	// `prompt` isn't used. Unset: the offline selector chooses.
+	Model *ModelEval `protobuf:"bytes,9,opt,name=model,proto3" json:"model,omitempty"`
+	// What is chosen and counted. Default: records for a JSON array, otherwise lines.
+	Unit TextUnit `protobuf:"varint,10,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"`
+	// Look only from this line on, keeping the numbering. Nothing before it is a
+	// gap. Zero: from the start.
+	FirstLine int32 `protobuf:"varint,11,opt,name=first_line,json=firstLine,proto3" json:"first_line,omitempty"`
+	// The text is still growing: choosing nothing is an answer, even a short text
+	// is selected from, and an unfinished last line waits for the next call.
+	Follow bool `protobuf:"varint,12,opt,name=follow,proto3" json:"follow,omitempty"`
+	// Show units without colour codes and overwritten progress.
+	Plain         bool `protobuf:"varint,13,opt,name=plain,proto3" json:"plain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,14 +261,18 @@ type isDistillRequest_Source interface {
 }
 
 type DistillRequest_Text struct {
+	// The text itself.
 	Text string `protobuf:"bytes,1,opt,name=text,proto3,oneof"`
 }
 
 type DistillRequest_Data struct {
-	Data []byte `protobuf:"bytes,2,opt,name=data,proto3,oneof"` // Need not be UTF-8.
+	// Or its bytes, which need not be UTF-8. Those that aren't show as U+FFFD,
+	// and stay whole under the handle.
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3,oneof"`
 }
 
 type DistillRequest_Handle struct {
+	// Or the handle of a text or capture that is kept already.
 	Handle string `protobuf:"bytes,3,opt,name=handle,proto3,oneof"`
 }
 
@@ -251,21 +282,40 @@ func (*DistillRequest_Data) isDistillRequest_Source() {}
 
 func (*DistillRequest_Handle) isDistillRequest_Source() {}
 
+// A view of the text, and how it was chosen.
 type DistillResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	View          string                 `protobuf:"bytes,1,opt,name=view,proto3" json:"view,omitempty"`
-	Kept          []*Span                `protobuf:"bytes,2,rep,name=kept,proto3" json:"kept,omitempty"` // Only units that the view shows whole.
-	KeptCount     int32                  `protobuf:"varint,3,opt,name=kept_count,json=keptCount,proto3" json:"kept_count,omitempty"`
-	TotalCount    int32                  `protobuf:"varint,4,opt,name=total_count,json=totalCount,proto3" json:"total_count,omitempty"` // From `first_line` on.
-	Unit          TextUnit               `protobuf:"varint,5,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"`
-	Handle        string                 `protobuf:"bytes,6,opt,name=handle,proto3" json:"handle,omitempty"`
-	Model         string                 `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"` // Empty where no model chose.
-	Asks          int32                  `protobuf:"varint,8,opt,name=asks,proto3" json:"asks,omitempty"`
-	Unanswered    int32                  `protobuf:"varint,9,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
-	Cached        bool                   `protobuf:"varint,10,opt,name=cached,proto3" json:"cached,omitempty"`
-	Warnings      []string               `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"` // Fell back, was trimmed, `keep` passed the budget.
-	Usage         *Usage                 `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
-	NextLine      int32                  `protobuf:"varint,13,opt,name=next_line,json=nextLine,proto3" json:"next_line,omitempty"` // The next `first_line`. `follow` holds back an unfinished line.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The chosen units as they stand in the source, with a marker on a line of
+	// its own for each gap, such as "[… lines 41-1244]". It is never masked.
+	View string `protobuf:"bytes,1,opt,name=view,proto3" json:"view,omitempty"`
+	// The units that the view shows whole, in order.
+	Kept []*Span `protobuf:"bytes,2,rep,name=kept,proto3" json:"kept,omitempty"`
+	// How many units `kept` covers.
+	KeptCount int32 `protobuf:"varint,3,opt,name=kept_count,json=keptCount,proto3" json:"kept_count,omitempty"`
+	// How many units there are, from `first_line` on.
+	TotalCount int32 `protobuf:"varint,4,opt,name=total_count,json=totalCount,proto3" json:"total_count,omitempty"`
+	// What the spans, counts and markers count.
+	Unit TextUnit `protobuf:"varint,5,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"`
+	// Peek reads any of the source by this. A finished text's handle comes from
+	// its content and never changes.
+	Handle string `protobuf:"bytes,6,opt,name=handle,proto3" json:"handle,omitempty"`
+	// The name of the model that chose. Empty where none did.
+	Model string `protobuf:"bytes,7,opt,name=model,proto3" json:"model,omitempty"`
+	// How many questions the model was asked, those that narrowed its choice
+	// included. Retries don't count.
+	Asks int32 `protobuf:"varint,8,opt,name=asks,proto3" json:"asks,omitempty"`
+	// How many of those got no reply. The offline selector covers their rows.
+	Unanswered int32 `protobuf:"varint,9,opt,name=unanswered,proto3" json:"unanswered,omitempty"`
+	// The model's choice came from the cache, so there were no asks.
+	Cached bool `protobuf:"varint,10,opt,name=cached,proto3" json:"cached,omitempty"`
+	// Such as: it fell back to the offline selector, the view was trimmed, or
+	// `keep` passed the limits.
+	Warnings []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// What the asks used. Unset if none was answered.
+	Usage *Usage `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
+	// The `first_line` that carries on from here. With `follow`, an unfinished
+	// last line is held back, and this is its number.
+	NextLine      int32 `protobuf:"varint,13,opt,name=next_line,json=nextLine,proto3" json:"next_line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,9 +443,11 @@ func (x *DistillResponse) GetNextLine() int32 {
 
 // Units counted from 1, both ends included.
 type Span struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	First         int32                  `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
-	Last          int32                  `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first unit's number.
+	First int32 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	// The last unit's number.
+	Last          int32 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -444,16 +496,33 @@ func (x *Span) GetLast() int32 {
 	return 0
 }
 
+// A part of a kept text to read. With no range or pattern, the pages add up to
+// exactly the text. Otherwise they hold the selected lines with their own line
+// endings, or the selected records or sentences, each followed by "\n".
 type PeekRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Handle        string                 `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
-	FirstLine     int32                  `protobuf:"varint,2,opt,name=first_line,json=firstLine,proto3" json:"first_line,omitempty"`
-	LastLine      int32                  `protobuf:"varint,3,opt,name=last_line,json=lastLine,proto3" json:"last_line,omitempty"`
-	Pattern       string                 `protobuf:"bytes,4,opt,name=pattern,proto3" json:"pattern,omitempty"`
-	PageSize      int32                  `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"` // Characters.
-	PageToken     string                 `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	Raw           bool                   `protobuf:"varint,7,opt,name=raw,proto3" json:"raw,omitempty"`                            // Answer in `data`: the pages of a whole capture add up to its bytes.
-	Unit          TextUnit               `protobuf:"varint,8,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"` // What the range counts. Default: lines.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From Distill, AppendCapture, a context item or a text that a reply cut. An
+	// unknown one is NOT_FOUND.
+	Handle string `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
+	// The first unit to read, counted from 1. Zero: from the start. Past the end,
+	// the page is empty.
+	FirstLine int32 `protobuf:"varint,2,opt,name=first_line,json=firstLine,proto3" json:"first_line,omitempty"`
+	// The last unit to read. Zero, or past the end: to the end.
+	LastLine int32 `protobuf:"varint,3,opt,name=last_line,json=lastLine,proto3" json:"last_line,omitempty"`
+	// Only the units of the range that match this regular expression (RE2). If it
+	// doesn't compile, it is plain text.
+	Pattern string `protobuf:"bytes,4,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// The most characters on a page. Default: 100,000. More than 1,000,000 counts
+	// as that. A page holds whole units, unless one alone is longer than this,
+	// and always whole characters.
+	PageSize int32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The last page's `next_page_token`. Only `page_size` and `raw` may differ
+	// from the request that gave it.
+	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Answer in `data`: the pages of a whole capture add up to its bytes.
+	Raw bool `protobuf:"varint,7,opt,name=raw,proto3" json:"raw,omitempty"`
+	// What the range counts and the pattern selects. Default: lines.
+	Unit          TextUnit `protobuf:"varint,8,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -544,12 +613,19 @@ func (x *PeekRequest) GetUnit() TextUnit {
 	return TextUnit_TEXT_UNIT_UNSPECIFIED
 }
 
+// One page.
 type PeekResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
-	TotalLines    int32                  `protobuf:"varint,3,opt,name=total_lines,json=totalLines,proto3" json:"total_lines,omitempty"`
-	NextPageToken string                 `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The page, unless `raw` is set. Bytes that aren't UTF-8 show as U+FFFD.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The page, if `raw` is set.
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// How many lines the whole text has, or how many of the request's `unit`.
+	TotalLines int32 `protobuf:"varint,3,opt,name=total_lines,json=totalLines,proto3" json:"total_lines,omitempty"`
+	// Opaque. Empty on the last page.
+	NextPageToken string `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// With a pattern: the units on this page, whole or in part, in order.
+	Matches       []*Span `protobuf:"bytes,5,rep,name=matches,proto3" json:"matches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,12 +688,23 @@ func (x *PeekResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *PeekResponse) GetMatches() []*Span {
+	if x != nil {
+		return x.Matches
+	}
+	return nil
+}
+
+// The next piece of a capture: a text that is too large for one request, or is
+// still growing. A capture holds up to 1 GiB.
 type AppendCaptureRequest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Handle string                 `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"` // Empty: start a capture.
-	// Unset: at the end. Set, a repeat is harmless, other bytes there are ABORTED
-	// and a gap is OUT_OF_RANGE.
-	Offset        *int64 `protobuf:"varint,2,opt,name=offset,proto3,oneof" json:"offset,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty: start a capture.
+	Handle string `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
+	// Where `data` belongs, in bytes. Unset: at the end. Set, a repeat is
+	// harmless, other bytes there are ABORTED and a gap is OUT_OF_RANGE.
+	Offset *int64 `protobuf:"varint,2,opt,name=offset,proto3,oneof" json:"offset,omitempty"`
+	// Any bytes. A piece may end inside a line or a character.
 	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -674,10 +761,13 @@ func (x *AppendCaptureRequest) GetData() []byte {
 	return nil
 }
 
+// The capture as it now stands.
 type AppendCaptureResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Handle        string                 `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
-	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For AppendCapture, Distill and Peek. It stays the same as the capture grows.
+	Handle string `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
+	// Its size in bytes.
+	Size          int64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -782,13 +872,14 @@ const file_lineval_v1_distill_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x10\n" +
 	"\x03raw\x18\a \x01(\bR\x03raw\x12(\n" +
-	"\x04unit\x18\b \x01(\x0e2\x14.lineval.v1.TextUnitR\x04unit\"\x7f\n" +
+	"\x04unit\x18\b \x01(\x0e2\x14.lineval.v1.TextUnitR\x04unit\"\xab\x01\n" +
 	"\fPeekResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1f\n" +
 	"\vtotal_lines\x18\x03 \x01(\x05R\n" +
 	"totalLines\x12&\n" +
-	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\"j\n" +
+	"\x0fnext_page_token\x18\x04 \x01(\tR\rnextPageToken\x12*\n" +
+	"\amatches\x18\x05 \x03(\v2\x10.lineval.v1.SpanR\amatches\"j\n" +
 	"\x14AppendCaptureRequest\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\tR\x06handle\x12\x1b\n" +
 	"\x06offset\x18\x02 \x01(\x03H\x00R\x06offset\x88\x01\x01\x12\x12\n" +
@@ -836,11 +927,12 @@ var file_lineval_v1_distill_proto_depIdxs = []int32{
 	0, // 3: lineval.v1.DistillResponse.unit:type_name -> lineval.v1.TextUnit
 	9, // 4: lineval.v1.DistillResponse.usage:type_name -> lineval.v1.Usage
 	0, // 5: lineval.v1.PeekRequest.unit:type_name -> lineval.v1.TextUnit
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	3, // 6: lineval.v1.PeekResponse.matches:type_name -> lineval.v1.Span
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_distill_proto_init() }

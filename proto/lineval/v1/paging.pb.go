@@ -21,14 +21,20 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// How a text's length is measured.
 type LengthUnit int32
 
 const (
+	// The same as code points.
 	LengthUnit_LENGTH_UNIT_UNSPECIFIED LengthUnit = 0
+	// Unicode code points, as Python's `len` counts.
 	LengthUnit_LENGTH_UNIT_CODE_POINTS LengthUnit = 1
-	LengthUnit_LENGTH_UNIT_UTF16       LengthUnit = 2
-	LengthUnit_LENGTH_UNIT_BYTES       LengthUnit = 3
-	LengthUnit_LENGTH_UNIT_TOKENS      LengthUnit = 4
+	// UTF-16 code units, as JavaScript's and Java's `length` count.
+	LengthUnit_LENGTH_UNIT_UTF16 LengthUnit = 2
+	// Bytes of UTF-8, as Go's `len` counts.
+	LengthUnit_LENGTH_UNIT_BYTES LengthUnit = 3
+	// Tokens, with each item counted by itself.
+	LengthUnit_LENGTH_UNIT_TOKENS LengthUnit = 4
 )
 
 // Enum value maps for LengthUnit.
@@ -76,14 +82,23 @@ func (LengthUnit) EnumDescriptor() ([]byte, []int) {
 	return file_lineval_v1_paging_proto_rawDescGZIP(), []int{0}
 }
 
-// Give `lengths` or `items`, not both.
+// A list to cut into pages. Give `lengths` or `items`, not both.
+//
+// The cut is greedy and keeps order. A page ends before the first item that no
+// longer fits, unless it would be empty, so an oversize item gets a page of its
+// own. Every item is on exactly one page.
 type CutPagesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Lengths       []int32                `protobuf:"varint,1,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
-	Items         []string               `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
-	Budget        int32                  `protobuf:"varint,3,opt,name=budget,proto3" json:"budget,omitempty"`
-	Unit          LengthUnit             `protobuf:"varint,4,opt,name=unit,proto3,enum=lineval.v1.LengthUnit" json:"unit,omitempty"` // How `items` are measured. Default: code points.
-	Tokenizer     string                 `protobuf:"bytes,5,opt,name=tokenizer,proto3" json:"tokenizer,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each item's length, in any unit. None may be negative.
+	Lengths []int32 `protobuf:"varint,1,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	// Or the items themselves, to be measured in `unit`.
+	Items []string `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	// The most that a page's lengths may add up to. At least 1.
+	Budget int32 `protobuf:"varint,3,opt,name=budget,proto3" json:"budget,omitempty"`
+	// How `items` are measured. Default: code points.
+	Unit LengthUnit `protobuf:"varint,4,opt,name=unit,proto3,enum=lineval.v1.LengthUnit" json:"unit,omitempty"`
+	// For LENGTH_UNIT_TOKENS: "o200k_base" (the default), "cl100k_base" or "chars".
+	Tokenizer     string `protobuf:"bytes,5,opt,name=tokenizer,proto3" json:"tokenizer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,9 +168,11 @@ func (x *CutPagesRequest) GetTokenizer() string {
 	return ""
 }
 
+// The cut.
 type CutPagesResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Pages         []*Page                `protobuf:"bytes,1,rep,name=pages,proto3" json:"pages,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In order. No items give no pages.
+	Pages         []*Page `protobuf:"bytes,1,rep,name=pages,proto3" json:"pages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,11 +214,15 @@ func (x *CutPagesResponse) GetPages() []*Page {
 	return nil
 }
 
+// A run of neighbouring items.
 type Page struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Start         int32                  `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"` // Counted from 0.
-	Count         int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	Length        int64                  `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The position of its first item, counted from 0.
+	Start int32 `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	// How many items it has. At least 1.
+	Count int32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The sum of their lengths. Above the budget only for a single item.
+	Length        int64 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,10 +278,14 @@ func (x *Page) GetLength() int64 {
 	return 0
 }
 
+// Texts to count.
 type CountTokensRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Texts         []string               `protobuf:"bytes,1,rep,name=texts,proto3" json:"texts,omitempty"`
-	Tokenizer     string                 `protobuf:"bytes,2,opt,name=tokenizer,proto3" json:"tokenizer,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is counted by itself, with no chat overhead. Text that looks like a
+	// special token, such as "<|endoftext|>", is ordinary text.
+	Texts []string `protobuf:"bytes,1,rep,name=texts,proto3" json:"texts,omitempty"`
+	// "o200k_base" (the default), "cl100k_base", or "chars" for code points.
+	Tokenizer     string `protobuf:"bytes,2,opt,name=tokenizer,proto3" json:"tokenizer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,9 +334,11 @@ func (x *CountTokensRequest) GetTokenizer() string {
 	return ""
 }
 
+// The counts.
 type CountTokensResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Counts        []int32                `protobuf:"varint,1,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each text, in order.
+	Counts        []int32 `protobuf:"varint,1,rep,packed,name=counts,proto3" json:"counts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
