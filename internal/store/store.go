@@ -21,6 +21,24 @@ const (
 	ReasonStale = "RUN_CHANGED"
 )
 
+// The reasons of the faults that a capture gives.
+const (
+	ReasonNotACapture     = "NOT_A_CAPTURE"
+	ReasonCaptureConflict = "CAPTURE_CONFLICT"
+	ReasonCaptureGap      = "CAPTURE_GAP"
+	ReasonCaptureTooLarge = "CAPTURE_TOO_LARGE"
+)
+
+// The reasons of the faults that the database itself can give to any call.
+const (
+	ReasonDiskFull    = "DISK_FULL"
+	ReasonReadOnly    = "DATABASE_READ_ONLY"
+	ReasonCorrupt     = "DATABASE_CORRUPT"
+	ReasonForeign     = "DATABASE_FOREIGN"
+	ReasonNewer       = "DATABASE_NEWER"
+	ReasonUnavailable = "DATABASE_UNAVAILABLE"
+)
+
 // Presence tells which of the processes that share a database are alive, so
 // that one at a time drives a run.
 type Presence interface {

@@ -1,0 +1,192 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lineval/lineval/internal/store"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// After a slow poll the next one waits this many times as long, which keeps
+	// polling to a twentieth of a core however many runs are watched.
+	pollRestFactor = 20
+	maxPollRest    = time.Second
+	keysPerQuery   = 64
+)
+
+// Watchers tells those who watch runs of commits. It polls only while there are
+// some, and then reads only runs that are newly watched or may have been missed.
+type Watchers struct {
+	db     DB
+	missed func() bool
+	ctx    context.Context
+	cancel context.CancelFunc
+	poller sync.WaitGroup
+
+	mu        sync.Mutex
+	byRun     map[int64][]*watcher
+	unchecked map[int64]bool
+	polling   bool
+}
+
+type watcher struct {
+	changed func(store.Change)
+	stopped atomic.Bool
+
+	mu  sync.Mutex // Keeps calls in order.
+	seq int64
+}
+
+// NewWatchers takes a cheap function that reports whether, since its last call,
+// there may have been commits that Notify wasn't told of.
+func NewWatchers(db DB, missed func() bool) *Watchers {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Watchers{db: db, missed: missed, ctx: ctx, cancel: cancel, byRun: map[int64][]*watcher{}, unchecked: map[int64]bool{}}
+}
+
+// Watch implements store.Runs.
+func (s *Store) Watch(run store.Run, changed func(store.Change)) (stop func()) {
+	w := &watcher{changed: changed, seq: run.Seq}
+	s.watchers.add(run.Key, w)
+	return func() { s.watchers.remove(run.Key, w) }
+}
+
+func (ws *Watchers) add(key int64, w *watcher) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.byRun[key] = append(ws.byRun[key], w)
+	// The run may have moved on since the caller read it.
+	ws.unchecked[key] = true
+	if !ws.polling && ws.ctx.Err() == nil {
+		ws.polling = true
+		ws.poller.Go(ws.poll)
+	}
+}
+
+func (ws *Watchers) remove(key int64, w *watcher) {
+	w.stopped.Store(true)
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	// Notify may be reading the old slice.
+	ws.byRun[key] = slices.DeleteFunc(slices.Clone(ws.byRun[key]), func(other *watcher) bool { return other == w })
+	if len(ws.byRun[key]) == 0 {
+		delete(ws.byRun, key)
+		delete(ws.unchecked, key)
+	}
+}
+
+// Notify passes a change on to the run's watchers, unless they know a later one.
+func (ws *Watchers) Notify(key int64, change store.Change) {
+	ws.mu.Lock()
+	watchers := ws.byRun[key]
+	ws.mu.Unlock()
+	for _, w := range watchers {
+		w.tell(change)
+	}
+}
+
+func (w *watcher) tell(change store.Change) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seq := change.Seq
+	if change.Deleted {
+		seq = math.MaxInt64
+	}
+	if seq > w.seq && !w.stopped.Load() {
+		change.Seq = max(change.Seq, w.seq+1)
+		w.seq = seq
+		w.changed(change)
+	}
+}
+
+// Close waits for polling to end.
+func (ws *Watchers) Close() {
+	ws.mu.Lock()
+	ws.cancel()
+	ws.mu.Unlock()
+	ws.poller.Wait()
+}
+
+func (ws *Watchers) poll() {
+	timer := time.NewTimer(pollInterval)
+	defer timer.Stop()
+	for failed := false; ; {
+		select {
+		case <-ws.ctx.Done():
+			return
+		case <-timer.C:
+		}
+		keys, watched := ws.due(ws.missed() || failed)
+		if !watched {
+			return
+		}
+		start := time.Now()
+		failed = ws.check(keys) != nil
+		timer.Reset(min(max(pollInterval, pollRestFactor*time.Since(start)), maxPollRest))
+	}
+}
+
+// due returns the runs to read. If none is watched, polling ends.
+func (ws *Watchers) due(all bool) (keys []int64, watched bool) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if all {
+		keys = slices.Collect(maps.Keys(ws.byRun))
+	} else {
+		keys = slices.Collect(maps.Keys(ws.unchecked))
+	}
+	clear(ws.unchecked)
+	ws.polling = len(ws.byRun) > 0
+	return keys, ws.polling
+}
+
+var standingsQuery = sync.OnceValue(func() string {
+	params := make([]string, keysPerQuery)
+	for i := range params {
+		params[i] = fmt.Sprintf("$%d", i+1)
+	}
+	return "SELECT key, seq, state FROM runs WHERE key IN (" + strings.Join(params, ", ") + ")"
+})
+
+func (ws *Watchers) check(keys []int64) error {
+	slices.Sort(keys)
+	for group := range slices.Chunk(keys, keysPerQuery) {
+		standings, err := ws.standings(group)
+		if err != nil {
+			return err
+		}
+		for _, key := range group {
+			change, found := standings[key]
+			change.Deleted = !found
+			ws.Notify(key, change)
+		}
+	}
+	return nil
+}
+
+func (ws *Watchers) standings(keys []int64) (map[int64]store.Change, error) {
+	args := make([]any, keysPerQuery)
+	for i := range args {
+		args[i] = keys[min(i, len(keys)-1)]
+	}
+	standings := make(map[int64]store.Change, len(keys))
+	return standings, ws.db.Read(ws.ctx, func(tx Tx) error {
+		clear(standings)
+		return tx.Query(standingsQuery(), args, func(row Row) error {
+			var key int64
+			var change store.Change
+			err := row.Scan(&key, &change.Seq, (*int32)(&change.State))
+			standings[key] = change
+			return err
+		})
+	})
+}
