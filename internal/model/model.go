@@ -13,6 +13,7 @@ type Client interface {
 	// Complete sends exactly these messages, with model's settings; its system
 	// and prompt templates are the caller's to fill. It retries what can succeed.
 	// An error is ctx's own, or a fault that says what to do and holds no key.
+	// Beside an error, Reply has a Usage only if the call was paid for all the same.
 	Complete(ctx context.Context, model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error)
 	// Check refuses, with no call, settings that can't work: no name, an unknown
 	// provider, a value out of range. Its field paths are relative to model.
@@ -25,6 +26,19 @@ type Client interface {
 // refused, or silently cut, as too long.
 const ReasonContextTooLong = "CONTEXT_TOO_LONG"
 
+// The reasons of other faults.
+const (
+	ReasonNotConfigured = "PROVIDER_NOT_CONFIGURED"
+	ReasonBadKey        = "PROVIDER_UNAUTHENTICATED"
+	ReasonQuota         = "PROVIDER_QUOTA_EXHAUSTED"
+	ReasonRejected      = "PROVIDER_REJECTED"
+	ReasonUnavailable   = "PROVIDER_UNAVAILABLE"
+	ReasonTooLarge      = "OUTPUT_TOO_LARGE"
+)
+
+// MaxOutputBytes is the most that a reply's text, or its reasoning, may hold.
+const MaxOutputBytes = 16 << 20
+
 // Reply is a model's answer, in valid UTF-8.
 type Reply struct {
 	Text      string
@@ -35,6 +49,8 @@ type Reply struct {
 	Usage *pb.Usage
 	// Warnings are such as a reply that was cut short.
 	Warnings []string
+	// Model and FinishReason are as the provider gave them, and may be empty.
+	Model, FinishReason string
 }
 
 // Info is what is configured for a model.
