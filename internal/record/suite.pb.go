@@ -25,7 +25,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A suite's state. It is rewritten with every batch of outcomes, so it stays small.
+// A suite's state. It is rewritten with every outcome, so it stays small.
 type SuiteHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As callers see it.
@@ -45,7 +45,9 @@ type SuiteHead struct {
 	// How often scoring again has been asked for.
 	Scorings int32 `protobuf:"varint,8,opt,name=scorings,proto3" json:"scorings,omitempty"`
 	// How often retrying what failed has been asked for.
-	Retries       int32 `protobuf:"varint,9,opt,name=retries,proto3" json:"retries,omitempty"`
+	Retries int32 `protobuf:"varint,9,opt,name=retries,proto3" json:"retries,omitempty"`
+	// The part of the suite's progress that a retry would leave as it is.
+	Kept          *v1.SuiteProgress `protobuf:"bytes,10,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,6 +145,13 @@ func (x *SuiteHead) GetRetries() int32 {
 	return 0
 }
 
+func (x *SuiteHead) GetKept() *v1.SuiteProgress {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 // How one run of a suite went.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -221,7 +230,7 @@ var File_lineval_record_v1_suite_proto protoreflect.FileDescriptor
 
 const file_lineval_record_v1_suite_proto_rawDesc = "" +
 	"\n" +
-	"\x1dlineval/record/v1/suite.proto\x12\x11lineval.record.v1\x1a\x16lineval/v1/suite.proto\x1a\x1elineval/v1/suite_service.proto\"\x9f\x02\n" +
+	"\x1dlineval/record/v1/suite.proto\x12\x11lineval.record.v1\x1a\x16lineval/v1/suite.proto\x1a\x1elineval/v1/suite_service.proto\"\xce\x02\n" +
 	"\tSuiteHead\x12'\n" +
 	"\x05suite\x18\x01 \x01(\v2\x11.lineval.v1.SuiteR\x05suite\x12%\n" +
 	"\x0erequest_digest\x18\x02 \x01(\fR\rrequestDigest\x12\x14\n" +
@@ -233,7 +242,9 @@ const file_lineval_record_v1_suite_proto_rawDesc = "" +
 	"\tabandoned\x18\x06 \x01(\bR\tabandoned\x12 \n" +
 	"\vconcurrency\x18\a \x01(\x05R\vconcurrency\x12\x1a\n" +
 	"\bscorings\x18\b \x01(\x05R\bscorings\x12\x18\n" +
-	"\aretries\x18\t \x01(\x05R\aretries\"\x98\x01\n" +
+	"\aretries\x18\t \x01(\x05R\aretries\x12-\n" +
+	"\x04kept\x18\n" +
+	" \x01(\v2\x19.lineval.v1.SuiteProgressR\x04kept\"\x98\x01\n" +
 	"\aOutcome\x120\n" +
 	"\x06result\x18\x01 \x01(\v2\x18.lineval.v1.SampleResultR\x06result\x12\x1a\n" +
 	"\bscorings\x18\x02 \x01(\x05R\bscorings\x12\x18\n" +
@@ -254,19 +265,21 @@ func file_lineval_record_v1_suite_proto_rawDescGZIP() []byte {
 
 var file_lineval_record_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_lineval_record_v1_suite_proto_goTypes = []any{
-	(*SuiteHead)(nil),       // 0: lineval.record.v1.SuiteHead
-	(*Outcome)(nil),         // 1: lineval.record.v1.Outcome
-	(*v1.Suite)(nil),        // 2: lineval.v1.Suite
-	(*v1.SampleResult)(nil), // 3: lineval.v1.SampleResult
+	(*SuiteHead)(nil),        // 0: lineval.record.v1.SuiteHead
+	(*Outcome)(nil),          // 1: lineval.record.v1.Outcome
+	(*v1.Suite)(nil),         // 2: lineval.v1.Suite
+	(*v1.SuiteProgress)(nil), // 3: lineval.v1.SuiteProgress
+	(*v1.SampleResult)(nil),  // 4: lineval.v1.SampleResult
 }
 var file_lineval_record_v1_suite_proto_depIdxs = []int32{
 	2, // 0: lineval.record.v1.SuiteHead.suite:type_name -> lineval.v1.Suite
-	3, // 1: lineval.record.v1.Outcome.result:type_name -> lineval.v1.SampleResult
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 1: lineval.record.v1.SuiteHead.kept:type_name -> lineval.v1.SuiteProgress
+	4, // 2: lineval.record.v1.Outcome.result:type_name -> lineval.v1.SampleResult
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_lineval_record_v1_suite_proto_init() }

@@ -9,6 +9,7 @@ import "io"
 type Store interface {
 	Runs
 	Texts
+	Suites
 	io.Closer
 }
 
