@@ -20,6 +20,11 @@ type Runs interface {
 	// ReasonStale. Once a commit is under way, it reports its true outcome even
 	// if ctx ends.
 	Commit(ctx context.Context, run Run, turn Turn) error
+	// UpdateRun lets change edit a run's head while nobody else can commit, so it
+	// can't starve. If change returns true, that is a commit with no steps. It
+	// returns the run as it then stands. change may be called again with a fresh
+	// head, and must not block or use the store.
+	UpdateRun(ctx context.Context, id string, change func(head *record.Head) (write bool)) (Run, error)
 	// GetRun fails with ReasonRunNotFound if there is no such run.
 	GetRun(ctx context.Context, id string) (Run, error)
 	// ListRuns returns runs by falling key, which is newest first.

@@ -6,8 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math"
-	"strings"
 
 	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/record"
@@ -135,75 +133,53 @@ func stale(run store.Run) error {
 	return fault.New(fault.Aborted, store.ReasonStale, "run %q was changed by someone else: read it again", run.Head.GetRun().GetId())
 }
 
-// GetRun implements store.Runs.
-func (s *Store) GetRun(ctx context.Context, id string) (store.Run, error) {
-	runs, err := s.queryRuns(ctx, `SELECT key, seq, head FROM runs WHERE id = $1`, []any{[]byte(id)})
+func unknownRun(id string) error {
+	return fault.New(fault.NotFound, store.ReasonRunNotFound, "there is no run %.200q", id)
+}
+
+// UpdateRun implements store.Runs.
+func (s *Store) UpdateRun(ctx context.Context, id string, change func(*record.Head) bool) (store.Run, error) {
+	var run store.Run
+	var written bool
+	err := s.db.Write(ctx, func(tx Tx) (err error) {
+		if run, err = lockRun(tx, id); err != nil {
+			return err
+		}
+		if written = change(run.Head); !written {
+			return nil
+		}
+		head, err := encode(run.Head)
+		if err != nil {
+			return err
+		}
+		err = advance(tx, run, head)
+		run.Seq++
+		tx.Announce(run.Key, standing(run))
+		return err
+	})
 	if err != nil {
 		return store.Run{}, err
 	}
-	if len(runs) == 0 {
-		return store.Run{}, fault.New(fault.NotFound, store.ReasonRunNotFound, "there is no run %.200q", id)
+	if written {
+		s.watchers.Notify(run.Key, standing(run))
 	}
-	return runs[0], nil
+	return run, nil
 }
 
-// ListRuns implements store.Runs.
-func (s *Store) ListRuns(ctx context.Context, filter store.RunFilter) ([]store.Run, error) {
-	query, args := listQuery(filter)
-	return s.queryRuns(ctx, query, args)
+func standing(run store.Run) store.Change {
+	return store.Change{Seq: run.Seq, State: run.Head.GetRun().GetState()}
 }
 
-func listQuery(filter store.RunFilter) (query string, args []any) {
-	bind := func(value any) string {
-		args = append(args, value)
-		return fmt.Sprintf("$%d", len(args))
-	}
-	var labels []string
-	for name, value := range filter.Labels {
-		labels = append(labels, bind(labelKey(name, value)))
-	}
-	// With labels, one label's index leads, which is in the order of keys too.
-	from, key := "runs", "key"
-	var where []string
-	if len(labels) > 0 {
-		from, key = "labels CROSS JOIN runs", "labels.run"
-		where = append(where, "key = labels.run", "labels.label = "+labels[0])
-	}
-	if len(labels) > 1 {
-		where = append(where, fmt.Sprintf("%d = (SELECT count(*) FROM labels other WHERE other.run = key AND other.label IN (%s))",
-			len(labels)-1, strings.Join(labels[1:], ", ")))
-	}
-	if filter.State != 0 {
-		where = append(where, "state = "+bind(int64(filter.State)))
-	}
-	where = append(where, key+" < "+bind(orUnlimited(filter.BeforeKey)))
-	limit := bind(orUnlimited(int64(filter.Limit)))
-	return fmt.Sprintf("SELECT key, seq, head FROM %s WHERE %s ORDER BY %s DESC LIMIT %s",
-		from, strings.Join(where, " AND "), key, limit), args
-}
-
-func orUnlimited(limit int64) int64 {
-	if limit <= 0 {
-		return math.MaxInt64
-	}
-	return limit
-}
-
-func (s *Store) queryRuns(ctx context.Context, query string, args []any) (runs []store.Run, err error) {
-	err = s.db.Read(ctx, func(tx Tx) error {
-		runs = nil
-		return tx.Query(query, args, func(row Row) error {
-			run := store.Run{Head: &record.Head{}}
-			var head []byte
-			if err := row.Scan(&run.Key, &run.Seq, &head); err != nil {
-				return err
-			}
-			runs = append(runs, run)
-			return decode(head, run.Head)
-		})
-	})
+// lockRun reads a run, and makes other writes to it wait.
+func lockRun(tx Tx, id string) (store.Run, error) {
+	run := store.Run{Head: &record.Head{}}
+	var head []byte
+	found, err := queryRow(tx, `UPDATE runs SET seq = seq WHERE id = $1 RETURNING key, seq, head`, []any{[]byte(id)}, &run.Key, &run.Seq, &head)
 	if err != nil {
-		return nil, err
+		return run, err
 	}
-	return runs, nil
+	if !found {
+		return run, unknownRun(id)
+	}
+	return run, decode(head, run.Head)
 }

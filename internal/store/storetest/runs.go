@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
@@ -25,6 +26,7 @@ func runTests() map[string]func(*fixture) {
 		"OneOfRacingCommitsWins":     oneOfRacingCommitsWins,
 		"FailedWritesStoreNothing":   failedWritesStoreNothing,
 		"CommitReportsItsOutcome":    commitReportsItsOutcome,
+		"UpdateRunNeverStarves":      updateRunNeverStarves,
 		"ListRuns":                   listRuns,
 		"DeletedKeysAreNotUsedAgain": deletedKeysAreNotUsedAgain,
 		"ClosedStoreRefuses":         closedStoreRefuses,
@@ -173,6 +175,31 @@ func commitReportsItsOutcome(f *fixture) {
 		}
 		require.Equal(f, run.Seq, f.get("a").Seq)
 	}
+}
+
+func updateRunNeverStarves(f *fixture) {
+	f.create("a", 0)
+	var updaters sync.WaitGroup
+	for _, process := range []*fixture{f, f, f.another()} {
+		updaters.Go(func() {
+			for range 10 {
+				_, err := process.store.UpdateRun(f.ctx, "a", func(head *record.Head) bool {
+					head.ElapsedNanos++
+					return true
+				})
+				assert.NoError(f, err)
+			}
+		})
+	}
+	updaters.Wait()
+	run, err := f.store.UpdateRun(f.ctx, "a", func(*record.Head) bool { return false })
+	require.NoError(f, err)
+	require.EqualValues(f, 30, run.Head.ElapsedNanos)
+	require.EqualValues(f, 31, run.Seq)
+	f.requireSame(run, f.get("a"))
+
+	_, err = f.store.UpdateRun(f.ctx, "b", func(*record.Head) bool { return true })
+	f.requireFault(err, fault.NotFound, store.ReasonRunNotFound)
 }
 
 func listRuns(f *fixture) {
