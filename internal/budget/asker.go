@@ -3,6 +3,7 @@ package budget
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -22,7 +23,7 @@ const (
 	leastAskChars = 500
 	// deadAfter is how many asks may fail, with none answered, before the rest
 	// are given up: a large text would otherwise wait out hundreds of retries.
-	deadAfter = 24
+	deadAfter = 12
 	// The model's warnings and errors quote the provider, so they are bounded.
 	maxWarnings, maxWarningChars = 6, 400
 )
@@ -160,6 +161,10 @@ func (a *asker) send(ctx context.Context, prompt asks.Prompt, ask asks.Ask) answ
 	identity := model.IdentityOf(ctx)
 	identity.Purpose = cmp.Or(identity.Purpose, "distill")
 	reply, err := a.models.Complete(model.WithIdentity(ctx, identity), a.model, messages)
+	// A refusal is no reply, but saying nothing is a way to choose nothing.
+	if err == nil && reply.NoAnswer != "" && reply.NoAnswer != model.EmptyReply {
+		err = errors.New(reply.NoAnswer)
+	}
 	if err != nil {
 		return answer{Ask: ask, reply: reply, err: err}
 	}

@@ -39,6 +39,9 @@ const (
 // MaxOutputBytes is the most that a reply's text, or its reasoning, may hold.
 const MaxOutputBytes = 16 << 20
 
+// EmptyReply is the NoAnswer of a model that ended its turn and said nothing.
+const EmptyReply = "the model's reply was empty"
+
 // Reply is a model's answer, in valid UTF-8.
 type Reply struct {
 	Text      string

@@ -104,5 +104,5 @@ func whyNoAnswer(choice *openai.ChatCompletionChoice, text string) string {
 	case len(choice.Message.ToolCalls) > 0 || choice.Message.FunctionCall != nil:
 		return "the model called a tool and gave no text"
 	}
-	return "the model's reply was empty"
+	return EmptyReply
 }
