@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io/fs"
 
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlstore"
@@ -30,10 +31,23 @@ func connect(ctx context.Context, pool *sql.DB, pragmas string) (*conn, error) {
 		return nil, err
 	}
 	c := &conn{sql: raw, statements: map[string]*sql.Stmt{}}
-	if err := c.script(pragmas); err != nil {
+	if err = raw.Raw(checkWritable); err == nil {
+		err = c.script(pragmas)
+	}
+	if err != nil {
 		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
+}
+
+// checkWritable comes before any read. SQLite quietly opens for reading what it
+// can't write, and would leave read-only side files that block later writers.
+func checkWritable(driverConn any) error {
+	only, err := driverConn.(interface{ IsReadOnly(string) (bool, error) }).IsReadOnly("main")
+	if only {
+		return &fs.PathError{Op: "open", Err: fs.ErrPermission}
+	}
+	return err
 }
 
 // script runs statements that aren't worth keeping.

@@ -23,9 +23,6 @@ func migrate(ctx context.Context, c *conn, path string, format int) error {
 	if err != nil {
 		return err
 	}
-	if err := checkWritable(c, path); err != nil {
-		return err
-	}
 	if len(upgrades) == format {
 		// Only an empty database can take this setting.
 		if err := c.script("PRAGMA auto_vacuum = INCREMENTAL"); err != nil {
@@ -66,17 +63,6 @@ func pendingUpgrades(c *conn, path string, format int) ([]string, error) {
 			"%s is another program's SQLite database, and was left as it is: choose another file with --db", path)
 	}
 	return sqlstore.Upgrades(path, version, format)
-}
-
-// checkWritable is needed because SQLite quietly opens for reading what it can't write.
-func checkWritable(c *conn, path string) error {
-	return c.sql.Raw(func(raw any) error {
-		only, err := raw.(interface{ IsReadOnly(string) (bool, error) }).IsReadOnly("main")
-		if only {
-			return readOnly(path)
-		}
-		return err
-	})
 }
 
 // useWAL waits by itself: where two processes switch at once, SQLite fails one

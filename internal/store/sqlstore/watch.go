@@ -2,16 +2,15 @@ package sqlstore
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 const (
@@ -149,43 +148,32 @@ func (ws *Watchers) due(all bool) (keys []int64, watched bool) {
 	return keys, ws.polling
 }
 
-var standingsQuery = sync.OnceValue(func() string {
-	params := make([]string, keysPerQuery)
-	for i := range params {
-		params[i] = fmt.Sprintf("$%d", i+1)
-	}
-	return "SELECT key, seq, state FROM runs WHERE key IN (" + strings.Join(params, ", ") + ")"
-})
-
+// check reads neighbouring keys with one query, as live runs' keys mostly are.
 func (ws *Watchers) check(keys []int64) error {
-	slices.Sort(keys)
-	for group := range slices.Chunk(keys, keysPerQuery) {
-		standings, err := ws.standings(group)
+	for slices.Sort(keys); len(keys) > 0; {
+		near, _ := slices.BinarySearch(keys, keys[0]+keysPerQuery)
+		standings, err := ws.standings(keys[0], keys[near-1])
 		if err != nil {
 			return err
 		}
-		for _, key := range group {
+		for _, key := range keys[:near] {
 			change, found := standings[key]
 			change.Deleted = !found
 			ws.Notify(key, change)
 		}
+		keys = keys[near:]
 	}
 	return nil
 }
 
-func (ws *Watchers) standings(keys []int64) (map[int64]store.Change, error) {
-	args := make([]any, keysPerQuery)
-	for i := range args {
-		args[i] = keys[min(i, len(keys)-1)]
-	}
-	standings := make(map[int64]store.Change, len(keys))
+func (ws *Watchers) standings(first, last int64) (map[int64]store.Change, error) {
+	standings := make(map[int64]store.Change, last-first+1)
 	return standings, ws.db.Read(ws.ctx, func(tx Tx) error {
 		clear(standings)
-		return tx.Query(standingsQuery(), args, func(row Row) error {
-			var key int64
-			var change store.Change
-			err := row.Scan(&key, &change.Seq, (*int32)(&change.State))
-			standings[key] = change
+		var key, seq, state int64
+		return tx.Query(`SELECT key, seq, state FROM runs WHERE key BETWEEN $1 AND $2`, []any{first, last}, func(row Row) error {
+			err := row.Scan(&key, &seq, &state)
+			standings[key] = store.Change{Seq: seq, State: pb.RunState(state)}
 			return err
 		})
 	})

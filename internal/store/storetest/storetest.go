@@ -22,7 +22,7 @@ type NewDatabase func(t *testing.T) (open func() (store.Store, error))
 
 // Run runs every test, each on a database of its own.
 func Run(t *testing.T, newDatabase NewDatabase) {
-	for _, group := range []map[string]func(*fixture){runTests(), suiteTests()} {
+	for _, group := range []map[string]func(*fixture){runTests(), forkTests(), textTests(), garbageTests(), watchTests(), suiteTests()} {
 		for name, test := range group {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
