@@ -8,7 +8,6 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
-	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/tokens"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -85,7 +84,7 @@ func checkForCut(reported openai.Usage, messages []*pb.ChatMessage, window int) 
 	switch {
 	case window > 0 && sent > window && read <= window && read >= window/4,
 		isAtWindow(read) && (window == 0 || sent > window/2) && !isRoughEstimate(read, messages):
-		return "", &failure{kind: fault.Precondition, reason: ReasonContextTooLong,
+		return "", &failure{reason: ReasonContextTooLong,
 			what: what + ", so it cut the rest", advice: tooLongAdvice + ", or raise the server's context length"}
 	case most < doubtfulShare*float64(sent) && !isRoughEstimate(read, messages):
 		return what + ": it may have cut the prompt to fit its context window", nil

@@ -17,7 +17,6 @@ import (
 
 // failure is why an attempt gave no reply.
 type failure struct {
-	kind   fault.Kind
 	reason string // only ReasonUnavailable can succeed later
 	cause  string // as in Retry
 	status int
@@ -26,19 +25,19 @@ type failure struct {
 }
 
 func unavailable(cause, what, advice string) *failure {
-	return &failure{kind: fault.Unavailable, reason: ReasonUnavailable, cause: cause, what: what, advice: advice}
+	return &failure{reason: ReasonUnavailable, cause: cause, what: what, advice: advice}
 }
 
 func tooLarge() *failure {
 	return &failure{
-		kind: fault.Exhausted, reason: ReasonTooLarge,
+		reason: ReasonTooLarge,
 		what:   fmt.Sprintf("the reply is larger than the limit of %d MiB for one output", MaxOutputBytes>>20),
 		advice: "Set max_output_tokens",
 	}
 }
 
 func (p *provider) fault(model string, f *failure) error {
-	return fault.New(f.kind, f.reason, "model %.100q at provider %q (%s): %s. %s",
+	return fault.New(KindOf(f.reason), f.reason, "model %.100q at provider %q (%s): %s. %s",
 		model, p.name, p.secrets.hide(p.base.String()), strings.TrimRight(p.secrets.quote(f.what), "."), f.advice)
 }
 
@@ -87,7 +86,7 @@ func (e *exchange) connectionFailure() *failure {
 		return unavailable("timeout", fmt.Sprintf("no reply within %v", e.provider.Timeout),
 			"Check the provider, or raise its timeout in the configuration")
 	case badCertificate || notTLS:
-		return &failure{kind: fault.Precondition, reason: ReasonRejected, what: e.err.Error(),
+		return &failure{reason: ReasonRejected, what: e.err.Error(),
 			advice: "Check the base URL and the server's certificate"}
 	}
 	return unavailable("connection", e.err.Error(), "Check that the server is running and that the base URL is right")
@@ -101,20 +100,20 @@ func (p *provider) refusal(status int, body []byte) *failure {
 	if status < http.StatusMultipleChoices {
 		status = statusWithin(details)
 	}
-	f := &failure{kind: fault.Precondition, reason: ReasonRejected, cause: strconv.Itoa(status), status: status, what: what}
+	f := &failure{reason: ReasonRejected, cause: strconv.Itoa(status), status: status, what: what}
 	words := strings.ToLower(string(body))
 	switch {
 	case status == http.StatusPaymentRequired || isOutOfQuota(status, details, words):
-		f.kind, f.reason, f.advice = fault.Exhausted, ReasonQuota, "The quota or credit is used up: add to it, then resume"
+		f.reason, f.advice = ReasonQuota, "The quota or credit is used up: add to it, then resume"
 	case status == http.StatusUnauthorized || status == http.StatusBadRequest && containsAny(words, "api key not valid", "api_key_invalid", "api key expired"):
 		f.reason, f.advice = ReasonBadKey, "Check the key in "+p.keySource()+", then resume"
 	case status == http.StatusRequestEntityTooLarge || isTooLong(status, words):
 		f.reason, f.advice = ReasonContextTooLong, tooLongAdvice
 	case status == http.StatusTooManyRequests:
-		f.kind, f.reason = fault.Unavailable, ReasonUnavailable
+		f.reason = ReasonUnavailable
 		f.advice = "Set the provider's max_concurrency, requests_per_minute or tokens_per_minute in the configuration"
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status >= http.StatusInternalServerError:
-		f.kind, f.reason, f.advice = fault.Unavailable, ReasonUnavailable, "Check the provider"
+		f.reason, f.advice = ReasonUnavailable, "Check the provider"
 	case status == http.StatusForbidden:
 		f.reason, f.advice = ReasonBadKey, "Check that the key in "+p.keySource()+" may use this model"
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status < http.StatusBadRequest:

@@ -5,6 +5,7 @@ package model
 import (
 	"context"
 
+	"github.com/lineval/lineval/internal/fault"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -35,6 +36,17 @@ const (
 	ReasonUnavailable   = "PROVIDER_UNAVAILABLE"
 	ReasonTooLarge      = "OUTPUT_TOO_LARGE"
 )
+
+// KindOf returns the kind of a call's fault that has this reason.
+func KindOf(reason string) fault.Kind {
+	switch reason {
+	case ReasonUnavailable:
+		return fault.Unavailable
+	case ReasonQuota, ReasonTooLarge:
+		return fault.Exhausted
+	}
+	return fault.Precondition
+}
 
 // MaxOutputBytes is the most that a reply's text, or its reasoning, may hold.
 const MaxOutputBytes = 16 << 20
