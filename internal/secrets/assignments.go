@@ -5,6 +5,7 @@ import "strings"
 // assignedValues finds the values of names that suggest a secret, as shells,
 // JSON, YAML, XML, headers, query strings and command lines write them.
 func assignedValues(row string) []span {
+	const longestReread = 128
 	var spans []span
 	for at := 0; at < len(row); {
 		name := span{at, skip(row, at, isName)}
@@ -15,7 +16,11 @@ func assignedValues(row string) []span {
 		at = name.end
 		if value := valueOf(row, name); value.end > value.start {
 			spans = append(spans, value)
-			at = value.end
+			// A value may itself be a secret's name: "bad key: DB_PASS = x". Reading
+			// every long one again would take quadratic time.
+			if value.end-value.start > longestReread {
+				at = value.end
+			}
 		}
 	}
 	return spans

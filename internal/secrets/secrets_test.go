@@ -21,6 +21,7 @@ var cases = []string{
 	`export API_KEY=«abc123» && make`,
 	`PGPASSWORD="«two words»" psql`,
 	`DB_PASS = '«it\'s»'`,
+	`bad key: «DB_PASS» = «x»`,
 	`KEY_FOR_DEPLOY=«x»`,
 	`GITHUB_TOKEN_2: «x»`,
 	`password="«never closed»`,
