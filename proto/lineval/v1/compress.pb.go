@@ -9,6 +9,7 @@ package linevalv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,18 +22,37 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// An item needs only `raw_data`, or a `handle`, which wins where `truncated` is
-// set. Sending back the items of the last reply, with new ones appended, keeps
-// their tiers and the prompt's prefix.
+// A history that the caller keeps, to fit to a budget. Give `input` and `items`,
+// or else `messages`.
 type CompressRequest struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Input          string                 `protobuf:"bytes,1,opt,name=input,proto3" json:"input,omitempty"`
-	Items          []*ContextItem         `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
-	Context        *ContextStrategy       `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitempty"`
-	System         string                 `protobuf:"bytes,4,opt,name=system,proto3" json:"system,omitempty"`
-	ReservedTokens int32                  `protobuf:"varint,5,opt,name=reserved_tokens,json=reservedTokens,proto3" json:"reserved_tokens,omitempty"` // Taken off the budget, as for tool schemas.
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The task. It comes first, and whole.
+	Input string `protobuf:"bytes,1,opt,name=input,proto3" json:"input,omitempty"`
+	// The history, oldest first. An item needs only `raw_data`, or a `handle`,
+	// which wins where `truncated` is set. With no `step`, an output starts the
+	// next step and feedback joins the current one. Sending back the items of the
+	// last reply, with new ones appended, keeps their tiers and the prompt's prefix.
+	Items []*ContextItem `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	// The strategy and its budget. With a budget and no kind: distance. With
+	// neither, nothing is cut.
+	Context *ContextStrategy `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitempty"`
+	// The system message, as plain text. Unset: none.
+	System string `protobuf:"bytes,4,opt,name=system,proto3" json:"system,omitempty"`
+	// Taken off the budget, as for tool schemas or the reply.
+	ReservedTokens int32 `protobuf:"varint,5,opt,name=reserved_tokens,json=reservedTokens,proto3" json:"reserved_tokens,omitempty"`
+	// An OpenAI-style chat: objects with `role`, `content` (text or a list of
+	// parts), `tool_calls`, `tool_call_id` and any other fields. System and
+	// developer messages stay whole, and so does what precedes the first assistant
+	// message. Each assistant message starts a step, which holds the tool results
+	// and user messages after it. A step's messages stay or fold together, and
+	// only their text is ever shortened.
+	Messages []*structpb.Struct `protobuf:"bytes,6,rep,name=messages,proto3" json:"messages,omitempty"`
+	// The last reply's `state`. Sent with the same original messages and new ones
+	// appended, it keeps the prefix stable and has no model asked twice. If those
+	// messages have changed it is ignored, with a warning.
+	State         []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CompressRequest) Reset() {
@@ -100,12 +120,42 @@ func (x *CompressRequest) GetReservedTokens() int32 {
 	return 0
 }
 
+func (x *CompressRequest) GetMessages() []*structpb.Struct {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *CompressRequest) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+// What to send to a model, and how each item is shown in it.
 type CompressResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Prompt        *Prompt                `protobuf:"bytes,1,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	Items         []*ContextItem         `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
-	Usage         *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
-	Warnings      []string               `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a request with `messages`, only `step` and `token_count` are set.
+	Prompt *Prompt `protobuf:"bytes,1,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// One for each item of the request. `raw_data` is cut, and `truncated` set,
+	// where the reply would pass 4 MiB. For a request with `messages`: one for
+	// each text that isn't shown whole, with its `handle` and no `raw_data`.
+	Items []*ContextItem `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	// Of the compressor's model calls.
+	Usage *Usage `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What gave way or fell back.
+	Warnings []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The request's `messages` within the budget, valid to send.
+	Messages []*structpb.Struct `protobuf:"bytes,5,rep,name=messages,proto3" json:"messages,omitempty"`
+	// Set for a request with `messages`: pass it to the next one. Opaque.
+	State []byte `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	// This call chose the layout afresh, so the prefix may have changed.
+	Compacted bool `protobuf:"varint,7,opt,name=compacted,proto3" json:"compacted,omitempty"`
+	// For each of `messages`, the index of the request's message that it comes
+	// from, or -1 for a marker that is a message of its own.
+	SourceIndexes []int32 `protobuf:"varint,8,rep,packed,name=source_indexes,json=sourceIndexes,proto3" json:"source_indexes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,23 +218,57 @@ func (x *CompressResponse) GetWarnings() []string {
 	return nil
 }
 
+func (x *CompressResponse) GetMessages() []*structpb.Struct {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *CompressResponse) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *CompressResponse) GetCompacted() bool {
+	if x != nil {
+		return x.Compacted
+	}
+	return false
+}
+
+func (x *CompressResponse) GetSourceIndexes() []int32 {
+	if x != nil {
+		return x.SourceIndexes
+	}
+	return nil
+}
+
 var File_lineval_v1_compress_proto protoreflect.FileDescriptor
 
 const file_lineval_v1_compress_proto_rawDesc = "" +
 	"\n" +
 	"\x19lineval/v1/compress.proto\x12\n" +
-	"lineval.v1\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\"\xce\x01\n" +
+	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\"\x99\x02\n" +
 	"\x0fCompressRequest\x12\x14\n" +
 	"\x05input\x18\x01 \x01(\tR\x05input\x12-\n" +
 	"\x05items\x18\x02 \x03(\v2\x17.lineval.v1.ContextItemR\x05items\x125\n" +
 	"\acontext\x18\x03 \x01(\v2\x1b.lineval.v1.ContextStrategyR\acontext\x12\x16\n" +
 	"\x06system\x18\x04 \x01(\tR\x06system\x12'\n" +
-	"\x0freserved_tokens\x18\x05 \x01(\x05R\x0ereservedTokens\"\xb2\x01\n" +
+	"\x0freserved_tokens\x18\x05 \x01(\x05R\x0ereservedTokens\x123\n" +
+	"\bmessages\x18\x06 \x03(\v2\x17.google.protobuf.StructR\bmessages\x12\x14\n" +
+	"\x05state\x18\a \x01(\fR\x05state\"\xc2\x02\n" +
 	"\x10CompressResponse\x12*\n" +
 	"\x06prompt\x18\x01 \x01(\v2\x12.lineval.v1.PromptR\x06prompt\x12-\n" +
 	"\x05items\x18\x02 \x03(\v2\x17.lineval.v1.ContextItemR\x05items\x12'\n" +
 	"\x05usage\x18\x03 \x01(\v2\x11.lineval.v1.UsageR\x05usage\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarningsB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x123\n" +
+	"\bmessages\x18\x05 \x03(\v2\x17.google.protobuf.StructR\bmessages\x12\x14\n" +
+	"\x05state\x18\x06 \x01(\fR\x05state\x12\x1c\n" +
+	"\tcompacted\x18\a \x01(\bR\tcompacted\x12%\n" +
+	"\x0esource_indexes\x18\b \x03(\x05R\rsourceIndexesB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
 
 var (
 	file_lineval_v1_compress_proto_rawDescOnce sync.Once
@@ -204,20 +288,23 @@ var file_lineval_v1_compress_proto_goTypes = []any{
 	(*CompressResponse)(nil), // 1: lineval.v1.CompressResponse
 	(*ContextItem)(nil),      // 2: lineval.v1.ContextItem
 	(*ContextStrategy)(nil),  // 3: lineval.v1.ContextStrategy
-	(*Prompt)(nil),           // 4: lineval.v1.Prompt
-	(*Usage)(nil),            // 5: lineval.v1.Usage
+	(*structpb.Struct)(nil),  // 4: google.protobuf.Struct
+	(*Prompt)(nil),           // 5: lineval.v1.Prompt
+	(*Usage)(nil),            // 6: lineval.v1.Usage
 }
 var file_lineval_v1_compress_proto_depIdxs = []int32{
 	2, // 0: lineval.v1.CompressRequest.items:type_name -> lineval.v1.ContextItem
 	3, // 1: lineval.v1.CompressRequest.context:type_name -> lineval.v1.ContextStrategy
-	4, // 2: lineval.v1.CompressResponse.prompt:type_name -> lineval.v1.Prompt
-	2, // 3: lineval.v1.CompressResponse.items:type_name -> lineval.v1.ContextItem
-	5, // 4: lineval.v1.CompressResponse.usage:type_name -> lineval.v1.Usage
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 2: lineval.v1.CompressRequest.messages:type_name -> google.protobuf.Struct
+	5, // 3: lineval.v1.CompressResponse.prompt:type_name -> lineval.v1.Prompt
+	2, // 4: lineval.v1.CompressResponse.items:type_name -> lineval.v1.ContextItem
+	6, // 5: lineval.v1.CompressResponse.usage:type_name -> lineval.v1.Usage
+	4, // 6: lineval.v1.CompressResponse.messages:type_name -> google.protobuf.Struct
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_compress_proto_init() }
