@@ -31,7 +31,7 @@ func sentenceLength(s string) int {
 			return skipClosers(s, next)
 		case '.', '!', '?', '…', '।', '؟':
 			next = skipClosers(s, next)
-			if breaksAfterStop(s[next:]) && (r != '.' || !endsInAbbreviation(s[:at])) {
+			if endsSentence(s[:at], s[at:next], s[next:]) {
 				return next
 			}
 		}
@@ -44,11 +44,17 @@ func skipClosers(s string, at int) int {
 	return len(s) - len(strings.TrimLeft(s[at:], `.!?。！？"')]*_”’»」』）`))
 }
 
-// breaksAfterStop reports whether rest can follow the end of a sentence.
-func breaksAfterStop(rest string) bool {
-	at := skipSpace(rest, 0)
-	next, _ := utf8.DecodeRuneInString(rest[at:])
-	return at > 0 && !unicode.IsLower(next)
+// endsSentence judges a stop, with any quotes and brackets that close after it.
+func endsSentence(before, stop, after string) bool {
+	at := skipSpace(after, 0)
+	if at == 0 || stop[0] == '.' && endsInAbbreviation(before) {
+		return false
+	}
+	if next, _ := utf8.DecodeRuneInString(after[at:]); !unicode.IsLower(next) {
+		return true
+	}
+	// Some people write no capitals, but a quotation, an ellipsis and "etc." often go on.
+	return len(stop) == 1 && !strings.HasSuffix(before, "etc") && !strings.Contains(before[max(0, len(before)-2):], ".")
 }
 
 // endsInAbbreviation reports whether a dot after s belongs to its last word:
@@ -61,7 +67,7 @@ func endsInAbbreviation(s string) bool {
 	s = s[max(0, len(s)-longest-1):]
 	word := s[strings.LastIndexAny(s, " \t\n(\"")+1:]
 	switch word {
-	case "Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Fig", "fig", "Eq", "vs", "cf", "approx", "pp",
+	case "Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "Fig", "fig", "Eq", "vs", "cf", "approx", "pp", "al", "Inc", "Ltd",
 		"e.g", "i.e", "E.g", "U.S", "U.K", "z.B",
 		"Jan", "Feb", "Aug", "Sep", "Sept", "Oct", "Nov", "Dec":
 		return true

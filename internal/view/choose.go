@@ -27,8 +27,11 @@ func (j *Job) Offline() *pb.DistillResponse {
 		return j.wholeResponse()
 	}
 	s := j.newSelection()
+	s.mayCloseGaps = true
 	s.fill(j.rank(nil, j.mostUnits(), j.req.GetFollow()), j.limits())
-	s.closeGaps()
+	if limit := j.limits(); len(s.picks) >= mostPicks && limit.units > mostPicks {
+		s.warn(replyWarning)
+	}
 	return s.finish()
 }
 
@@ -51,7 +54,7 @@ func (j *Job) Render(c Choice) *pb.DistillResponse {
 	s.cover(c.Unanswered)
 	if len(chosen) > 0 {
 		isChosen := func(n int) bool { _, found := slices.BinarySearch(chosen, n); return found }
-		s.fill(j.rank(isChosen, j.mostUnits(), false), j.limits())
+		s.fill(j.rank(isChosen, min(len(chosen), mostPicks), false), j.limits())
 	}
 	if whole := s.countWhole(chosen); whole < len(chosen) {
 		s.warn(fmt.Sprintf("the model's choice passed the budget and was trimmed by the offline ranking: %d of its %d %ss are shown whole",
@@ -80,16 +83,16 @@ func (s *selection) cover(ranges []Range) {
 
 func (j *Job) rank(among func(int) bool, limit int, growing bool) []salience.Unit {
 	return salience.Rank(j.Text, salience.Query{
-		First: j.First, Last: j.Last, Question: j.req.GetQuestion(), Among: among, Limit: limit, Growing: growing,
+		First: j.First, Last: j.Last, Question: j.req.GetQuestion(), Among: among, Limit: limit, Growing: growing, Model: j.Model,
 	})
 }
 
 // mostUnits is how many ranked units are enough to fill the budget, with some
 // to spare for those that turn out not to fit.
 func (j *Job) mostUnits() int {
-	const spare, most = 200, 1 << 18
+	const spare = 100
 	limit := j.limits()
-	return min(limit.units, limit.tokens/2, most) + spare
+	return min(limit.units, limit.tokens/4, mostPicks) + spare
 }
 
 func (j *Job) inRange(numbers []int) []int {

@@ -32,6 +32,9 @@ func (s *selection) fill(ranked []salience.Unit, limit cost) {
 		for _, c := range candidates {
 			s.try(c, limit)
 		}
+		if s.mayCloseGaps {
+			s.closeGaps(limit)
+		}
 		if len(s.picks) == before {
 			break
 		}
@@ -139,10 +142,10 @@ func (s *selection) showPart(c candidate, room, limit cost) bool {
 
 // closeGaps shows a gap of blank or tiny units where that costs no more than
 // its marker, and max_lines allows.
-func (s *selection) closeGaps() {
+func (s *selection) closeGaps(limit cost) {
 	const widest = 3
-	j, limit, floor := s.job, s.job.limits(), len(s.picks)
-	for _, p := range s.picks[:floor] {
+	j := s.job
+	for _, p := range s.picks {
 		var gap []pick
 		var total cost
 		n := p.number + 1
@@ -160,8 +163,5 @@ func (s *selection) closeGaps() {
 				s.add(unit)
 			}
 		}
-	}
-	if len(s.picks) > floor {
-		s.settle(limit, floor)
 	}
 }

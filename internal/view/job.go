@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/salience"
 	"github.com/lineval/lineval/internal/tokens"
 	"github.com/lineval/lineval/internal/units"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -28,6 +29,8 @@ type Job struct {
 	// MaxLines and MaxTokens are the budget, with the default filled in. 0 is no limit.
 	MaxLines, MaxTokens int
 	Counter             *tokens.Counter
+	// Model ranks lines. It is nil, for the one that ships, except in benchmarks.
+	Model *salience.Model
 
 	req     *pb.DistillRequest
 	whole   string

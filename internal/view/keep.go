@@ -61,6 +61,9 @@ func (s *selection) addMatches(matches func(string) bool) {
 			continue
 		}
 		text, room := j.plain(unit), maxViewBytes-s.spent.bytes-s.marker.bytes
+		if len(s.picks) == mostPicks {
+			room = 0
+		}
 		if len(text) < room {
 			if shown := units.Valid(text); len(shown) < room {
 				s.add(pick{number: n, text: shown})

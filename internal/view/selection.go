@@ -28,6 +28,9 @@ func (c cost) within(limit cost) bool {
 // spanBytes is the most that one span of `kept` takes in a reply.
 const spanBytes = 14
 
+// mostPicks bounds the memory that a view of very short units takes to build.
+const mostPicks = 1 << 18
+
 // pick is a unit in the view.
 type pick struct {
 	number  int
@@ -45,6 +48,8 @@ type selection struct {
 	spent    cost
 	marker   cost // Of the longest gap marker.
 	warnings []string
+	// mayCloseGaps lets in units that nobody chose, where they cost less than their marker.
+	mayCloseGaps bool
 }
 
 func (j *Job) newSelection() *selection {
