@@ -1,0 +1,5 @@
+//go:build cluster
+
+package postgres
+
+var Translate = translate
