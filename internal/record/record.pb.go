@@ -313,10 +313,14 @@ type Step struct {
 	Step *v1.Step `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
 	// What the context strategy recorded while it fitted this step's prompts.
 	Notes [][]byte `protobuf:"bytes,2,rep,name=notes,proto3" json:"notes,omitempty"`
-	// The caller asked to finish after this step.
-	Stop bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitempty"`
+	// Set if the run finishes after this step, whatever `stop` says.
+	Ends v1.StopReason `protobuf:"varint,3,opt,name=ends,proto3,enum=lineval.v1.StopReason" json:"ends,omitempty"`
 	// The output was a request for folded text, and the feedback is its answer.
-	Peek          bool `protobuf:"varint,4,opt,name=peek,proto3" json:"peek,omitempty"`
+	Peek bool `protobuf:"varint,4,opt,name=peek,proto3" json:"peek,omitempty"`
+	// Why `ends` is set, in words.
+	EndsDetail string `protobuf:"bytes,5,opt,name=ends_detail,json=endsDetail,proto3" json:"ends_detail,omitempty"`
+	// Feedback was asked for, and there was none to give.
+	NoFeedback    bool `protobuf:"varint,6,opt,name=no_feedback,json=noFeedback,proto3" json:"no_feedback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -365,16 +369,30 @@ func (x *Step) GetNotes() [][]byte {
 	return nil
 }
 
-func (x *Step) GetStop() bool {
+func (x *Step) GetEnds() v1.StopReason {
 	if x != nil {
-		return x.Stop
+		return x.Ends
 	}
-	return false
+	return v1.StopReason(0)
 }
 
 func (x *Step) GetPeek() bool {
 	if x != nil {
 		return x.Peek
+	}
+	return false
+}
+
+func (x *Step) GetEndsDetail() string {
+	if x != nil {
+		return x.EndsDetail
+	}
+	return ""
+}
+
+func (x *Step) GetNoFeedback() bool {
+	if x != nil {
+		return x.NoFeedback
 	}
 	return false
 }
@@ -414,12 +432,16 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\vspec_handle\x18\x03 \x01(\tR\n" +
 	"specHandle\x12!\n" +
 	"\finput_handle\x18\x04 \x01(\tR\vinputHandle\x12#\n" +
-	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"j\n" +
+	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\xc4\x01\n" +
 	"\x04Step\x12$\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.lineval.v1.StepR\x04step\x12\x14\n" +
-	"\x05notes\x18\x02 \x03(\fR\x05notes\x12\x12\n" +
-	"\x04stop\x18\x03 \x01(\bR\x04stop\x12\x12\n" +
-	"\x04peek\x18\x04 \x01(\bR\x04peekB,Z*github.com/lineval/lineval/internal/recordb\x06proto3"
+	"\x05notes\x18\x02 \x03(\fR\x05notes\x12*\n" +
+	"\x04ends\x18\x03 \x01(\x0e2\x16.lineval.v1.StopReasonR\x04ends\x12\x12\n" +
+	"\x04peek\x18\x04 \x01(\bR\x04peek\x12\x1f\n" +
+	"\vends_detail\x18\x05 \x01(\tR\n" +
+	"endsDetail\x12\x1f\n" +
+	"\vno_feedback\x18\x06 \x01(\bR\n" +
+	"noFeedbackB,Z*github.com/lineval/lineval/internal/recordb\x06proto3"
 
 var (
 	file_lineval_record_v1_record_proto_rawDescOnce sync.Once
@@ -443,6 +465,7 @@ var file_lineval_record_v1_record_proto_goTypes = []any{
 	(v1.Role)(0),         // 5: lineval.v1.Role
 	(*v1.Judgement)(nil), // 6: lineval.v1.Judgement
 	(*v1.Step)(nil),      // 7: lineval.v1.Step
+	(v1.StopReason)(0),   // 8: lineval.v1.StopReason
 }
 var file_lineval_record_v1_record_proto_depIdxs = []int32{
 	3, // 0: lineval.record.v1.Head.run:type_name -> lineval.v1.Run
@@ -451,11 +474,12 @@ var file_lineval_record_v1_record_proto_depIdxs = []int32{
 	5, // 3: lineval.record.v1.Head.waiting_for:type_name -> lineval.v1.Role
 	6, // 4: lineval.record.v1.Head.input_judgements:type_name -> lineval.v1.Judgement
 	7, // 5: lineval.record.v1.Step.step:type_name -> lineval.v1.Step
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8, // 6: lineval.record.v1.Step.ends:type_name -> lineval.v1.StopReason
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_lineval_record_v1_record_proto_init() }

@@ -318,7 +318,7 @@ func (x *Predicates) GetOf() []*Predicate {
 // The output equals the one before it, or is this close to it.
 type Converged struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// For text, 0 to 1: the share of words that need no edit.
+	// For text, 0 to 1: the share of characters that need no edit.
 	Similarity *float64 `protobuf:"fixed64,1,opt,name=similarity,proto3,oneof" json:"similarity,omitempty"`
 	// For numbers: the largest difference.
 	Tolerance     *float64 `protobuf:"fixed64,2,opt,name=tolerance,proto3,oneof" json:"tolerance,omitempty"`

@@ -1,0 +1,20 @@
+package command
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+)
+
+// ownGroup has a timeout end the whole tree, since Windows has no signal for a group.
+func ownGroup(cmd *exec.Cmd) {
+	cmd.Cancel = func() error {
+		_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(cmd.Process.Pid)).Run()
+		return cmd.Process.Kill()
+	}
+}
+
+// killGroup can do nothing: the children of a process that has exited have no tree.
+func killGroup(*os.Process) {}
+
+func exitCode(state *os.ProcessState) int32 { return int32(state.ExitCode()) }

@@ -1,0 +1,81 @@
+package expr
+
+import (
+	"strconv"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/interpreter"
+)
+
+// Values are what expressions and templates see.
+type Values struct {
+	Input    string
+	Previous string
+	Context  string
+	// Transcript is built only if something asks for it. Nil means empty.
+	Transcript func() string
+	Step       int32
+	Vars       map[string]string
+
+	Output string
+	Answer string
+
+	Feedback string
+	ExitCode *int32
+
+	Target     string
+	StopReason string
+}
+
+// Text returns a variable as a template shows it.
+func (v *Values) Text(name string) string {
+	switch value, _ := v.lookup(name); value := value.(type) {
+	case string:
+		return value
+	case int64:
+		return strconv.FormatInt(value, 10)
+	default:
+		return ""
+	}
+}
+
+func (v *Values) lookup(name string) (any, bool) {
+	switch name {
+	case "input":
+		return v.Input, true
+	case "previous":
+		return v.Previous, true
+	case "context":
+		return v.Context, true
+	case "transcript":
+		if v.Transcript == nil {
+			return "", true
+		}
+		return v.Transcript(), true
+	case "step":
+		return int64(v.Step), true
+	case "vars":
+		return v.Vars, true
+	case "output":
+		return v.Output, true
+	case "answer":
+		return v.Answer, true
+	case "feedback":
+		return v.Feedback, true
+	case "exit_code":
+		if v.ExitCode == nil {
+			return types.NullValue, true
+		}
+		return int64(*v.ExitCode), true
+	case "target":
+		return v.Target, true
+	case "stop_reason":
+		return v.StopReason, true
+	}
+	return nil, false
+}
+
+type activation struct{ *Values }
+
+func (a activation) ResolveName(name string) (any, bool) { return a.lookup(name) }
+func (activation) Parent() interpreter.Activation        { return nil }
