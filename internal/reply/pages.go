@@ -15,14 +15,8 @@ import (
 // FirstPage returns as many of the messages as fit in limit bytes, and at least one.
 func FirstPage[M proto.Message](messages []M, limit int) []M {
 	const tagAndLength = 6
-	count, _ := paging.First(func(yield func(int) bool) {
-		for _, message := range messages {
-			if !yield(proto.Size(message) + tagAndLength) {
-				return
-			}
-		}
-	}, limit)
-	return messages[:count]
+	size := func(message M) int { return proto.Size(message) + tagAndLength }
+	return messages[:paging.First(paging.Lengths(messages, size), limit).Count]
 }
 
 // PageSize applies a list's default and its cap.

@@ -94,6 +94,7 @@ func (e *Engine) GetPrompt(ctx context.Context, req *pb.GetPromptRequest) (*pb.G
 	if err != nil {
 		return nil, err
 	}
+	position = max(position, itemPosition(min(req.GetItemsAfterStep(), req.GetStep())+1, pb.Role_ROLE_OUTPUT))
 	resp := &pb.GetPromptResponse{}
 	const leftForItems = 256 << 10
 	if resp.Prompt, err = e.fitPrompt(ctx, shown.Prompt, reply.MaxBytes-leftForItems); err != nil {

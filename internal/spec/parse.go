@@ -9,22 +9,19 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/lineval/lineval/internal/textfile"
 )
 
 // parse reads YAML or JSON into one kind of tree, which knows its lines.
 func parse(data []byte, name string) (*yaml.Node, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, err
 	}
-	if at := firstBadByte(data); at >= 0 {
-		return nil, fmt.Errorf("line %d: this isn't UTF-8 text; save the file as UTF-8", lineAt(data, at))
-	}
+	data = []byte(text)
 	// YAML parsers refuse some valid JSON, such as surrogate pairs.
 	jsonErr := json.Unmarshal(data, new(json.RawMessage))
 	if jsonErr == nil {
@@ -58,17 +55,6 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
-}
-
-func firstBadByte(data []byte) int {
-	for at := 0; at < len(data); {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == 0 || r == utf8.RuneError && size == 1 {
-			return at
-		}
-		at += size
-	}
-	return -1
 }
 
 func lineAt(data []byte, offset int) int {

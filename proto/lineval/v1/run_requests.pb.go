@@ -665,9 +665,11 @@ type GetPromptRequest struct {
 	// Pages `items`.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Default: output.
-	Role          Role `protobuf:"varint,4,opt,name=role,proto3,enum=lineval.v1.Role" json:"role,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Role Role `protobuf:"varint,4,opt,name=role,proto3,enum=lineval.v1.Role" json:"role,omitempty"`
+	// Leave the items of steps up to this one out of `items`.
+	ItemsAfterStep int32 `protobuf:"varint,5,opt,name=items_after_step,json=itemsAfterStep,proto3" json:"items_after_step,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetPromptRequest) Reset() {
@@ -726,6 +728,13 @@ func (x *GetPromptRequest) GetRole() Role {
 		return x.Role
 	}
 	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *GetPromptRequest) GetItemsAfterStep() int32 {
+	if x != nil {
+		return x.ItemsAfterStep
+	}
+	return 0
 }
 
 // The reply to GetPrompt.
@@ -1541,13 +1550,14 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"after_step\x18\x04 \x01(\x05R\tafterStep\"c\n" +
 	"\x11ListStepsResponse\x12&\n" +
 	"\x05steps\x18\x01 \x03(\v2\x10.lineval.v1.StepR\x05steps\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x82\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xac\x01\n" +
 	"\x10GetPromptRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\x05R\x04step\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12$\n" +
-	"\x04role\x18\x04 \x01(\x0e2\x10.lineval.v1.RoleR\x04role\"\x96\x01\n" +
+	"\x04role\x18\x04 \x01(\x0e2\x10.lineval.v1.RoleR\x04role\x12(\n" +
+	"\x10items_after_step\x18\x05 \x01(\x05R\x0eitemsAfterStep\"\x96\x01\n" +
 	"\x11GetPromptResponse\x12*\n" +
 	"\x06prompt\x18\x01 \x01(\v2\x12.lineval.v1.PromptR\x06prompt\x12-\n" +
 	"\x05items\x18\x02 \x03(\v2\x17.lineval.v1.ContextItemR\x05items\x12&\n" +

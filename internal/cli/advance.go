@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+func newAdvanceCommand(app *app) *cobra.Command {
+	var (
+		report         following
+		text, textFile string
+		exitCode       int32
+		req            pb.AdvanceRequest
+	)
+	cmd := &cobra.Command{
+		Use:   "advance RUN",
+		Short: "Answer a run that waits for its client",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if req.Text, _, err = textFlag(cmd, "text", text, "text-file", textFile); err != nil {
+				return err
+			}
+			c, found, err := app.lookUp(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			run := found.GetRun()
+			if run.GetPending() == nil {
+				return fmt.Errorf("the run is %s, not waiting", word(run.GetState(), "RUN_STATE_"))
+			}
+			req.RunId, req.Step, req.Role = args[0], run.GetPending().GetStep(), run.GetPending().GetRole()
+			if cmd.Flags().Changed("exit-code") {
+				req.ExitCode = &exitCode
+			}
+			return report.follow(app, cmd, args[0], run.GetStepCount(), func(ctx context.Context) (*pb.Run, error) {
+				resp, err := c.Advance(ctx, &req)
+				return resp.GetRun(), err
+			})
+		},
+	}
+	cmd.Flags().StringVar(&text, "text", "", "the output or feedback")
+	cmd.Flags().StringVar(&textFile, "text-file", "", "read it from this `file`, or - for standard input")
+	cmd.Flags().Int32Var(&exitCode, "exit-code", 0, "what predicates see as exit_code")
+	cmd.Flags().BoolVar(&req.Stop, "stop", false, "finish the run after this step")
+	cmd.MarkFlagsOneRequired("text", "text-file")
+	cmd.MarkFlagsMutuallyExclusive("text", "text-file")
+	report.addFlags(cmd)
+	return cmd
+}

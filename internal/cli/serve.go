@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lineval/lineval/internal/budget"
+	"github.com/lineval/lineval/internal/command"
+	"github.com/lineval/lineval/internal/config"
+	"github.com/lineval/lineval/internal/runner"
+	"github.com/lineval/lineval/server"
+)
+
+type serveFlags struct {
+	listen, budgetingServer string
+	tlsCert, tlsKey         string
+	logFormat, logLevel     string
+	allowed                 []string
+	maxRuns, gate           int
+	drain                   time.Duration
+	exitWithStdin           bool
+}
+
+func newServeCommand(app *app) *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the gRPC API",
+		Long: "Serve the gRPC API, with reflection and health. It resumes the runs that it was driving when it last\n" +
+			"stopped. On SIGTERM or Ctrl-C it lets calls in flight finish, and cancels no run.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.run(app, cmd, func(ctx context.Context, parts *config.Server) error {
+				return parts.UseSQLite(ctx, app.db, flags.maxRuns)
+			})
+		},
+	}
+	flags.addFlags(cmd)
+	return cmd
+}
+
+func (f *serveFlags) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:50051", "the `address` to serve on; beyond loopback it needs a token")
+	flags.StringArrayVar(&f.allowed, "allow-command", nil, "let specs run exactly this `argv`, quoted as for a shell (repeatable)")
+	flags.StringVar(&f.budgetingServer, "budgeting-server", "", "have the lineval at this `address` do the runs' paging and distilling")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS with this PEM certificate `file`")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "and this PEM key `file`")
+	flags.IntVar(&f.maxRuns, "max-runs", runner.DefaultMaxRuns, "drive this many runs at once; others queue")
+	flags.IntVar(&f.gate, "max-asks", 6, "send this many of Distill's asks at once")
+	flags.DurationVar(&f.drain, "drain", 20*time.Second, "how long a shutdown waits for calls in flight")
+	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	flags.BoolVar(&f.exitWithStdin, "exit-with-stdin", false, "shut down when standard input closes, as when a parent process dies")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+}
+
+// run serves until it is told to stop. useStore sets the store and the driver.
+func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Context, *config.Server) error) (err error) {
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	parts := &config.Server{Served: true}
+	defer func() { err = errors.Join(err, parts.Close()) }()
+	if err := f.configure(app, cmd, parts); err != nil {
+		return err
+	}
+	listener, err := f.openListener(parts.Token)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := useStore(ctx, parts); err != nil {
+		return err
+	}
+	if f.exitWithStdin {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			stop()
+		}()
+	}
+	s := server.New(parts)
+	failed := make(chan error, 1)
+	go func() { failed <- s.Serve(listener) }()
+	// Programs that start a server on port 0 read its address from this line.
+	fmt.Fprintf(cmd.OutOrStdout(), "listening on %s\n", listener.Addr())
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	parts.Logger.Info("shutting down", "drain", f.drain.String())
+	grace, cancel := context.WithTimeout(context.Background(), f.drain)
+	defer cancel()
+	s.Shutdown(grace)
+	return err
+}
+
+func (f *serveFlags) configure(app *app, cmd *cobra.Command, parts *config.Server) (err error) {
+	switch {
+	case app.server != "":
+		return usageError("serve takes --listen, not --server")
+	case f.maxRuns < 1 || f.gate < 1:
+		return usageError("--max-runs and --max-asks are 1 or more")
+	}
+	if parts.Logger, err = f.logger(cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	if parts.Token, err = app.token(); err != nil {
+		return err
+	}
+	for _, line := range f.allowed {
+		argv, err := command.Split(line)
+		if err != nil {
+			return usageError("--allow-command %q: %w", line, err)
+		}
+		parts.Commands.Allowed = append(parts.Commands.Allowed, argv)
+	}
+	if f.tlsCert != "" {
+		certificate, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+		if err != nil {
+			return usageError("--tls-cert and --tls-key: %w", err)
+		}
+		parts.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	}
+	parts.Budgeting = []budget.Option{budget.WithGate(f.gate)}
+	if f.budgetingServer != "" {
+		remote, err := app.dial(f.budgetingServer)
+		if err != nil {
+			return err
+		}
+		parts.Budgeter = budget.Remote(remote)
+		parts.OnClose(remote.Close)
+	}
+	return parts.UseProviders(app.configFile)
+}
+
+func (f *serveFlags) logger(out io.Writer) (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		return nil, usageError("--log-level is debug, info, warn or error, not %q", f.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch f.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(out, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(out, options)), nil
+	}
+	return nil, usageError("--log-format is text or json, not %q", f.logFormat)
+}
+
+// openListener checks the address that a name stands for, before it binds that.
+func (f *serveFlags) openListener(token string) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", f.listen)
+	if err != nil {
+		return nil, usageError("--listen: %w", err)
+	}
+	if token == "" && !address.IP.IsLoopback() {
+		return nil, usageError("--listen %s can be reached from other machines, so it needs a token: give --token-file, or listen on 127.0.0.1", f.listen)
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	return listener, nil
+}

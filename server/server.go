@@ -1,0 +1,104 @@
+// Package server wires the engine together behind gRPC, for lineval's own
+// commands. A Go program that wants the engine in its process uses
+// client/embedded.
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/lineval/lineval/internal/budget"
+	"github.com/lineval/lineval/internal/compress"
+	"github.com/lineval/lineval/internal/config"
+	"github.com/lineval/lineval/internal/runner"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+const (
+	maxRequestBytes = 64 << 20
+	// lastRepliesGrace is how long a shutdown waits for replies to be sent.
+	lastRepliesGrace = 2 * time.Second
+)
+
+// Server serves every RPC.
+type Server struct {
+	grpc   *grpc.Server
+	health *health.Server
+	engine *runner.Engine
+}
+
+// New returns a server, which at once resumes the runs that it should.
+func New(parts *config.Server) *Server {
+	logger := parts.Logger
+	if logger == nil {
+		logger = slog.New(slog.DiscardHandler)
+	}
+	budgeting := budget.New(parts.Store, parts.Models, parts.Budgeting...)
+	budgeter := parts.Budgeter
+	if budgeter == nil {
+		budgeter = budgeting
+	}
+	s := &Server{grpc: grpc.NewServer(grpcOptions(parts, logger)...), health: health.NewServer()}
+	s.engine = runner.New(runner.Parts{
+		Store: parts.Store, Models: parts.Models, Budgeter: budgeter, Commands: parts.Commands,
+		Logger: logger, NewDriver: parts.NewDriver, Served: parts.Served, Heartbeat: parts.Heartbeat,
+	})
+	pb.RegisterEvalServiceServer(s.grpc, &evalService{
+		runs: s.engine, budgeting: budgeting,
+		compression: compress.New(parts.Store, compress.Supplier{Budgeter: budgeter, Models: parts.Models}),
+	})
+	for name := range s.grpc.GetServiceInfo() {
+		s.health.SetServingStatus(name, healthpb.HealthCheckResponse_SERVING)
+	}
+	healthpb.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	return s
+}
+
+func grpcOptions(parts *config.Server, logger *slog.Logger) []grpc.ServerOption {
+	g := newGuard(parts.Token, logger)
+	options := []grpc.ServerOption{
+		grpc.UnaryInterceptor(g.unary),
+		grpc.StreamInterceptor(g.stream),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.WaitForHandlers(true),
+		// A blocking Evaluate can be silent for hours, so both sides may ping.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+	}
+	if parts.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(parts.TLS)))
+	}
+	return options
+}
+
+// Serve answers on a listener until Shutdown or Close.
+func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }
+
+// Shutdown drains: no new turn begins, and calls in flight may finish and be
+// stored until ctx ends. It cancels no run.
+func (s *Server) Shutdown(ctx context.Context) {
+	s.health.Shutdown()
+	s.engine.Close(ctx)
+	// A health watcher, or a client that has stopped reading, would wait for ever.
+	force := time.AfterFunc(lastRepliesGrace, s.grpc.Stop)
+	defer force.Stop()
+	s.grpc.GracefulStop()
+}
+
+// Close stops at once, as if every caller had left.
+func (s *Server) Close() {
+	s.grpc.Stop()
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	s.engine.Close(now)
+}
