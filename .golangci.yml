@@ -11,7 +11,7 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/strategies/**", "**/internal/loop/**", "**/internal/predicate/**", "!$test"]
+          files: ["**/strategies/**", "**/internal/loop/**", "**/internal/predicate/**", "**/internal/history/**", "!$test"]
           deny:
             - { pkg: "os$", desc: "no I/O here" }
             - { pkg: os/exec, desc: "no I/O here" }

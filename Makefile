@@ -10,7 +10,7 @@ build: ## Build bin/lineval
 	CGO_ENABLED=0 go build -o bin/lineval ./cmd/lineval
 
 test: ## Run the tests
-	go test $(TEST_FLAGS) ./...
+	go test -count=1 $(TEST_FLAGS) ./...
 
 generate: ## Regenerate the Go code from the protos
 	$(BUF) format -w

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/lineval/lineval/internal/budget"
-	"github.com/lineval/lineval/internal/compress"
 	"github.com/lineval/lineval/internal/runner"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -12,9 +11,8 @@ import (
 // evalService only delegates. The guard turns its errors into statuses.
 type evalService struct {
 	pb.UnimplementedEvalServiceServer
-	runs        *runner.Engine
-	budgeting   *budget.Service
-	compression *compress.Service
+	runs      *runner.Engine
+	budgeting *budget.Service
 }
 
 func (s *evalService) WatchRun(req *pb.WatchRunRequest, stream pb.EvalService_WatchRunServer) error {
@@ -63,10 +61,6 @@ func (s *evalService) DeleteRun(ctx context.Context, req *pb.DeleteRunRequest) (
 
 func (s *evalService) CollectGarbage(ctx context.Context, req *pb.CollectGarbageRequest) (*pb.CollectGarbageResponse, error) {
 	return s.runs.CollectGarbage(ctx, req)
-}
-
-func (s *evalService) Compress(ctx context.Context, req *pb.CompressRequest) (*pb.CompressResponse, error) {
-	return s.compression.Compress(ctx, req)
 }
 
 func (s *evalService) CutPages(ctx context.Context, req *pb.CutPagesRequest) (*pb.CutPagesResponse, error) {

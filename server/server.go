@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/lineval/lineval/internal/budget"
-	"github.com/lineval/lineval/internal/compress"
 	"github.com/lineval/lineval/internal/config"
 	"github.com/lineval/lineval/internal/runner"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -54,7 +53,6 @@ func New(parts *config.Server) *Server {
 	})
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
-		compression: compress.New(parts.Store, compress.Supplier{Budgeter: budgeter, Models: parts.Models}),
 	})
 	for name := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(name, healthpb.HealthCheckResponse_SERVING)

@@ -1,0 +1,18 @@
+package enginetest
+
+import (
+	"context"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lineval/lineval/internal/config"
+)
+
+// newBackend makes an empty database, and returns what gives a server its store
+// and its driver.
+func newBackend(t testing.TB) func(*config.Server) {
+	path := filepath.Join(t.TempDir(), "lineval.db")
+	return func(parts *config.Server) { require.NoError(t, parts.UseSQLite(context.Background(), path, 0)) }
+}
