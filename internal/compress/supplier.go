@@ -1,4 +1,3 @@
-// Package compress gets what context strategies ask for, and serves Compress.
 package compress
 
 import (
@@ -11,20 +10,24 @@ import (
 	"github.com/lineval/lineval/strategies"
 )
 
-// Supplier answers a strategy's needs.
+// Supplier makes the calls that a context strategy needs, for runs and for Compress.
 type Supplier struct {
 	Budgeter budget.Budgeter
 	Models   model.Client
 }
 
-// Get carries out a need. A failure is part of the result: the strategy falls back.
+// Get makes one call. Its failure is part of the result, for the strategy to
+// fall back from, unless ctx has ended, which the caller must check.
 func (s Supplier) Get(ctx context.Context, need *strategies.Need) (strategies.Result, *pb.Usage) {
+	identity := model.IdentityOf(ctx)
+	identity.Purpose = "compress"
+	ctx = model.WithIdentity(ctx, identity)
 	if need.Distill != nil {
-		distilled, err := s.Budgeter.Distill(ctx, need.Distill)
-		return strategies.Result{Distilled: distilled, Err: err}, distilled.GetUsage()
+		res, err := s.Budgeter.Distill(ctx, need.Distill)
+		return strategies.Result{Distilled: res, Err: err}, res.GetUsage()
 	}
 	reply, err := s.Models.Complete(ctx, need.Model, need.Messages)
-	if err == nil && reply.NoAnswer != "" {
+	if err == nil && reply.NoAnswer != "" && reply.Text != "" {
 		err = errors.New(reply.NoAnswer)
 	}
 	return strategies.Result{Text: reply.Text, Err: err}, reply.Usage

@@ -25,9 +25,9 @@ func (c *Compactor) Describe(l layout.Layout, item *layout.Item) *pb.ContextItem
 	case pb.Tier_TIER_HIGH:
 		return described
 	case pb.Tier_TIER_LOW:
-		described.Compressed.Low = &shown
+		described.Compressed.Low = new(shown)
 	case pb.Tier_TIER_MEDIUM:
-		described.Compressed.Medium = &shown
+		described.Compressed.Medium = new(shown)
 	}
 	high := c.shorten(item, pb.Tier_TIER_HIGH, highTokens*c.perToken(), nil).Text
 	if described.Tier == pb.Tier_TIER_FOLDED || len(high) < len(shown) {

@@ -80,7 +80,7 @@ func (r *Request) Answer(result Result) *notes.Answer {
 }
 
 func (r *Request) readText(text string) (kept, problem string) {
-	text = strings.TrimSpace(text)
+	text = strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD"))
 	switch count := r.meter.Tokens(r.meter.Measure(text)); {
 	case text == "":
 		return "", "returned nothing"

@@ -16,6 +16,7 @@ package notes
 
 import (
 	"encoding/binary"
+	"unicode/utf8"
 
 	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/history/layout"
@@ -191,6 +192,8 @@ func (r *reader) count() int {
 func (r *reader) text() string {
 	n := r.count()
 	text := string(r.rest[:n])
-	r.rest = r.rest[n:]
+	if r.rest = r.rest[n:]; !utf8.ValidString(text) {
+		r.fail()
+	}
 	return text
 }

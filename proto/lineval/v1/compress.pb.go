@@ -42,10 +42,10 @@ type CompressRequest struct {
 	ReservedTokens int32 `protobuf:"varint,5,opt,name=reserved_tokens,json=reservedTokens,proto3" json:"reserved_tokens,omitempty"`
 	// An OpenAI-style chat: objects with `role`, `content` (text or a list of
 	// parts), `tool_calls`, `tool_call_id` and any other fields. System and
-	// developer messages stay whole, and so does what precedes the first assistant
-	// message. Each assistant message starts a step, which holds the tool results
-	// and user messages after it. A step's messages stay or fold together, and
-	// only their text is ever shortened.
+	// developer messages stay whole, and so does all that precedes the assistant's
+	// first reply to the user. From there each assistant message starts a step,
+	// which holds the tool results and user messages after it. A step's messages
+	// stay or fold together, and only their text is ever shortened.
 	Messages []*structpb.Struct `protobuf:"bytes,6,rep,name=messages,proto3" json:"messages,omitempty"`
 	// The last reply's `state`. Sent with the same original messages and new ones
 	// appended, it keeps the prefix stable and has no model asked twice. If those
