@@ -41,15 +41,17 @@ func New(parts *config.Server) *Server {
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
-	budgeting := budget.New(parts.Store, parts.Models, parts.Budgeting...)
+	models := parts.Telemetry.Models(parts.Models)
+	budgeting := budget.New(parts.Store, models, parts.Budgeting...)
 	budgeter := parts.Budgeter
 	if budgeter == nil {
 		budgeter = budgeting
 	}
 	s := &Server{grpc: grpc.NewServer(grpcOptions(parts, logger)...), health: health.NewServer()}
 	s.engine = runner.New(runner.Parts{
-		Store: parts.Store, Models: parts.Models, Budgeter: budgeter, Commands: parts.Commands,
+		Store: parts.Store, Models: models, Budgeter: budgeter, Commands: parts.Commands,
 		Logger: logger, NewDriver: parts.NewDriver, Served: parts.Served, Heartbeat: parts.Heartbeat,
+		Telemetry: parts.Telemetry,
 	})
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
@@ -64,15 +66,15 @@ func New(parts *config.Server) *Server {
 
 func grpcOptions(parts *config.Server, logger *slog.Logger) []grpc.ServerOption {
 	g := newGuard(parts.Token, logger)
-	options := []grpc.ServerOption{
-		grpc.UnaryInterceptor(g.unary),
-		grpc.StreamInterceptor(g.stream),
+	options := append(parts.Telemetry.ServerOptions(),
+		grpc.ChainUnaryInterceptor(g.unary),
+		grpc.ChainStreamInterceptor(g.stream),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.WaitForHandlers(true),
 		// A blocking Evaluate can be silent for hours, so both sides may ping.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
-	}
+	)
 	if parts.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(parts.TLS)))
 	}

@@ -66,7 +66,7 @@ func (a *app) embed(ctx context.Context, adjust []func(*config.Server) error) (*
 	parts := &config.Server{}
 	// A spec that users run here is their own.
 	parts.Commands.Any = true
-	err := parts.UseProviders(a.configFile)
+	err := parts.UseProviders(a.configFile, noticeRetries(os.Stderr))
 	if err == nil {
 		err = parts.UseSQLite(ctx, a.db, 0)
 	}

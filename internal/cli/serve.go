@@ -22,6 +22,7 @@ import (
 
 type serveFlags struct {
 	listen, budgetingServer string
+	metricsListen           string
 	tlsCert, tlsKey         string
 	logFormat, logLevel     string
 	allowed                 []string
@@ -51,6 +52,7 @@ func newServeCommand(app *app) *cobra.Command {
 func (f *serveFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:50051", "the `address` to serve on; beyond loopback it needs a token")
+	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`; beyond loopback it needs the token")
 	flags.StringArrayVar(&f.allowed, "allow-command", nil, "let specs run exactly this `argv`, quoted as for a shell (repeatable)")
 	flags.StringVar(&f.budgetingServer, "budgeting-server", "", "have the lineval at this `address` do the runs' paging and distilling")
 	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS with this PEM certificate `file`")
@@ -68,16 +70,20 @@ func (f *serveFlags) addFlags(cmd *cobra.Command) {
 func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Context, *config.Server) error) (err error) {
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	parts := &config.Server{Served: true}
+	parts := &config.Server{Served: true, Metrics: f.metricsListen != ""}
 	defer func() { err = errors.Join(err, parts.Close()) }()
 	if err := f.configure(app, cmd, parts); err != nil {
 		return err
 	}
-	listener, err := f.openListener(parts.Token)
+	listener, err := openListener("--listen", f.listen, parts.Token)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
+	metricsAddress, err := serveMetrics(f.metricsListen, parts)
+	if err != nil {
+		return err
+	}
 	if err := useStore(ctx, parts); err != nil {
 		return err
 	}
@@ -92,6 +98,9 @@ func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Con
 	go func() { failed <- s.Serve(listener) }()
 	// Programs that start a server on port 0 read its address from this line.
 	fmt.Fprintf(cmd.OutOrStdout(), "listening on %s\n", listener.Addr())
+	if metricsAddress != "" {
+		parts.Logger.Info("serving metrics", "address", metricsAddress)
+	}
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
@@ -158,17 +167,17 @@ func (f *serveFlags) logger(out io.Writer) (*slog.Logger, error) {
 }
 
 // openListener checks the address that a name stands for, before it binds that.
-func (f *serveFlags) openListener(token string) (net.Listener, error) {
-	address, err := net.ResolveTCPAddr("tcp", f.listen)
+func openListener(flag, name, token string) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", name)
 	if err != nil {
-		return nil, usageError("--listen: %w", err)
+		return nil, usageError("%s: %w", flag, err)
 	}
 	if token == "" && !address.IP.IsLoopback() {
-		return nil, usageError("--listen %s can be reached from other machines, so it needs a token: give --token-file, or listen on 127.0.0.1", f.listen)
+		return nil, usageError("%s %s can be reached from other machines, so it needs a token: give --token-file, or listen on 127.0.0.1", flag, name)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
 	}
 	return listener, nil
 }

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"github.com/lineval/lineval/internal/runner"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlite"
+	"github.com/lineval/lineval/internal/telemetry"
 )
 
 // TokenVariable may hold the bearer token, for a server and for its clients.
@@ -39,6 +41,9 @@ type Server struct {
 	TLS       *tls.Config
 	Logger    *slog.Logger
 	Heartbeat time.Duration
+	// Metrics asks UseProviders for a Telemetry that keeps them.
+	Metrics   bool
+	Telemetry *telemetry.Telemetry
 
 	closers []func() error
 }
@@ -57,17 +62,23 @@ func (s *Server) Close() error {
 }
 
 // UseProviders sets the models from a config file, or with no path from the
-// environment, and keeps their keys from commands.
+// environment, and keeps their keys from commands. It also starts the telemetry,
+// which reports their retries.
 func (s *Server) UseProviders(path string, options ...model.Option) error {
 	providers, err := model.LoadConfig(path)
 	if err != nil {
 		return err
 	}
-	models := model.New(providers, options...)
+	logger := cmp.Or(s.Logger, slog.New(slog.DiscardHandler))
+	if s.Telemetry, err = telemetry.New(context.Background(), telemetry.Options{Metrics: s.Metrics, Logger: logger}); err != nil {
+		return err
+	}
+	models := model.New(providers, append(options, s.Telemetry.Retries(logger))...)
 	s.Models = models
 	s.Commands.SecretVariables = append(providers.KeyVariables(), TokenVariable)
 	s.OnClose(func() error {
 		models.Close()
+		s.Telemetry.Close()
 		return nil
 	})
 	return nil

@@ -84,7 +84,9 @@ func (c *call) run(ctx context.Context) (Reply, error) {
 		if !again {
 			return Reply{}, c.fault(name, f)
 		}
-		c.onRetry(ctx, Retry{Provider: c.name, Model: name, Attempt: c.attempts, Cause: f.cause, Wait: wait})
+		for _, report := range c.onRetry {
+			report(ctx, Retry{Provider: c.name, Model: name, Attempt: c.attempts, Cause: f.cause, Wait: wait})
+		}
 		if err := sleep(ctx, wait); err != nil {
 			return Reply{}, err
 		}

@@ -22,7 +22,7 @@ import (
 type Providers struct {
 	byName    map[string]*provider
 	transport *http.Transport
-	onRetry   func(context.Context, Retry)
+	onRetry   []func(context.Context, Retry)
 }
 
 // Retry is an attempt that failed and will be made again. It holds none of the
@@ -35,17 +35,22 @@ type Retry struct {
 	Wait  time.Duration
 }
 
+// Routine reports a retry that is over too soon to be worth a person's attention.
+func (r Retry) Routine() bool {
+	return r.Attempt <= 3 && r.Wait < 5*time.Second && r.Cause != "timeout"
+}
+
 // Option changes what New makes.
 type Option func(*Providers)
 
 // OnRetry calls report before each wait between attempts.
 func OnRetry(report func(context.Context, Retry)) Option {
-	return func(p *Providers) { p.onRetry = report }
+	return func(p *Providers) { p.onRetry = append(p.onRetry, report) }
 }
 
 // New opens no connection. A provider that can't work says so when it is first named.
 func New(c Config, opts ...Option) *Providers {
-	p := &Providers{byName: map[string]*provider{}, transport: newTransport(), onRetry: func(context.Context, Retry) {}}
+	p := &Providers{byName: map[string]*provider{}, transport: newTransport()}
 	for _, apply := range opts {
 		apply(p)
 	}
@@ -106,7 +111,7 @@ type provider struct {
 	client    openai.ClientConfig
 	transport http.RoundTripper
 	limits    limits
-	onRetry   func(context.Context, Retry)
+	onRetry   []func(context.Context, Retry)
 
 	wantsCompletionTokens sync.Map // names of models that refused max_tokens
 	down                  sync.Map // by outage: when an optional call last ran out of attempts

@@ -87,7 +87,7 @@ func (e *Engine) answer(ctx context.Context, run store.Run, req *pb.AdvanceReque
 	l.Spend(time.Since(time.Unix(0, run.Head.GetWaitingSince())))
 	l.Answer(req)
 	l.Next()
-	err = e.commit(ctx, &run, l)
+	err = e.commit(ctx, &run, l, nil)
 	return run, err
 }
 

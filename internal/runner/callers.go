@@ -158,13 +158,18 @@ func (e *Engine) await(ctx context.Context, run store.Run, trouble <-chan error)
 // abandon cancels a foreground run whose callers have left. A run that another
 // process drives has callers of its own.
 func (e *Engine) abandon(ctx context.Context, id string) error {
-	_, err := e.parts.Store.UpdateRun(ctx, id, func(head *record.Head) bool {
-		if head.GetRun().GetState() != pb.RunState_RUN_STATE_RUNNING || head.GetBackground() || head.GetOwner() != e.driver.Owner() {
+	var abandoned bool
+	run, err := e.parts.Store.UpdateRun(ctx, id, func(head *record.Head) bool {
+		abandoned = head.GetRun().GetState() == pb.RunState_RUN_STATE_RUNNING && !head.GetBackground() && head.GetOwner() == e.driver.Owner()
+		if !abandoned {
 			return false
 		}
 		head.Run.State, head.Run.StopDetail = pb.RunState_RUN_STATE_CANCELLED, "its last caller left"
 		head.Abandoned = true
 		return true
 	})
+	if err == nil && abandoned {
+		e.logEnd(run.Head)
+	}
 	return err
 }

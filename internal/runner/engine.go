@@ -11,6 +11,7 @@ import (
 	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/model"
 	"github.com/lineval/lineval/internal/store"
+	"github.com/lineval/lineval/internal/telemetry"
 )
 
 // Driver sees that running runs take their turns.
@@ -27,11 +28,12 @@ type Driver interface {
 
 // Parts are what an Engine is made of.
 type Parts struct {
-	Store    store.Store
-	Models   model.Client
-	Budgeter budget.Budgeter
-	Commands command.Policy
-	Logger   *slog.Logger
+	Store     store.Store
+	Models    model.Client
+	Budgeter  budget.Budgeter
+	Commands  command.Policy
+	Logger    *slog.Logger
+	Telemetry *telemetry.Telemetry
 	// NewDriver is given the engine whose sessions it will open.
 	NewDriver func(*Engine) Driver
 	// Served marks runs as a server's, to be resumed after a crash.

@@ -20,8 +20,9 @@ func (e *Engine) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.C
 	if _, err := e.getRun(ctx, req.GetRunId()); err != nil {
 		return nil, err
 	}
+	var wasLive bool
 	run, err := e.parts.Store.UpdateRun(ctx, req.GetRunId(), func(head *record.Head) bool {
-		if ended(head) && !head.GetAbandoned() {
+		if wasLive = !ended(head); !wasLive && !head.GetAbandoned() {
 			return false
 		}
 		head.Run.State, head.Run.StopDetail, head.Abandoned = pb.RunState_RUN_STATE_CANCELLED, "", false
@@ -29,6 +30,9 @@ func (e *Engine) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.C
 	})
 	if err != nil {
 		return nil, err
+	}
+	if wasLive {
+		e.logEnd(run.Head)
 	}
 	shown, err := e.show(ctx, run)
 	return &pb.CancelRunResponse{Run: shown}, err

@@ -10,6 +10,7 @@ import (
 	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/record"
 	"github.com/lineval/lineval/internal/store"
+	"github.com/lineval/lineval/internal/telemetry"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -77,7 +78,8 @@ func (l *Local) Drive(ctx context.Context, run store.Run) error {
 	}
 	_, started := l.driven[id]
 	if l.driven[id] = started; !started {
-		l.workers.Go(func() { l.work(id) })
+		calls := telemetry.Carry(l.calls, ctx)
+		l.workers.Go(func() { l.work(calls, id) })
 	}
 	return nil
 }
@@ -93,7 +95,7 @@ func (l *Local) Close(ctx context.Context) {
 	l.abort()
 }
 
-func (l *Local) work(id string) {
+func (l *Local) work(ctx context.Context, id string) {
 	select {
 	case l.slots <- struct{}{}:
 		defer func() { <-l.slots }()
@@ -101,7 +103,7 @@ func (l *Local) work(id string) {
 		return
 	}
 	for again := true; again; {
-		l.driveToRest(id)
+		l.driveToRest(ctx, id)
 		l.mu.Lock()
 		if again = l.driven[id]; again {
 			l.driven[id] = false
@@ -114,7 +116,7 @@ func (l *Local) work(id string) {
 
 // driveToRest takes turns until the run ends, waits or belongs to someone else.
 // While the store fails, it holds the last result and keeps trying.
-func (l *Local) driveToRest(id string) {
+func (l *Local) driveToRest(ctx context.Context, id string) {
 	var session *Session
 	closeSession := func() {
 		if session != nil {
@@ -127,18 +129,18 @@ func (l *Local) driveToRest(id string) {
 		var err error
 		switch {
 		case session == nil:
-			session, err = l.engine.Open(l.calls, id)
+			session, err = l.engine.Open(ctx, id)
 		case !session.Running() || session.Head().GetOwner() != l.Owner():
 			return
 		default:
-			err = session.Turn(l.calls)
+			err = session.Turn(ctx)
 		}
 		switch {
 		case err == nil:
 			failures = 0
 		case fault.Is(err, store.ReasonStale):
 			closeSession()
-		case l.calls.Err() == nil:
+		case ctx.Err() == nil:
 			failures++
 			l.waitOutFailure(id, err, failures)
 		}

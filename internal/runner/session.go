@@ -12,6 +12,7 @@ import (
 	"github.com/lineval/lineval/internal/loop"
 	"github.com/lineval/lineval/internal/record"
 	"github.com/lineval/lineval/internal/store"
+	"github.com/lineval/lineval/internal/telemetry"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -27,6 +28,7 @@ type Session struct {
 	broken    error
 	lastTurn  time.Time
 	stopWatch func()
+	observed  *telemetry.Run
 
 	mu sync.Mutex
 	// ownSeq is the highest sequence number that this session may have written.
@@ -61,6 +63,7 @@ func (e *Engine) Open(ctx context.Context, id string) (*Session, error) {
 		}
 		return s, nil
 	}
+	s.observed = e.parts.Telemetry.StartRun(ctx, run.Head.GetRun())
 	s.stopWatch = e.parts.Store.Watch(run, s.changed)
 	// A change between the read and the watch would go unseen.
 	if now, err := e.parts.Store.GetRun(ctx, id); err == nil {
@@ -100,7 +103,10 @@ func (s *Session) Running() bool {
 func (s *Session) Head() *record.Head { return s.run.Head }
 
 // Close releases the session. The run stays as it was last stored.
-func (s *Session) Close() { s.stopWatch() }
+func (s *Session) Close() {
+	s.stopWatch()
+	s.observed.Stop(s.run.Head.GetRun())
+}
 
 // Turn does one effect and commits its result. After store.ReasonStale, someone
 // else has changed the run: close the session and open another. After any other
@@ -126,7 +132,7 @@ func (s *Session) Turn(ctx context.Context) error {
 	s.ownSeq = s.run.Seq + 1
 	s.mu.Unlock()
 	// A result that was paid for is stored even if the turn's context has just ended.
-	if err := s.engine.commit(context.WithoutCancel(ctx), &s.run, s.loop); err != nil {
+	if err := s.engine.commit(context.WithoutCancel(ctx), &s.run, s.loop, s.observed); err != nil {
 		return err
 	}
 	s.unstored = false
@@ -137,7 +143,7 @@ func (s *Session) step(ctx context.Context) error {
 	if effect := s.loop.Next(); effect != nil {
 		turn, cancel := s.turnContext(ctx)
 		defer cancel()
-		result, err := s.perform(turn, effect)
+		result, err := s.perform(s.observed.InStep(turn, effect.Step), effect)
 		now := time.Now()
 		s.loop.Spend(now.Sub(s.lastTurn))
 		s.lastTurn = now
@@ -208,7 +214,7 @@ func (s *Session) fail(ctx context.Context, cause error) error {
 }
 
 // commit stores what a loop has changed, at the run's next sequence number.
-func (e *Engine) commit(ctx context.Context, run *store.Run, l *loop.Loop) error {
+func (e *Engine) commit(ctx context.Context, run *store.Run, l *loop.Loop, observed *telemetry.Run) error {
 	changes := l.Changes()
 	turn := store.Turn{Steps: changes.Steps, Texts: make([]store.Text, len(changes.Texts))}
 	for i, text := range changes.Texts {
@@ -222,6 +228,11 @@ func (e *Engine) commit(ctx context.Context, run *store.Run, l *loop.Loop) error
 	}
 	run.Seq++
 	l.Stored()
+	for _, step := range changes.Steps {
+		if step.GetStep().GetNumber() <= run.Head.GetRun().GetStepCount() {
+			e.parts.Telemetry.StepStored(observed, step.GetStep())
+		}
+	}
 	if ended(run.Head) {
 		e.logEnd(run.Head)
 	}
@@ -231,6 +242,7 @@ func (e *Engine) commit(ctx context.Context, run *store.Run, l *loop.Loop) error
 // logEnd names the kind of an error, never its message, which can quote a text.
 func (e *Engine) logEnd(head *record.Head) {
 	run := head.GetRun()
+	e.parts.Telemetry.RunEnded(run)
 	level, reason := slog.LevelInfo, run.GetStopReason().String()
 	if run.GetState() == pb.RunState_RUN_STATE_FAILED {
 		level, reason = slog.LevelWarn, run.GetErrorReason()

@@ -25,10 +25,8 @@ func (t *Telemetry) Models(client model.Client) model.Client {
 // Retries returns the option that logs and reports a provider's retries.
 func (t *Telemetry) Retries(logger *slog.Logger) model.Option {
 	return model.OnRetry(func(ctx context.Context, retry model.Retry) {
-		// A retry or two is routine; more is worth a person's attention.
-		const routine = 2
 		level := slog.LevelWarn
-		if retry.Attempt <= routine && retry.Wait < 5*time.Second && retry.Cause != "timeout" {
+		if retry.Routine() {
 			level = slog.LevelDebug
 		}
 		logger.Log(ctx, level, "a model call will be tried again", "run", model.IdentityOf(ctx).Run, "provider", retry.Provider,

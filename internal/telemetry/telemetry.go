@@ -8,6 +8,7 @@ package telemetry
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -48,12 +49,15 @@ func New(ctx context.Context, options Options) (*Telemetry, error) {
 	return t, nil
 }
 
-// Close exports the spans that remain, until ctx ends.
-func (t *Telemetry) Close(ctx context.Context) error {
+// Close exports the spans that remain. A collector that is down holds up an exit
+// only briefly, and never fails it.
+func (t *Telemetry) Close() {
 	if t == nil || t.provider == nil {
-		return nil
+		return
 	}
-	return t.provider.Shutdown(ctx)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	_ = t.provider.Shutdown(ctx)
 }
 
 // Carry returns ctx with the span of caller, for work that outlives the caller.
