@@ -39,6 +39,9 @@ func Main(args []string) int {
 		newCancelCommand(app),
 		newDeleteCommand(app),
 		newGCCommand(app),
+		newDistillCommand(app),
+		newPeekCommand(app),
+		newPageCommand(app),
 		newServeCommand(app),
 	)
 	app.addFlags(root)
