@@ -7,4 +7,6 @@ import (
 	"github.com/lineval/lineval/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+var run = cli.Main
+
+func main() { os.Exit(run(os.Args[1:])) }

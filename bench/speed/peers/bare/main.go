@@ -1,0 +1,70 @@
+// Command bare is the least that the benchmark's loop can be with go-openai. It
+// stores nothing, and sizes its window by the usage that the server reports.
+//
+//	bare RUNS STEPS PARALLEL WINDOW INPUT
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sashabaranov/go-openai"
+)
+
+func main() {
+	runs, steps, parallel, window := argument(1), argument(2), argument(3), argument(4)
+	config := openai.DefaultConfig(os.Getenv("OPENAI_API_KEY"))
+	config.BaseURL = os.Getenv("OPENAI_BASE_URL")
+	config.HTTPClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: parallel}}
+	client := openai.NewClientWithConfig(config)
+
+	var started atomic.Int64
+	var workers sync.WaitGroup
+	for range parallel {
+		workers.Go(func() {
+			for started.Add(1) <= int64(runs) {
+				run(client, os.Args[5], steps, window)
+			}
+		})
+	}
+	workers.Wait()
+
+	// The harness reads this process's peak memory before it closes standard input.
+	fmt.Println("done")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+func run(client *openai.Client, input string, steps, window int) {
+	texts, sizes, total := []string{input}, []int{}, 0
+	for range steps {
+		reply, err := client.CreateChatCompletion(context.Background(), openai.ChatCompletionRequest{
+			Model:    "instant",
+			Messages: []openai.ChatCompletionMessage{{Role: "user", Content: strings.Join(texts, "\n")}},
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		texts, sizes = append(texts, reply.Choices[0].Message.Content), append(sizes, reply.Usage.CompletionTokens)
+		for total += reply.Usage.CompletionTokens; window > 0 && total > window; {
+			total -= sizes[0]
+			texts, sizes = texts[1:], sizes[1:]
+			texts[0] = input
+		}
+	}
+}
+
+func argument(i int) int {
+	n, err := strconv.Atoi(os.Args[i])
+	if err != nil {
+		log.Fatal(err)
+	}
+	return n
+}

@@ -1,0 +1,194 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+const (
+	input      = "Find why the migration test fails, and fix it. Say what you try at each step."
+	replyBytes = 400
+)
+
+// work is runs of a model eval. With a budget the context is distance, or a peer's window.
+type work struct{ runs, steps, parallel, budget int }
+
+var (
+	workA = work{runs: 100, steps: 20, parallel: 16}
+	workB = work{runs: 1, steps: 1000, parallel: 1, budget: 4000}
+)
+
+func (w work) spec() *pb.RunSpec {
+	context := &pb.ContextStrategy{Kind: &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}}
+	if w.budget > 0 {
+		context = &pb.ContextStrategy{Kind: &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}, TokenBudget: int32(w.budget)}
+	}
+	return &pb.RunSpec{
+		Input:   new(input),
+		Eval:    &pb.Eval{Kind: &pb.Eval_Model{Model: &pb.ModelEval{Name: "instant"}}},
+		Context: context,
+		Limits:  &pb.Limits{MaxSteps: int32(w.steps)},
+	}
+}
+
+func (w work) evaluate(ctx context.Context, s *server) error {
+	var group errgroup.Group
+	group.SetLimit(w.parallel)
+	for i := range w.runs {
+		group.Go(func() error {
+			reply, err := s.Evaluate(ctx, &pb.EvaluateRequest{Spec: w.spec(), RunId: "run-" + strconv.Itoa(i)})
+			return cmp.Or(err, finishedAt(reply.GetRun(), w.steps))
+		})
+	}
+	return group.Wait()
+}
+
+func finishedAt(run *pb.Run, steps int) error {
+	if run.GetState() != pb.RunState_RUN_STATE_FINISHED || int(run.GetStepCount()) != steps {
+		return fmt.Errorf("a run is %v after %d steps of %d: %s", run.GetState(), run.GetStepCount(), steps, run.GetError())
+	}
+	return nil
+}
+
+// contender does some work in a process of its own.
+type contender struct {
+	name string
+	do   func(w work, database string) (used, error)
+}
+
+func (b *bench) contenders() []contender {
+	return []contender{
+		{"lineval", func(w work, database string) (used, error) {
+			return b.withServer(database, b.mock.url+"/v1", w.evaluate)
+		}},
+		{"bare loop", b.peer(b.tool("bare"))},
+		{"LangGraph", b.peer("node", b.tool("langgraph", "loop.js"))},
+	}
+}
+
+func (b *bench) peer(command ...string) func(work, string) (used, error) {
+	return func(w work, database string) (used, error) {
+		began := time.Now()
+		p, err := start(b.mock.url+"/v1", append(command,
+			strconv.Itoa(w.runs), strconv.Itoa(w.steps), strconv.Itoa(w.parallel), strconv.Itoa(w.budget), input, database)...)
+		if err != nil {
+			return used{}, err
+		}
+		_, _ = p.stdout.ReadString('\n') // if it failed, end says so
+		wall := time.Since(began)
+		u, err := p.end(p.stdin.Close)
+		u.wall, u.databaseBytes = wall, sizeOf(database)
+		return u, err
+	}
+}
+
+// cost is that of each further step, but for the peak and the database, which are the whole work's.
+type cost struct{ cpuMillis, wallMillis, peakBytes, databaseBytes, requestBytes float64 }
+
+// stepCost takes away a process that does a single step, and so start-up.
+func (b *bench) stepCost(c contender, w work) (cost, error) {
+	one, err := b.once(c, work{1, 1, 1, w.budget})
+	if err != nil {
+		return cost{}, err
+	}
+	all, err := b.once(c, w)
+	further := float64(w.runs*w.steps - 1)
+	return cost{
+		cpuMillis: millis(all.cpu-one.cpu) / further, wallMillis: millis(all.wall-one.wall) / further,
+		peakBytes: float64(all.peakBytes), databaseBytes: float64(all.databaseBytes), requestBytes: float64(all.requestBytes),
+	}, err
+}
+
+func (b *bench) once(c contender, w work) (used, error) {
+	database, err := b.newDatabase()
+	if err != nil {
+		return used{}, err
+	}
+	defer os.RemoveAll(filepath.Dir(database))
+	u, err := c.do(w, database)
+	if err != nil {
+		return u, err
+	}
+	stats, err := b.mock.expect(w.runs * w.steps)
+	u.requestBytes = stats.RequestBytes / (w.runs * w.steps)
+	return u, err
+}
+
+type entry struct {
+	label string
+	contender
+	work
+}
+
+// medians lets the entries take turns, so that a busy moment hits them alike.
+func (b *bench) medians(entries ...entry) ([]cost, error) {
+	costs := make([][]cost, len(entries))
+	for range b.repeats {
+		for i, e := range entries {
+			c, err := b.stepCost(e.contender, e.work)
+			if err != nil {
+				return nil, err
+			}
+			costs[i] = append(costs[i], c)
+		}
+	}
+	middles := make([]cost, len(entries))
+	for i, all := range costs {
+		middles[i] = cost{
+			cpuMillis:     medianOf(all, func(c cost) float64 { return c.cpuMillis }),
+			wallMillis:    medianOf(all, func(c cost) float64 { return c.wallMillis }),
+			peakBytes:     medianOf(all, func(c cost) float64 { return c.peakBytes }),
+			databaseBytes: medianOf(all, func(c cost) float64 { return c.databaseBytes }),
+			requestBytes:  all[0].requestBytes,
+		}
+		b.report.addCost(entries[i].label, entries[i].name, middles[i])
+	}
+	return middles, nil
+}
+
+func (b *bench) compare(label, title string, w work, overBare, underLangGraph float64) (ours cost, err error) {
+	var entries []entry
+	for _, c := range b.contenders() {
+		if c.name != "LangGraph" || b.langGraph {
+			entries = append(entries, entry{label, c, w})
+		}
+	}
+	costs, err := b.medians(entries...)
+	if err != nil {
+		return cost{}, err
+	}
+	over := costs[0].cpuMillis / costs[1].cpuMillis
+	b.report.add(label+": "+title, fmt.Sprintf("at most %g× the bare loop", overBare), over <= overBare, "%.2f×", over)
+	if !b.langGraph {
+		return costs[0], nil
+	}
+	under := costs[2].cpuMillis / costs[0].cpuMillis
+	b.report.add(label, fmt.Sprintf("at most 1/%g of LangGraph", underLangGraph), under >= underLangGraph, "1/%.1f", under)
+	return costs[0], nil
+}
+
+func (b *bench) manyRuns() error {
+	_, err := b.compare("A", "100 runs of 20 steps, 16 at a time, simple context", workA, 3, 20)
+	return err
+}
+
+func (b *bench) oneLongRun() error {
+	ours, err := b.compare("B", "one run of 1,000 steps, distance, 4,000 tokens", workB, 2, 5)
+	if err != nil {
+		return err
+	}
+	ratio := ours.databaseBytes / float64(workB.steps*replyBytes+len(input))
+	b.report.add("B's database", "at most 4× the raw text; aim for 2×", ratio <= 4, "%.2f×", ratio)
+	return nil
+}

@@ -1,0 +1,198 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lineval/lineval/internal/tokens"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+	"github.com/lineval/lineval/strategies/distill"
+)
+
+func (b *bench) hasData() bool {
+	_, err := os.Stat(b.data)
+	if err != nil {
+		log.Printf("left out, for want of real texts: %v", err)
+	}
+	return err == nil
+}
+
+// unpack returns the paths and contents of an archive's files that match a pattern.
+func (b *bench) unpack(archive, pattern string) (paths []string, contents [][]byte, err error) {
+	folder := filepath.Join(b.scratch, archive)
+	if os.Mkdir(folder, 0o700) == nil {
+		if output, err := exec.Command("tar", "-xf", filepath.Join(b.data, archive), "-C", folder).CombinedOutput(); err != nil {
+			return nil, nil, fmt.Errorf("tar: %w: %s", err, output)
+		}
+	}
+	if paths, _ = filepath.Glob(filepath.Join(folder, pattern)); len(paths) == 0 {
+		return nil, nil, fmt.Errorf("%s has no %s", archive, pattern)
+	}
+	contents = make([][]byte, len(paths))
+	for i, path := range paths {
+		if contents[i], err = os.ReadFile(path); err != nil {
+			return nil, nil, err
+		}
+	}
+	return paths, contents, nil
+}
+
+// prose is GSM8K's questions and worked answers.
+func (b *bench) prose() (texts []string, err error) {
+	data, err := os.ReadFile(filepath.Join(b.data, "gsm8k-test.jsonl"))
+	if err != nil {
+		return nil, err
+	}
+	for line := range bytes.Lines(data) {
+		var problem struct{ Question, Answer string }
+		if err := json.Unmarshal(line, &problem); err != nil {
+			return nil, err
+		}
+		texts = append(texts, problem.Question+"\n"+problem.Answer)
+	}
+	return texts, nil
+}
+
+// code is what a coding agent's commands printed: mostly Python source.
+func (b *bench) code() (texts []string, err error) {
+	_, files, err := b.unpack("transcripts.tar.xz", "*.json")
+	for _, file := range files {
+		var transcript struct{ Feedback []string }
+		if err := json.Unmarshal(file, &transcript); err != nil {
+			return nil, err
+		}
+		texts = append(texts, transcript.Feedback...)
+	}
+	return texts, err
+}
+
+// someLogs is every tenth CI log.
+func (b *bench) someLogs() (texts []string, err error) {
+	_, files, err := b.unpack("cilogs.tar.xz", "logs/*.log")
+	for i := 0; i < len(files); i += 10 {
+		texts = append(texts, strings.ToValidUTF8(string(files[i]), "\ufffd"))
+	}
+	return texts, err
+}
+
+func (b *bench) countTokens() error {
+	counter, err := tokens.Get(tokens.Default)
+	if err != nil {
+		return err
+	}
+	_, small := timeCounts(counter, []string{strings.Repeat("a", 1_000_000)})
+	_, large := timeCounts(counter, []string{strings.Repeat("a", 10_000_000)})
+	b.report.add("Counting 1 MB of one character", "linear: 10 MB at most 15× as long", large <= 15*small,
+		"%.1f ms; 10 MB %.1f× as long", millis(small), millis(large)/millis(small))
+	if !b.hasData() {
+		return nil
+	}
+	for _, corpus := range []struct {
+		name string
+		read func() ([]string, error)
+	}{{"prose", b.prose}, {"code", b.code}, {"logs", b.someLogs}} {
+		texts, err := corpus.read()
+		if err != nil {
+			return err
+		}
+		if err := b.compareCounts(counter, corpus.name, texts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) compareCounts(counter *tokens.Counter, name string, texts []string) error {
+	encoded, _ := json.Marshal(texts)
+	cmd := exec.Command(b.tool("python", "bin", "python"), b.tool("count.py"), b.tool("vocabularies"), counter.Name())
+	cmd.Stdin = bytes.NewReader(encoded)
+	var theirs struct {
+		Counts  []int
+		Seconds float64
+	}
+	if err := runForJSON(cmd, &theirs); err != nil {
+		return err
+	}
+	counts, took := timeCounts(counter, texts)
+	size := 0
+	for i, text := range texts {
+		if size += len(text); counts[i] != theirs.Counts[i] {
+			return fmt.Errorf("text %d of the %s has %d tokens, but %d for tiktoken", i, name, counts[i], theirs.Counts[i])
+		}
+	}
+	ratio := theirs.Seconds / took.Seconds()
+	b.report.add(fmt.Sprintf("Counting tokens of %s (%.1f MB), one thread", name, float64(size)/1e6), "at least tiktoken's speed, same counts",
+		ratio >= 1, "%.1f× (%.0f MB/s), same counts", ratio, float64(size)/1e6/took.Seconds())
+	return nil
+}
+
+// timeCounts returns the least CPU time of three passes, as count.py does.
+func timeCounts(counter *tokens.Counter, texts []string) (counts []int, least time.Duration) {
+	counts, least = make([]int, len(texts)), time.Hour
+	runtime.GC()
+	for range 3 {
+		began := ownCPU()
+		for i, text := range texts {
+			counts[i] = counter.Count(text)
+		}
+		least = min(least, ownCPU()-began)
+	}
+	return counts, least
+}
+
+func (b *bench) distillLogs() error {
+	if !b.hasData() {
+		return nil
+	}
+	paths, logs, err := b.unpack("cilogs.tar.xz", "logs/*.log")
+	if err != nil {
+		return err
+	}
+	megabytes := 0.0
+	for _, text := range logs {
+		megabytes += float64(len(text)) / 1e6
+	}
+	var ours, greps []used
+	for range b.repeats {
+		began, cpu := time.Now(), ownCPU()
+		if err := distillAll(logs); err != nil {
+			return err
+		}
+		ours = append(ours, used{wall: time.Since(began), cpu: ownCPU() - cpu})
+		grep := exec.Command("grep", append([]string{"-ciE", "error|fail"}, paths...)...)
+		grep.Env = append(os.Environ(), "LC_ALL=C") // its fastest
+		if _, err := grep.Output(); err != nil {    // with no output to write, grep would stop at the first match
+			return err
+		}
+		greps = append(greps, used{cpu: grep.ProcessState.UserTime() + grep.ProcessState.SystemTime()})
+	}
+	cpu := func(u used) float64 { return u.cpu.Seconds() }
+	speed := megabytes / medianOf(ours, func(u used) float64 { return u.wall.Seconds() })
+	b.report.add(fmt.Sprintf("Offline Distill of %d CI logs (%.0f MB), two at a time", len(logs), megabytes), "50 MB/s on two cores", speed >= 50,
+		"%.0f MB/s; %.1f× the CPU time of `grep -ciE 'error\\|fail'`", speed, medianOf(ours, cpu)/medianOf(greps, cpu))
+	return nil
+}
+
+func distillAll(logs [][]byte) error {
+	var group errgroup.Group
+	group.SetLimit(2)
+	for _, text := range logs {
+		group.Go(func() error {
+			_, err := distill.Offline(&pb.DistillRequest{Source: &pb.DistillRequest_Data{Data: text}})
+			return err
+		})
+	}
+	return group.Wait()
+}

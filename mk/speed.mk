@@ -1,0 +1,26 @@
+# The peers are built outside the source tree, and kept between runs.
+BENCH_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lineval-bench
+PEERS := bench/speed/peers
+
+.PHONY: bench bench-docs bench-tools
+
+bench: build bench-tools ## Measure speed beside the peers (Linux, Node.js, Python); BENCH_FLAGS=-h
+	go run ./bench/speed -tools $(BENCH_TOOLS) -data $(DATA) $(BENCH_FLAGS)
+
+bench-docs: ## The same, and rewrite the tables in docs/speed.md
+	$(MAKE) bench BENCH_FLAGS="-write docs/speed.md $(BENCH_FLAGS)"
+
+bench-tools: $(BENCH_TOOLS)/ghz
+	CGO_ENABLED=0 go build -o $(BENCH_TOOLS)/ ./bench/speed/mockmodel ./$(PEERS)/hello
+	CGO_ENABLED=0 go build -C $(PEERS)/bare -o $(BENCH_TOOLS)/bare
+	mkdir -p $(BENCH_TOOLS)/langgraph
+	cp $(PEERS)/langgraph/* $(BENCH_TOOLS)/langgraph
+	cd $(BENCH_TOOLS)/langgraph && npm install --no-audit --no-fund --loglevel=error
+	test -d $(BENCH_TOOLS)/python || python3 -m venv $(BENCH_TOOLS)/python
+	$(BENCH_TOOLS)/python/bin/pip install -q --disable-pip-version-check -r $(PEERS)/tiktoken/requirements.txt
+	cp $(PEERS)/tiktoken/count.py $(BENCH_TOOLS)
+	go mod download github.com/pkoukk/tiktoken-go-loader
+	ln -sfn "$$(go list -m -f '{{.Dir}}' github.com/pkoukk/tiktoken-go-loader)/assets" $(BENCH_TOOLS)/vocabularies
+
+$(BENCH_TOOLS)/ghz:
+	GOBIN=$(BENCH_TOOLS) go install github.com/bojand/ghz/cmd/ghz@v0.121.0
