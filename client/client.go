@@ -26,6 +26,7 @@ import (
 // Client is a connection to lineval. It is safe for concurrent use.
 type Client struct {
 	pb.EvalServiceClient
+	pb.SuiteServiceClient
 	conn     *grpc.ClientConn
 	address  string
 	patience time.Duration
@@ -95,7 +96,7 @@ func Dial(address string, options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.conn, c.EvalServiceClient = conn, pb.NewEvalServiceClient(conn)
+	c.conn, c.EvalServiceClient, c.SuiteServiceClient = conn, pb.NewEvalServiceClient(conn), pb.NewSuiteServiceClient(conn)
 	c.close = sync.OnceValue(func() error {
 		errs := []error{conn.Close()}
 		for _, closer := range s.closers {

@@ -33,6 +33,8 @@ type Server struct {
 	grpc   *grpc.Server
 	health *health.Server
 	engine *runner.Engine
+	// closeSuites leaves every suite as it is.
+	closeSuites func()
 }
 
 // New returns a server, which at once resumes the runs that it should.
@@ -56,6 +58,9 @@ func New(parts *config.Server) *Server {
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
 	})
+	service := &suiteService{}
+	service.suites, s.closeSuites = newSuites(parts, s.engine, logger)
+	pb.RegisterSuiteServiceServer(s.grpc, service)
 	for name := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(name, healthpb.HealthCheckResponse_SERVING)
 	}
@@ -89,6 +94,7 @@ func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listen
 func (s *Server) Shutdown(ctx context.Context) {
 	s.health.Shutdown()
 	s.engine.Close(ctx)
+	s.closeSuites()
 	// A health watcher, or a client that has stopped reading, would wait for ever.
 	force := time.AfterFunc(lastRepliesGrace, s.grpc.Stop)
 	defer force.Stop()
@@ -98,6 +104,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 // Close stops at once, as if every caller had left.
 func (s *Server) Close() {
 	s.grpc.Stop()
+	s.closeSuites()
 	now, cancel := context.WithCancel(context.Background())
 	cancel()
 	s.engine.Close(now)

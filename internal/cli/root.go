@@ -42,6 +42,10 @@ func Main(args []string) int {
 		newDistillCommand(app),
 		newPeekCommand(app),
 		newPageCommand(app),
+		newSuiteCommand(app),
+		newSuitesCommand(app),
+		newReportCommand(app),
+		newGenerateCommand(),
 		newServeCommand(app),
 	)
 	app.addFlags(root)

@@ -17,6 +17,7 @@ import (
 
 type runFlags struct {
 	following
+	recording            recordingFlags
 	input, inputFile, id string
 	vars, labels         []string
 	background           bool
@@ -32,7 +33,9 @@ func newRunCommand(app *app) *cobra.Command {
 			"it failed, and 2 for a bad spec.",
 		Example: "  lineval run examples/two-steps.yaml --input 7",
 		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return flags.run(app, cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return flags.recording.outcome(flags.run(app, cmd, args[0]))
+		},
 	}
 	cmd.Flags().StringVar(&flags.input, "input", "", "the input `text`, in place of the spec's")
 	cmd.Flags().StringVar(&flags.inputFile, "input-file", "", "read the input from this `file`, or - for standard input")
@@ -42,6 +45,7 @@ func newRunCommand(app *app) *cobra.Command {
 	addBackgroundFlag(cmd, &flags.background)
 	cmd.MarkFlagsMutuallyExclusive("input", "input-file")
 	flags.addFlags(cmd)
+	flags.recording.addFlags(cmd)
 	return cmd
 }
 
@@ -57,7 +61,7 @@ func (f *runFlags) run(app *app, cmd *cobra.Command, path string) error {
 	if err := errors.Join(f.applyTo(cmd, s), checkBackground(app, f.background)); err != nil {
 		return err
 	}
-	c, err := app.connect(cmd)
+	c, err := f.recording.connect(app, cmd)
 	if err != nil {
 		return err
 	}

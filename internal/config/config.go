@@ -19,6 +19,7 @@ import (
 	"github.com/lineval/lineval/internal/runner"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlite"
+	"github.com/lineval/lineval/internal/suite"
 	"github.com/lineval/lineval/internal/telemetry"
 )
 
@@ -34,6 +35,10 @@ type Server struct {
 	Budgeting []budget.Option
 	// Budgeter, if set, does the runs' paging and distilling in another process.
 	Budgeter budget.Budgeter
+	// SuiteLauncher, if set, has suites driven elsewhere. Otherwise this process
+	// drives them, and needs Presence.
+	SuiteLauncher suite.Launcher
+	Presence      store.Presence
 	// Served makes the server resume, after a crash, the runs that it started.
 	Served bool
 	// Token, if set, must come with every request but a health check.
@@ -97,7 +102,7 @@ func (s *Server) UseSQLite(ctx context.Context, path string, maxRuns int) error 
 	if err != nil {
 		return err
 	}
-	s.Store, s.NewDriver = db, runner.NewLocal(db, maxRuns)
+	s.Store, s.Presence, s.NewDriver = db, db, runner.NewLocal(db, maxRuns)
 	s.OnClose(db.Close)
 	return nil
 }

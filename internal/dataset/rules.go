@@ -49,11 +49,16 @@ func (r *Rules) Apply(sample *pb.Sample, position int) error {
 		}
 		sample.Target = match[min(1, len(match)-1)]
 	}
+	return r.CheckTarget(sample.GetTarget())
+}
+
+// CheckTarget refuses a final target that the scorers can't use.
+func (r *Rules) CheckTarget(target string) error {
 	if r.checkTarget == nil {
 		return nil
 	}
-	if strings.TrimSpace(sample.GetTarget()) == "" {
+	if strings.TrimSpace(target) == "" {
 		return fmt.Errorf("the field %q is missing or empty, and the scorers need a target", r.targetField)
 	}
-	return r.checkTarget(sample.GetTarget())
+	return r.checkTarget(target)
 }

@@ -97,6 +97,19 @@ func CompileTest(source string, scope template.Scope) (*Expression, error) {
 	return e, nil
 }
 
+// CompileScore is Compile for a scorer, which must give true, false or a number.
+func CompileScore(source string) (*Expression, error) {
+	e, err := Compile(source, template.Scorer)
+	if err != nil {
+		return nil, err
+	}
+	switch e.result.Kind() {
+	case types.BoolKind, types.IntKind, types.UintKind, types.DoubleKind, types.DynKind:
+		return e, nil
+	}
+	return nil, fmt.Errorf("the expression must give true, false or a number, not %s", e.result)
+}
+
 // Value evaluates to a Go value, such as a bool, an int64, a float64 or a string.
 func (e *Expression) Value(values *Values) (any, error) {
 	value, err := e.evaluate(values)

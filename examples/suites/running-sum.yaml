@@ -1,0 +1,28 @@
+# Can a model keep a total that every step changes?
+#
+#   lineval suite examples/suites/running-sum.yaml --model NAME --html report.html
+#
+# It makes 20 samples × 4 variants × 22 steps = 1,760 short calls; --limit takes fewer samples.
+run:
+  eval:
+    model: {name: gpt-4o-mini}
+  feedback:
+    script: {outputs_var: messages}
+  stop: {equals: END, in_feedback: true}
+  limits: {max_steps: 20000}
+  context: {token_budget: 600}
+dataset:
+  path: running-sum.jsonl # From: lineval generate running-sum
+variants:
+  # The baseline has no budget, so it shows the best that the model can do.
+  - name: simple
+    overrides: {context: {simple: {}}}
+    clear: [context.token_budget]
+  - name: window
+    overrides: {context: {window: {}}}
+  - name: mask
+    overrides: {context: {mask: {}}}
+  - name: distance
+    overrides: {context: {distance: {}}}
+scorers:
+  - numeric:

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/lineval/lineval/internal/config"
+	"github.com/lineval/lineval/internal/runner"
+	"github.com/lineval/lineval/internal/suite"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+// newSuites returns the suites' service, and what stops it.
+func newSuites(parts *config.Server, engine *runner.Engine, logger *slog.Logger) (*suite.Service, func()) {
+	if parts.SuiteLauncher != nil {
+		service := suite.New(parts.Store, engine, parts.Models, parts.SuiteLauncher)
+		return service, service.Close
+	}
+	local := suite.NewLocal(parts.Store, engine, parts.Models, parts.Presence, parts.Served)
+	if parts.Served {
+		if err := local.Recover(context.Background()); err != nil {
+			logger.Error("suites were not resumed; StartSuite resumes each", "error", err)
+		}
+	}
+	return local.Service, local.Close
+}
+
+// suiteService only delegates.
+type suiteService struct {
+	pb.UnimplementedSuiteServiceServer
+	suites *suite.Service
+}
+
+func (s *suiteService) WatchSuite(req *pb.WatchSuiteRequest, stream pb.SuiteService_WatchSuiteServer) error {
+	return s.suites.WatchSuite(stream.Context(), req, stream.Send)
+}
+
+func (s *suiteService) CreateSuite(ctx context.Context, req *pb.CreateSuiteRequest) (*pb.CreateSuiteResponse, error) {
+	return s.suites.CreateSuite(ctx, req)
+}
+
+func (s *suiteService) AppendSamples(ctx context.Context, req *pb.AppendSamplesRequest) (*pb.AppendSamplesResponse, error) {
+	return s.suites.AppendSamples(ctx, req)
+}
+
+func (s *suiteService) StartSuite(ctx context.Context, req *pb.StartSuiteRequest) (*pb.StartSuiteResponse, error) {
+	return s.suites.StartSuite(ctx, req)
+}
+
+func (s *suiteService) GetSuite(ctx context.Context, req *pb.GetSuiteRequest) (*pb.GetSuiteResponse, error) {
+	return s.suites.GetSuite(ctx, req)
+}
+
+func (s *suiteService) ListSuites(ctx context.Context, req *pb.ListSuitesRequest) (*pb.ListSuitesResponse, error) {
+	return s.suites.ListSuites(ctx, req)
+}
+
+func (s *suiteService) ListSampleResults(ctx context.Context, req *pb.ListSampleResultsRequest) (*pb.ListSampleResultsResponse, error) {
+	return s.suites.ListSampleResults(ctx, req)
+}
+
+func (s *suiteService) ScoreSuite(ctx context.Context, req *pb.ScoreSuiteRequest) (*pb.ScoreSuiteResponse, error) {
+	return s.suites.ScoreSuite(ctx, req)
+}
+
+func (s *suiteService) CancelSuite(ctx context.Context, req *pb.CancelSuiteRequest) (*pb.CancelSuiteResponse, error) {
+	return s.suites.CancelSuite(ctx, req)
+}
+
+func (s *suiteService) DeleteSuite(ctx context.Context, req *pb.DeleteSuiteRequest) (*pb.DeleteSuiteResponse, error) {
+	return s.suites.DeleteSuite(ctx, req)
+}
