@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lineval/lineval/internal/budget"
+	"github.com/lineval/lineval/internal/compress"
 	"github.com/lineval/lineval/internal/runner"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -11,8 +12,9 @@ import (
 // evalService only delegates. The guard turns its errors into statuses.
 type evalService struct {
 	pb.UnimplementedEvalServiceServer
-	runs      *runner.Engine
-	budgeting *budget.Service
+	runs        *runner.Engine
+	budgeting   *budget.Service
+	compression *compress.Service
 }
 
 func (s *evalService) WatchRun(req *pb.WatchRunRequest, stream pb.EvalService_WatchRunServer) error {
@@ -81,4 +83,8 @@ func (s *evalService) AppendCapture(ctx context.Context, req *pb.AppendCaptureRe
 
 func (s *evalService) CountTokens(ctx context.Context, req *pb.CountTokensRequest) (*pb.CountTokensResponse, error) {
 	return s.budgeting.CountTokens(ctx, req)
+}
+
+func (s *evalService) Compress(ctx context.Context, req *pb.CompressRequest) (*pb.CompressResponse, error) {
+	return s.compression.Compress(ctx, req)
 }

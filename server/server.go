@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/lineval/lineval/internal/budget"
+	"github.com/lineval/lineval/internal/compress"
 	"github.com/lineval/lineval/internal/config"
 	"github.com/lineval/lineval/internal/runner"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -57,6 +58,7 @@ func New(parts *config.Server) *Server {
 	})
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
+		compression: compress.New(parts.Store, compress.Supplier{Budgeter: budgeter, Models: parts.Models}),
 	})
 	service := &suiteService{}
 	service.suites, s.closeSuites = newSuites(parts, s.engine, logger)

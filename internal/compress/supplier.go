@@ -27,7 +27,7 @@ func (s Supplier) Get(ctx context.Context, need *strategies.Need) (strategies.Re
 		return strategies.Result{Distilled: res, Err: err}, res.GetUsage()
 	}
 	reply, err := s.Models.Complete(ctx, need.Model, need.Messages)
-	if err == nil && reply.NoAnswer != "" && reply.Text != "" {
+	if err == nil && reply.NoAnswer != "" && reply.NoAnswer != model.EmptyReply {
 		err = errors.New(reply.NoAnswer)
 	}
 	return strategies.Result{Text: reply.Text, Err: err}, reply.Usage
