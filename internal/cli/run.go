@@ -19,6 +19,7 @@ type runFlags struct {
 	following
 	recording            recordingFlags
 	input, inputFile, id string
+	model                string
 	vars, labels         []string
 	background           bool
 }
@@ -40,6 +41,7 @@ func newRunCommand(app *app) *cobra.Command {
 	cmd.Flags().StringVar(&flags.input, "input", "", "the input `text`, in place of the spec's")
 	cmd.Flags().StringVar(&flags.inputFile, "input-file", "", "read the input from this `file`, or - for standard input")
 	cmd.Flags().StringVar(&flags.id, "id", "", "the run's `id`; running the same spec under it again joins or resumes that run")
+	cmd.Flags().StringVar(&flags.model, "model", "", "use the model of this `name` wherever the spec has a model")
 	cmd.Flags().StringArrayVar(&flags.vars, "var", nil, "set a var, as `name=value` (repeatable)")
 	cmd.Flags().StringArrayVar(&flags.labels, "label", nil, "set a label, as `name=value` (repeatable)")
 	addBackgroundFlag(cmd, &flags.background)
@@ -84,6 +86,12 @@ func (f *runFlags) applyTo(cmd *cobra.Command, s *pb.RunSpec) error {
 	input, given, err := textFlag(cmd, "input", f.input, "input-file", f.inputFile)
 	if given {
 		s.Input = &input
+	}
+	if f.model != "" {
+		err = errors.Join(err, spec.Each(s, func(_ string, m *pb.ModelEval) error {
+			m.Name = f.model
+			return nil
+		}))
 	}
 	return errors.Join(err, setPairs(&s.Vars, "--var", f.vars), setPairs(&s.Labels, "--label", f.labels))
 }
