@@ -77,6 +77,10 @@ func TestPathThatCannotBeAFile(t *testing.T) {
 	_, err := sqlite.Open(t.Context(), t.TempDir())
 	requireReason(t, err, store.ReasonForeign)
 
+	_, err = sqlite.Open(t.Context(), "postgres://user:hunter2@127.0.0.1/db")
+	require.ErrorContains(t, err, "lineval-cluster")
+	require.NotContains(t, err.Error(), "hunter2")
+
 	file := newPath(t)
 	write(t, file, nil)
 	_, err = sqlite.Open(t.Context(), filepath.Join(file, "below.db"))

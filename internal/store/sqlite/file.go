@@ -27,6 +27,11 @@ func prepareFile(path string) (string, error) {
 	if path == "" {
 		return "", fault.New(fault.Invalid, store.ReasonUnavailable, "the database's path is empty")
 	}
+	if scheme, _, isURL := strings.Cut(path, "://"); isURL && len(scheme) > 1 && !strings.ContainsAny(scheme, `/\`) {
+		// The rest may hold a password, so it isn't repeated.
+		return "", fault.New(fault.Invalid, "INVALID_DATABASE_URL",
+			"--db takes the path of a SQLite file, not a %s:// URL; for PostgreSQL, start lineval-cluster and call it with --server", scheme)
+	}
 	info, err := statOrCreate(path)
 	switch {
 	case err != nil:
