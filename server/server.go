@@ -63,6 +63,9 @@ func New(parts *config.Server) *Server {
 	service := &suiteService{}
 	service.suites, s.closeSuites = newSuites(parts, s.engine, logger)
 	pb.RegisterSuiteServiceServer(s.grpc, service)
+	if parts.OnReady != nil {
+		parts.OnReady(s.engine, service.suites)
+	}
 	for name := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(name, healthpb.HealthCheckResponse_SERVING)
 	}

@@ -87,12 +87,6 @@ func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Con
 	if err := useStore(ctx, parts); err != nil {
 		return err
 	}
-	if f.exitWithStdin {
-		go func() {
-			_, _ = io.Copy(io.Discard, os.Stdin)
-			stop()
-		}()
-	}
 	s := server.New(parts)
 	failed := make(chan error, 1)
 	go func() { failed <- s.Serve(listener) }()
@@ -101,7 +95,20 @@ func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Con
 	if metricsAddress != "" {
 		parts.Logger.Info("serving metrics", "address", metricsAddress)
 	}
+	return f.runUntilStopped(ctx, s, parts, failed)
+}
+
+// runUntilStopped waits for a reason to stop, and drains.
+func (f *serveFlags) runUntilStopped(ctx context.Context, s *server.Server, parts *config.Server, failed <-chan error) (err error) {
+	stdinClosed := make(chan struct{})
+	if f.exitWithStdin {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			close(stdinClosed)
+		}()
+	}
 	select {
+	case <-stdinClosed:
 	case err = <-failed:
 	case <-ctx.Done():
 	}

@@ -39,6 +39,8 @@ type Server struct {
 	// drives them, and needs Presence.
 	SuiteLauncher suite.Launcher
 	Presence      store.Presence
+	// OnReady, if set, is given what a worker needs to drive runs and suites.
+	OnReady func(*runner.Engine, *suite.Service)
 	// Served makes the server resume, after a crash, the runs that it started.
 	Served bool
 	// Token, if set, must come with every request but a health check.

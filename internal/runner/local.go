@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/record"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/telemetry"
@@ -103,7 +102,7 @@ func (l *Local) work(ctx context.Context, id string) {
 		return
 	}
 	for again := true; again; {
-		l.driveToRest(ctx, id)
+		l.engine.TakeTurns(l.draining, ctx, id, nil)
 		l.mu.Lock()
 		if again = l.driven[id]; again {
 			l.driven[id] = false
@@ -111,59 +110,6 @@ func (l *Local) work(ctx context.Context, id string) {
 			delete(l.driven, id)
 		}
 		l.mu.Unlock()
-	}
-}
-
-// driveToRest takes turns until the run ends, waits or belongs to someone else.
-// While the store fails, it holds the last result and keeps trying.
-func (l *Local) driveToRest(ctx context.Context, id string) {
-	var session *Session
-	closeSession := func() {
-		if session != nil {
-			session.Close()
-			session = nil
-		}
-	}
-	defer closeSession()
-	for failures := 0; l.draining.Err() == nil; {
-		var err error
-		switch {
-		case session == nil:
-			session, err = l.engine.Open(ctx, id)
-		case !session.Running() || session.Head().GetOwner() != l.Owner():
-			return
-		default:
-			err = session.Turn(ctx)
-		}
-		switch {
-		case err == nil:
-			failures = 0
-		case fault.Is(err, store.ReasonStale):
-			closeSession()
-		case ctx.Err() == nil:
-			failures++
-			l.waitOutFailure(id, err, failures)
-		}
-	}
-}
-
-func (l *Local) waitOutFailure(id string, err error, failures int) {
-	const quietTries = 3
-	if fault.Of(err).Kind != fault.Unavailable || failures > quietTries {
-		l.engine.callers.tell(id, err)
-	}
-	if failures == 1 {
-		l.engine.parts.Logger.Error("a run can't be stored, and will keep trying", "run", id, "error", err)
-	}
-	l.sleep(min(50*time.Millisecond<<min(failures, 10), 5*time.Second))
-}
-
-func (l *Local) sleep(d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-l.draining.Done():
 	}
 }
 
@@ -176,9 +122,9 @@ func (l *Local) adoptOrphans() {
 			l.engine.parts.Logger.Error("runs can't be resumed yet", "error", err)
 		}
 		if others || err != nil {
-			l.sleep(time.Second)
+			sleep(l.draining, time.Second)
 		} else {
-			l.sleep(30 * time.Second)
+			sleep(l.draining, 30 * time.Second)
 		}
 	}
 }

@@ -3,19 +3,10 @@ package suite
 import (
 	"context"
 	"sync"
-	"time"
 
-	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/model"
 	"github.com/lineval/lineval/internal/record"
 	"github.com/lineval/lineval/internal/store"
-)
-
-// A suite fails after this many faults of the store or the engine, with a
-// growing pause between them.
-const (
-	maxDrives  = 4
-	drivePause = 250 * time.Millisecond
 )
 
 // Local is a Service that drives its suites in goroutines. Of the processes
@@ -86,22 +77,12 @@ func (l *Local) takeLaunch(id string) bool {
 }
 
 func (l *Local) drive(id string) {
-	for drives := 1; ; drives++ {
-		err := l.awaitTurn(id)
-		if err == nil {
-			err = l.Drive(l.alive, id)
+	l.persist(l.alive, id, func() error {
+		if err := l.awaitTurn(id); err != nil {
+			return err
 		}
-		if err == nil || l.alive.Err() != nil || fault.Is(err, store.ReasonSuiteNotFound) {
-			return
-		}
-		if drives >= maxDrives && !fault.Is(err, reasonShuttingDown) && l.Fail(l.alive, id, err) == nil {
-			return
-		}
-		select {
-		case <-time.After(drivePause * time.Duration(min(drives, maxDrives))):
-		case <-l.alive.Done():
-		}
-	}
+		return l.Drive(l.alive, id)
+	})
 }
 
 // awaitTurn waits while another live process drives the suite.

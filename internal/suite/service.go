@@ -154,9 +154,6 @@ func (s *Service) get(ctx context.Context, id string) (store.Suite, error) {
 
 func errNoID() error { return fault.Field("suite_id", "name a suite") }
 
-// reasonShuttingDown is the engine's too.
-const reasonShuttingDown = "SHUTTING_DOWN"
-
 func errClosing() error {
-	return fault.New(fault.Unavailable, reasonShuttingDown, "the server is shutting down; the suite goes on when it is back")
+	return fault.New(fault.Unavailable, "SHUTTING_DOWN", "the server is shutting down; the suite goes on when it is back")
 }

@@ -10,10 +10,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 )
+
+// Failover is short enough to wait for, and long enough for a loaded machine.
+const Failover = 4 * time.Second
 
 // Server names one of the two servers.
 type Server string

@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+const (
+	pageSize = 1000
+	// failoversPerReconcile spaces the rounds out.
+	failoversPerReconcile = 2
+)
+
+// reconcile starts the workflow of each running run and suite that lacks one.
+func (w *Worker) reconcile(ctx context.Context, _ string) (progress, error) {
+	open, err := w.openWorkflows(ctx)
+	if err != nil && ctx.Err() == nil {
+		// Waking a workflow that is there is only a waste.
+		w.logger.Warn("Temporal can't list workflows, so all are woken", "error", err)
+	}
+	ensure := func(work, id string) error {
+		if open[w.workflowID(work, id)] {
+			return nil
+		}
+		return w.wake(ctx, work, id)
+	}
+	if err = w.ensureRuns(ctx, ensure); err == nil {
+		err = w.ensureSuites(ctx, ensure)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return progress{More: true}, nil
+	case err != nil:
+		return progress{}, err
+	}
+	return progress{More: true, Pause: failoversPerReconcile * w.options.Failover}, nil
+}
+
+// openWorkflows may be a little out of date, which the next round makes up for.
+func (w *Worker) openWorkflows(ctx context.Context) (map[string]bool, error) {
+	open := map[string]bool{}
+	request := &workflowservice.ListWorkflowExecutionsRequest{
+		Query: fmt.Sprintf("TaskQueue = '%s' AND ExecutionStatus = 'Running'", w.queue()), PageSize: pageSize,
+	}
+	for {
+		page, err := w.temporal.ListWorkflow(ctx, request)
+		for _, found := range page.GetExecutions() {
+			open[found.GetExecution().GetWorkflowId()] = true
+		}
+		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			return open, err
+		}
+	}
+}
+
+func (w *Worker) ensureRuns(ctx context.Context, ensure func(work, id string) error) error {
+	filter := store.RunFilter{State: pb.RunState_RUN_STATE_RUNNING, Limit: pageSize}
+	for {
+		runs, err := w.store.ListRuns(ctx, filter)
+		if err != nil || len(runs) == 0 {
+			return err
+		}
+		for _, run := range runs {
+			if err := ensure(runWork, run.Head.GetRun().GetId()); err != nil {
+				return err
+			}
+			filter.BeforeKey = run.Key
+		}
+	}
+}
+
+func (w *Worker) ensureSuites(ctx context.Context, ensure func(work, id string) error) error {
+	suites, err := w.store.ListSuites(ctx, store.SuiteFilter{State: pb.SuiteState_SUITE_STATE_RUNNING})
+	for _, suite := range suites {
+		if err == nil {
+			err = ensure(suiteWork, suite.Head.GetSuite().GetId())
+		}
+	}
+	return err
+}
