@@ -8,6 +8,7 @@ const (
 	cueError     cues = 1 << iota // error, fatal
 	cueFail                       // failed, failure
 	cueLoud                       // Either, in capitals, as a label or as a symbol: FAIL, error:, ✗
+	cueShout                      // FAIL or a cross: how test runners mark a test.
 	cueException                  // TypeError, Traceback
 	cueCompare                    // expected, actual
 	cueTrouble                    // cannot, missing, denied
@@ -20,11 +21,12 @@ const (
 	cueSkip
 	cueAdvice // see, try, please
 	cueTest
-	cueTally    // 3 failed
-	cueNoneBad  // 0 failed
-	cueBuried   // An alarming word inside a path or a name.
-	cueExitBad  // exit status 1
-	cueExitGood // exited with 0
+	cueDiagnostic // An error at a place in a file.
+	cueTally      // 3 failed
+	cueNoneBad    // 0 failed
+	cueBuried     // An alarming word inside a path or a name.
+	cueExitBad    // exit status 1
+	cueExitGood   // exited with 0
 
 	// What it is in the log's structure.
 	cueVerdict // The CI system, rather than a tool, reports a bad exit.

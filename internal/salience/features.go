@@ -12,11 +12,11 @@ func (w *Window) describe() {
 	w.addParagraphs()
 	for _, group := range [...]cues{
 		cueLoud | cueException, cuesAlarm, cueTrouble | cueCompare, cueLocation | cuePointer, cueRed,
-		cuePass | cueRoutine | cueGreen, cueWarning, cueTally, cueExitBad, cueVerdict, cueCommand, cueRule,
+		cuePass | cueRoutine | cueGreen, cueWarning, cueShout, cueDiagnostic, cueTally, cueExitBad, cueVerdict, cueCommand, cueRule,
 	} {
 		w.addDistances(group)
 	}
-	for _, group := range [...]cues{cueLoud | cueException, cueVerdict, cueExitBad | cueTally} {
+	for _, group := range [...]cues{cueLoud | cueException, cueShout, cueDiagnostic, cueVerdict, cueExitBad | cueTally} {
 		w.addCounts(group)
 	}
 	for _, group := range [...]cues{cuesProblem, cuePass | cueRoutine | cueGreen | cueChatter} {
@@ -66,7 +66,8 @@ func (w *Window) addRarity() {
 	w.addRepeats(func(l *line) uint16 { return l.lead ^ l.shape })
 	_, alike := w.addRepeats(func(l *line) uint16 { return uint16(uint64(l.cues) * hashFactor >> 48) })
 
-	counts, fresh := w.counters(), w.Table.Add()
+	w.wordCounts = zeroed(w.wordCounts)
+	counts, fresh := w.wordCounts, w.Table.Add()
 	for i := range w.lines {
 		words, unseen := w.lines[i].keptWords(), 0
 		for _, word := range words {
@@ -93,7 +94,8 @@ func (w *Window) addRarity() {
 // how long the run of them is that the line is in.
 func (w *Window) addRepeats(key func(l *line) uint16) (earlier, all []uint8) {
 	lines := w.lines
-	counts, earlier := w.counters(), w.Table.Add()
+	w.keyCounts = zeroed(w.keyCounts)
+	counts, earlier := w.keyCounts, w.Table.Add()
 	for i := range lines {
 		count := &counts[key(&lines[i])]
 		earlier[i] = level(int(*count))

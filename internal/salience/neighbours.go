@@ -46,7 +46,33 @@ func (w *Window) AddOpinion(first forest.Forest) (alarm float64) {
 	for row, above := range w.parents() {
 		parent[row] = shareLevel(shares[above])
 	}
+	w.addLinks()
 	return alarm
+}
+
+// addLinks adds the share of the other lines that have one of a line's rare
+// words, as a summary has the name of a test that failed far above it.
+func (w *Window) addLinks() {
+	const faint = 1e-4
+	w.wordShares = zeroed(w.wordShares)
+	wordShares, counts := w.wordShares, w.wordCounts
+	for i, share := range w.shares {
+		if share > faint {
+			for _, word := range w.lines[i].keptWords() {
+				wordShares[word] += share
+			}
+		}
+	}
+	column := w.Table.Add()
+	for i, own := range w.shares {
+		var best float32
+		for _, word := range w.lines[i].keptWords() {
+			if others := wordShares[word] - own; others > best {
+				best = max(best, others/float32(counts[word]))
+			}
+		}
+		column[i] = shareLevel(best)
+	}
 }
 
 // addFading adds the average share of the lines before, and of those after, with the nearest counting most.

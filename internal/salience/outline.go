@@ -11,6 +11,9 @@ func (w *Window) outline() []float32 {
 		l := &w.lines[i]
 		const longest = 200
 		earlier, repeats := 1+float32(l.earlier), 1+float32(l.repeats)/2
+		if w.before > 0 {
+			earlier = repeats // What repeats here has most likely been seen before the window.
+		}
 		// Worth grows with length, or a budget of tokens would buy only closing brackets.
 		worth[i] = float32(min(l.length, longest)+8) * (1 + 2/(1+float32(l.common)/4)) / (earlier * repeats)
 		if l.wordCount == 0 {
@@ -70,11 +73,16 @@ func (w *Window) favourStructure(worth []float32) {
 }
 
 func (w *Window) isProse(start, end int) bool {
-	const longest, leastWords = 20, 7
+	const longest = 20
 	if end-start < 2 || end-start > longest {
 		return false
 	}
-	return !slices.ContainsFunc(w.lines[start:end-1], func(l line) bool { return l.wordCount < leastWords || l.symbols > l.wordCount })
+	return !slices.ContainsFunc(w.lines[start:end-1], func(l line) bool { return !l.isWordy() })
+}
+
+func (l *line) isWordy() bool {
+	const leastWords = 7
+	return l.wordCount >= leastWords && l.symbols <= l.wordCount && l.digits < l.wordCount
 }
 
 // favourEnds lifts the first and last rows of the text, however ordinary they are.
@@ -95,18 +103,24 @@ func (w *Window) favourEnds(worth []float32) {
 // reportsFailure tells the output of something that failed from source code, prose and quiet logs.
 func (w *Window) reportsFailure() bool {
 	var seen cues
-	code := 0
+	var code, prose float64
 	for i := range w.lines {
-		c := w.lines[i].cues
-		if c&cueCode != 0 {
+		switch l := &w.lines[i]; {
+		case l.cues&cueCode != 0:
 			code++
-		} else {
-			seen |= c
+			continue
+		case l.isWordy() && l.repeats == 1 && l.cues&(cuePass|cueChatter|cueLocation) == 0:
+			prose++
 		}
+		seen |= w.lines[i].cues
 	}
-	const mostCode = 0.3
-	return seen&(cueVerdict|cueTally) != 0 ||
-		seen&(cueLoud|cueExitBad|cueFrame) != 0 && float64(code) < mostCode*float64(len(w.lines))
+	const mostCode, mostProse = 0.3, 0.5
+	if rows := float64(len(w.lines)); prose > mostProse*rows {
+		return seen&cueVerdict != 0
+	} else if code > mostCode*rows {
+		return seen&(cueVerdict|cueTally) != 0
+	}
+	return seen&(cueVerdict|cueTally|cueLoud|cueExitBad|cueFrame|cueCrash|cueException|cueRed) != 0
 }
 
 // dropUnremarkable takes all worth from rows that someone watching a growing

@@ -113,6 +113,8 @@ func (r *ranking) weigh(w *Window) []float32 {
 			// Shares add up to 1 in a dull window too, so windows are weighed against each other.
 			weight = float32(1 / (1 + math.Exp(typicalAlarm-alarm)))
 		}
+		w.favourHeadlines(shares)
+		w.holdTogether(shares)
 		for i, share := range shares {
 			worth[i] = weight*trust*share + (1-trust)*worth[i]/float32(r.windows)
 		}

@@ -14,13 +14,14 @@ import (
 type Window struct {
 	Table forest.Table
 
-	lines         []line
-	before, after int // Units of the text outside the window.
-	described     int // Columns that don't depend on the first forest.
-	counts        []uint16
-	scores        []int32
-	shares, worth []float32
-	byLine        bool
+	lines                 []line
+	before, after         int // Units of the text outside the window.
+	described             int // Columns that don't depend on the first forest.
+	keyCounts, wordCounts *byHash[uint16]
+	wordShares            *byHash[float32]
+	scores                []int32
+	shares, worth         []float32
+	byLine                bool
 }
 
 // Read describes units first to last, of a text whose units are from to to.
@@ -71,10 +72,15 @@ func bit(b bool) uint8 {
 	return 0
 }
 
-// counters returns zeroed counts, one for each 16-bit hash.
-func (w *Window) counters() *[1 << 16]uint16 {
-	w.counts = append(w.counts[:0], make([]uint16, 1<<16)...)
-	return (*[1 << 16]uint16)(w.counts)
+// byHash has a value for each 16-bit hash.
+type byHash[T any] [1 << 16]T
+
+func zeroed[T any](table *byHash[T]) *byHash[T] {
+	if table == nil {
+		return new(byHash[T])
+	}
+	clear(table[:])
+	return table
 }
 
 func increment(count *uint16) {

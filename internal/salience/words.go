@@ -104,7 +104,7 @@ func (l *line) keptWords() []uint16 { return l.words[:min(l.wordCount, keptWords
 func symbolCues(r rune) cues {
 	switch r {
 	case '✗', '✘', '✖', '✕', '×', '❌', '⨯', '●', '⛔', '🚨':
-		return cueFail | cueLoud
+		return cueFail | cueLoud | cueShout
 	case '✓', '✔', '√', '✅':
 		return cuePass
 	case '⚠':
@@ -135,7 +135,10 @@ func isLocation(text string, start, end int) bool {
 func inContext(found cues, text string, start, end, wordsBefore int) cues {
 	before, after := byteAt(text, start-1), byteAt(text, end)
 	if isLetter(before) && found&(cueError|cueException|cueFail) != 0 && isUpper(text[start]) && !isLetter(after) && after != '.' && after != '(' {
-		if after == ':' {
+		switch {
+		case isTestName(text[:start]), found&cueFail != 0 && after != ':':
+			return cueBuried
+		case after == ':':
 			return cueException | cueLoud
 		}
 		return cueException
@@ -162,13 +165,25 @@ func inContext(found cues, text string, start, end, wordsBefore int) cues {
 		return cueNoneBad
 	case counted:
 		return found | cueTally
-	case isUpper(text[end-1]), after == ':', after == ']', after == '[', wordsBefore == 0:
+	case isUpper(text[end-1]), after == ':', after == ']', after == '[', wordsBefore == 0 && isUpper(text[start]), wordsBefore == 1 && text[start] == 'o':
 		found |= cueLoud
+	}
+	if found&cueFail != 0 && (isUpper(text[end-1]) || text[start] == 'o') {
+		found |= cueShout
 	}
 	if after == ' ' && digitsAt(text, end+1) > 0 && start > 1 && text[start-2] == ']' {
 		found |= cueExitBad // make's "[target] Error 2"
 	}
 	return found
+}
+
+// isTestName reports whether the name that text ends in starts as a test's does.
+func isTestName(text string) bool {
+	at := len(text)
+	for at > 0 && (isLetter(text[at-1]) || text[at-1] == '_') {
+		at--
+	}
+	return strings.HasPrefix(text[at:], "Test") || strings.HasPrefix(text[at:], "test")
 }
 
 // countBeside finds the first digit of the count in "3 failed", "failures: 0" or "no errors".

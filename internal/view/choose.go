@@ -92,7 +92,7 @@ func (j *Job) rank(among func(int) bool, limit int, growing bool) []salience.Uni
 func (j *Job) mostUnits() int {
 	const spare = 100
 	limit := j.limits()
-	return min(limit.units, limit.tokens/4, mostPicks) + spare
+	return min(limit.units, limit.tokens/5, mostPicks) + spare
 }
 
 func (j *Job) inRange(numbers []int) []int {

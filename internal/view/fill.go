@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/lineval/lineval/internal/salience"
@@ -15,10 +14,13 @@ const replyWarning = "the view was trimmed to fit a 4 MiB reply; Peek reads the 
 // first. It grows into whatever the other units leave.
 const partShare = 0.2
 
+const leastCandidates = 40
+
 // candidate is a ranked unit with its price.
 type candidate struct {
 	pick
-	value   float64
+	worth   float64
+	value   float64 // Worth for each token.
 	tooLong bool
 }
 
@@ -46,27 +48,47 @@ func (s *selection) fill(ranked []salience.Unit, limit cost) {
 // price orders units by what they give for what they cost.
 func (s *selection) price(ranked []salience.Unit, limit cost) []candidate {
 	j := s.job
-	candidates := make([]candidate, 0, len(ranked))
-	for _, unit := range ranked {
-		c := candidate{pick: pick{number: unit.Number, text: j.plain(j.Text.Unit(unit.Number))}, value: unit.Worth}
+	candidates := make([]candidate, len(ranked))
+	for i, unit := range ranked {
+		candidates[i] = candidate{pick: pick{number: unit.Number, text: j.plain(j.Text.Unit(unit.Number))}, worth: unit.Worth}
+	}
+	// Counting is the slow part, so only enough to fill the budget a few times
+	// over are counted: those that look best by their length.
+	const typicalTokenBytes, budgets = 4, 2.5
+	if j.MaxTokens > 0 {
+		s.order(candidates, limit, func(c *candidate) int { return len(c.text) / typicalTokenBytes })
+	}
+	counted := 0
+	for i := range candidates {
+		if j.MaxTokens > 0 && float64(counted) > budgets*float64(limit.tokens) && i >= leastCandidates {
+			candidates = candidates[:i]
+			break
+		}
+		c := &candidates[i]
 		if len(c.text) <= limit.bytes {
 			c.text = units.Valid(c.text)
 		}
 		c.cost = j.costOf(c.text, limit.tokens)
 		c.tooLong = !c.cost.plus(s.marker).within(limit)
-		if j.MaxTokens > 0 {
-			paid := float64(c.cost.tokens)
-			if c.tooLong {
-				paid = partShare * float64(limit.tokens)
-			}
-			// A unit also takes its share of max_lines, and of the markers around its block.
-			paid = math.Max(paid, float64(limit.tokens)/float64(limit.units))
-			c.value /= paid + float64(s.marker.tokens)/2
-		}
-		candidates = append(candidates, c)
+		counted += min(c.cost.tokens, limit.tokens/4)
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.value, a.value) })
+	if j.MaxTokens > 0 {
+		s.order(candidates, limit, func(c *candidate) int { return c.cost.tokens })
+	}
 	return candidates
+}
+
+func (s *selection) order(candidates []candidate, limit cost, tokens func(*candidate) int) {
+	for i := range candidates {
+		c := &candidates[i]
+		paid := float64(tokens(c))
+		if paid > float64(limit.tokens) {
+			paid = partShare * float64(limit.tokens)
+		}
+		// A unit also takes its share of max_lines, and of the markers around its block.
+		c.value = c.worth / (max(paid, float64(limit.tokens)/float64(limit.units)) + float64(s.marker.tokens)/2)
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.value, a.value), a.number-b.number) })
 }
 
 func (s *selection) try(c candidate, limit cost) {

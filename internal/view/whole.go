@@ -31,7 +31,7 @@ func (j *Job) wholeView() (string, bool) {
 // works through doubling pieces, so a large text is refused at little cost.
 func (j *Job) showWithin(text string, limit cost) (string, bool) {
 	var view string
-	for size := 8 * min(limit.tokens, limit.bytes); text != ""; size *= 2 {
+	for size := 5 * min(limit.tokens, limit.bytes); text != ""; size *= 2 {
 		end := min(size, len(text))
 		if length := strings.IndexByte(text[end:], '\n'); length >= 0 {
 			end += length + 1
