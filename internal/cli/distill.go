@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -23,6 +24,8 @@ const (
 	capturePieceBytes = 1 << 20
 	// maxTextBytes is the most that the engine keeps under one handle.
 	maxTextBytes = 1 << 30
+	// largeTextGCPercent keeps garbage from doubling a large text's memory.
+	largeTextGCPercent = 25
 )
 
 func newDistillCommand(app *app) *cobra.Command {
@@ -140,6 +143,8 @@ func (d *distiller) show(ctx context.Context, text *spool.Spool) error {
 		}
 		req.Source = &pb.DistillRequest_Data{Data: data}
 	} else {
+		// The heap will be mostly the text, which costs the collector nothing to scan.
+		debug.SetGCPercent(largeTextGCPercent)
 		capture := &captureWriter{ctx: ctx, engine: d.engine}
 		if err := capture.append(text); err != nil {
 			return err

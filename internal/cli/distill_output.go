@@ -72,12 +72,16 @@ func (d *distiller) footer(reply *pb.DistillResponse) {
 	if reply.GetUnit() != pb.TextUnit_TEXT_UNIT_LINE {
 		peek = append(peek, "--unit", noun)
 	}
+	how := chosenBy(reply)
+	if strings.Contains(reply.GetView(), "[… part of "+noun) {
+		how = ", in whole or in part" + how
+	}
 	where := "To read them"
 	if gaps > 1 {
 		where = fmt.Sprintf("To read the largest of the %d gaps", gaps)
 	}
 	fmt.Fprintf(d.cmd.ErrOrStderr(), "lineval: folded %s of %s%s. %s:\n  %s\n",
-		grouped(folded), counted(reply.GetTotalCount(), noun), chosenBy(reply), where, d.app.again(peek...))
+		grouped(folded), counted(reply.GetTotalCount(), noun), how, where, d.app.again(peek...))
 }
 
 func chosenBy(reply *pb.DistillResponse) string {
