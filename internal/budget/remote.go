@@ -9,7 +9,10 @@ import (
 
 	"github.com/lineval/lineval/internal/fault"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
+	"github.com/lineval/lineval/strategies"
 )
+
+const reasonRemoteUnavailable = "BUDGETING_SERVER_UNAVAILABLE"
 
 // Remote returns a Budgeter that another lineval serves. Sources are kept, and
 // models are configured, on that server.
@@ -17,9 +20,14 @@ func Remote(c pb.EvalServiceClient) Budgeter { return remote{c} }
 
 type remote struct{ client pb.EvalServiceClient }
 
+// CutPages cuts here if the server is down: the cut is the same anywhere, and
+// no run should fail for it.
 func (r remote) CutPages(ctx context.Context, req *pb.CutPagesRequest) (*pb.CutPagesResponse, error) {
 	reply, err := r.client.CutPages(ctx, req)
-	return reply, remoteFault(ctx, err)
+	if err = remoteFault(ctx, err); fault.Is(err, reasonRemoteUnavailable) {
+		return strategies.CutPages(req)
+	}
+	return reply, err
 }
 
 func (r remote) Distill(ctx context.Context, req *pb.DistillRequest) (*pb.DistillResponse, error) {
@@ -47,7 +55,7 @@ func remoteFault(ctx context.Context, err error) error {
 	case codes.ResourceExhausted:
 		kind = fault.Exhausted
 	default:
-		return fault.New(fault.Unavailable, "BUDGETING_SERVER_UNAVAILABLE", "the budgeting server failed: %s", failure.Message())
+		return fault.New(fault.Unavailable, reasonRemoteUnavailable, "the budgeting server failed: %s", failure.Message())
 	}
 	reason := "BUDGETING_SERVER_REFUSED"
 	for _, detail := range failure.Details() {

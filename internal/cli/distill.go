@@ -158,7 +158,7 @@ func (d *distiller) show(ctx context.Context, text *spool.Spool) error {
 	if err := d.print(reply); err != nil {
 		return err
 	}
-	d.footer(reply)
+	d.footer(reply, text.Size())
 	return nil
 }
 

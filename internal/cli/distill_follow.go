@@ -64,7 +64,7 @@ func (d *distiller) follow(feed *feed) error {
 		}
 	}
 	f.markUpTo(f.next - 1)
-	d.footer(&f.total)
+	d.footer(&f.total, 0)
 	return failure
 }
 

@@ -61,9 +61,16 @@ func coloursOnly(text string) string {
 }
 
 // footer says what was folded, and gives the command that reads the largest gap.
-func (d *distiller) footer(reply *pb.DistillResponse) {
+func (d *distiller) footer(reply *pb.DistillResponse, inputSize int64) {
+	if d.app.json {
+		return
+	}
 	folded := reply.GetTotalCount() - reply.GetKeptCount()
-	if folded == 0 || d.app.json {
+	if folded == 0 {
+		// To --plain, a file whose lines end in "\r" alone is one progress bar.
+		if d.request.GetPlain() && int64(len(reply.GetView())) < inputSize/2 {
+			fmt.Fprintf(d.cmd.ErrOrStderr(), "lineval: --plain left out most of the text, as overwritten. To read it:\n  %s\n", d.app.again("peek", reply.GetHandle()))
+		}
 		return
 	}
 	gap, gaps := largestGap(reply.GetKept(), reply.GetTotalCount())

@@ -75,6 +75,8 @@ func TestTheFootersCommandReadsTheLargestGap(t *testing.T) {
 
 	records := cli.Pipe(`[{"ok":1}, {"ok":2}, {"error":"failed"}]`, "distill", "--lines", "1")
 	assert.Equal(t, "{\"ok\":1}\n{\"ok\":2}\n", paste(t, cli, records.Stderr))
+
+	assert.Equal(t, "one\rtwo\rthree\r", paste(t, cli, cli.Pipe("one\rtwo\rthree\r", "distill", "--plain").Stderr))
 }
 
 func TestACommandKeepsItsExitCodeInputAndOrder(t *testing.T) {

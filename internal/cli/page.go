@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -48,6 +49,9 @@ else as it is written; an array of whole numbers is a list of lengths. The file
 			list, err := readList(cmd, args[0], asLines)
 			if err != nil {
 				return err
+			}
+			if doubt := list.doubt(args[0]); doubt != "" && !asLines {
+				fmt.Fprintln(cmd.ErrOrStderr(), "lineval: warning:", doubt)
 			}
 			return app.page(cmd, list, settings, show)
 		},
@@ -120,6 +124,18 @@ func readList(cmd *cobra.Command, path string, asLines bool) (*itemList, error) 
 		list.lengths = nil
 	}
 	return list, nil
+}
+
+// doubt says why the lines may not be the items that the user meant, if so.
+func (l *itemList) doubt(path string) string {
+	switch {
+	case l.text.Kind() != pb.TextUnit_TEXT_UNIT_LINE:
+	case strings.EqualFold(filepath.Ext(path), ".json"):
+		return "the file is not a valid JSON array, so its lines were paged"
+	case len(l.items) == 1 && strings.Contains(l.items[0], "\r"):
+		return `the text is one line, since "\r" alone doesn't end one`
+	}
+	return ""
 }
 
 func withOddBytesAs(stand byte, text string) string {

@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -32,6 +34,14 @@ func TestPageCommand(t *testing.T) {
 		out := cli.Pipe(c.input, append([]string{"page", "-"}, strings.Fields(c.flags)...)...)
 		assert.Equal(t, c.want, strings.Join(strings.Fields(out.Stdout), " "), out.Stderr)
 	}
+}
+
+func TestPageWarnsWhereLinesMayNotBeTheItems(t *testing.T) {
+	t.Parallel()
+	cli, path := enginetest.NewCLI(t), filepath.Join(t.TempDir(), "list.json")
+	require.NoError(t, os.WriteFile(path, []byte("[1, 2,]"), 0o600))
+	assert.Contains(t, cli.Run("page", path, "--budget", "9").Stderr, "not a valid JSON array")
+	assert.Contains(t, cli.Pipe("a\rb\r", "page", "-", "--budget", "9").Stderr, "one line")
 }
 
 func TestAListSentInPartsIsCutAsAWhole(t *testing.T) {
