@@ -35,7 +35,11 @@ limits: {max_steps: 5}`)
 		assert.LessOrEqual(t, shown.GetPrompt().GetTokenCount(), int32(1200))
 		prompts = append(prompts, shown.GetPrompt().GetContext())
 	}
-	return prompts, run.GetWarnings()
+	for step, err := range engine.Steps(t.Context(), run.GetId(), 0) {
+		require.NoError(t, err)
+		warnings = append(warnings, step.GetWarnings()...)
+	}
+	return prompts, warnings
 }
 
 func TestABudgetingServerGivesTheSamePrompts(t *testing.T) {
