@@ -81,7 +81,7 @@ func TestRowsMaskAKeyThatBeganEarlier(t *testing.T) {
 }
 
 func TestARecordIsOneRow(t *testing.T) {
-	text := units.Split("[{\n  \"a\": 1,\n  \"password\": \"x\"\n}, 2]", pb.TextUnit_TEXT_UNIT_RECORD)
+	text := units.Split("[{\n  \"a\": 1,\n  \"password\":\n    \"x\"\n}, 2]", pb.TextUnit_TEXT_UNIT_RECORD)
 	assert.Equal(t, []Row{{1, `{ "a": 1, "password": "[masked]" }`}, {2, "2"}}, Rows(text, 1, 2))
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/model"
 	"github.com/lineval/lineval/internal/tokens"
+	"github.com/lineval/lineval/internal/units"
 	"github.com/lineval/lineval/internal/usage"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -205,5 +206,5 @@ func (a *asker) report(reply *pb.DistillResponse) {
 
 func clip(warning string) string {
 	bytes, _ := prefixOfChars(warning, maxWarningChars)
-	return warning[:bytes]
+	return units.Valid(warning[:bytes])
 }
