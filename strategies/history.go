@@ -126,7 +126,7 @@ func (h *History) turnTo(step int32) {
 // step and role named above it.
 func (h *History) Transcript() string {
 	if h.evalPage == nil {
-		return ""
+		return h.livePage().Transcript()
 	}
 	return h.evalPage.Transcript()
 }

@@ -81,18 +81,24 @@ type job struct {
 
 // Compact fits a history to its room, or fails with ErrFull.
 func (c *Compactor) Compact(t Task) (Outcome, error) {
-	j := &job{c, t}
 	if len(t.Layout.Entries) == 0 {
 		return Outcome{Layout: t.Layout}, nil
 	}
-	defer c.studies.keepOnly(t.Layout.Entries)
-	switch c.strategy.GetKind().(type) {
+	out, err := (&job{c, t}).run()
+	if out.Request == nil {
+		c.studies.keepOnly(out.Layout.Entries)
+	}
+	return out, err
+}
+
+func (j *job) run() (Outcome, error) {
+	switch j.strategy.GetKind().(type) {
 	case *pb.ContextStrategy_Linear:
 		return j.linear(), nil
 	case *pb.ContextStrategy_Distance:
-		return j.distance(t.Layout.Entries), nil
+		return j.distance(j.Layout.Entries), nil
 	case *pb.ContextStrategy_Window:
-		return Outcome{Layout: j.window(t.Layout.Entries)}, nil
+		return Outcome{Layout: j.window(j.Layout.Entries)}, nil
 	case *pb.ContextStrategy_Mask:
 		return Outcome{Layout: j.mask()}, nil
 	case *pb.ContextStrategy_Summary:

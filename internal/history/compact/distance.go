@@ -15,9 +15,14 @@ const (
 	wholeShare = 0.5
 	// cutShare is what it gets when it is cut.
 	cutShare = 0.45
+	// coreShare is the part of that which Distill chooses, where extract adds the rest.
+	coreShare = 0.2
 	// olderShare is the least that older items get, whatever the target.
 	olderShare = 0.15
 )
+
+// leastCore is in a model's tokens. In less room, Distill chooses it all.
+const leastCore = 100
 
 // plan is a distance compaction under way. Its slices run beside each other.
 type plan struct {
@@ -36,13 +41,14 @@ type plan struct {
 func (j *job) distance(entries []*layout.Entry) Outcome {
 	n := len(entries)
 	p := &plan{job: j, before: entries, after: make([]*layout.Entry, n), held: make([]bool, n), kept: make([][]layout.Span, n)}
-	newest, request := j.fitNewest(entries)
+	byModel := j.writer != nil && j.strategy.GetDistance() != nil && !j.NoModel
+	newest, request := j.fitNewest(entries, !byModel)
 	if request != nil {
 		return Outcome{Request: request}
 	}
 	p.after[n-1], p.held[n-1] = newest, true
 	p.reserve()
-	if j.writer != nil && j.strategy.GetDistance() != nil && !j.NoModel {
+	if byModel {
 		request = p.tierByModel()
 	} else {
 		p.tierByExtract()
@@ -58,8 +64,9 @@ func (j *job) target() int {
 	return share(cmp.Or(j.strategy.GetDistance().GetTargetFraction(), defaultTargetFraction), j.Room)
 }
 
-// fitNewest returns the last entry whole if it leaves room for the others, and else cut.
-func (j *job) fitNewest(entries []*layout.Entry) (*layout.Entry, *Request) {
+// fitNewest returns the last entry whole if it leaves room for the others, and else
+// cut. If it may grow, Distill chooses only a core, and extract adds to that.
+func (j *job) fitNewest(entries []*layout.Entry, mayGrow bool) (*layout.Entry, *Request) {
 	last, older := entries[len(entries)-1], entries[:len(entries)-1]
 	if last.IsFold() {
 		return last, nil
@@ -78,7 +85,11 @@ func (j *job) fitNewest(entries []*layout.Entry) (*layout.Entry, *Request) {
 	if small && j.fits(least) {
 		return whole, nil
 	}
-	return j.cutNewest(last.Item, min(max(share(cutShare, j.Room), j.target()-wanted-beside), whole.Tokens(j.Meter)-1))
+	limit := max(min(share(cutShare, j.Room), j.target()*2/3), j.target()-wanted-beside)
+	if core := share(coreShare, j.Room); mayGrow && core >= leastCore*j.perToken() {
+		limit = max(min(core, limit), j.target()-wanted-beside)
+	}
+	return j.cutNewest(last.Item, min(limit, whole.Tokens(j.Meter)-1))
 }
 
 // settle makes sure of the room, which the choice so far has only estimated.

@@ -13,7 +13,7 @@ import (
 var rungs = [...]float64{pb.Tier_TIER_RAW: 0.25, pb.Tier_TIER_LOW: 0.5, pb.Tier_TIER_MEDIUM: 0.75}
 
 // highTokens is a line or two, in a model's tokens.
-const highTokens = 32
+const highTokens = 40
 
 // tierLimit returns the size of an item's form at a tier, markers included.
 func (j *job) tierLimit(item *layout.Item, tier pb.Tier) int {

@@ -71,7 +71,7 @@ func (p *plan) losses() []string {
 		if before.IsFold() || after != nil && after.IsWhole() {
 			continue
 		}
-		if before.Item.Pinned && before.IsWhole() {
+		if before.Item.Pinned && before.Text == before.Item.Raw && (after == nil || after.Text != before.Text) {
 			pinned = append(pinned, before.Item.Step)
 		}
 		lost := func(s layout.Span) bool {

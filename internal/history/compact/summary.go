@@ -22,7 +22,7 @@ func (j *job) summary() Outcome {
 		return j.distance(j.Layout.Entries)
 	}
 	entries := slices.Clone(j.Layout.Entries)
-	newest, request := j.fitNewest(entries)
+	newest, request := j.fitNewest(entries, false)
 	if request != nil {
 		return Outcome{Request: request}
 	}

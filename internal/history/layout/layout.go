@@ -113,6 +113,13 @@ func Summary(first, last Place, written Written) *Entry {
 	return e
 }
 
+// AtTier returns the same text under another tier.
+func (e *Entry) AtTier(tier pb.Tier) *Entry {
+	moved := *e
+	moved.Tier = tier
+	return &moved
+}
+
 // IsFold reports whether the entry is a marker for whole items, with or
 // without a summary.
 func (e *Entry) IsFold() bool { return e.Item == nil }
