@@ -87,5 +87,5 @@ func classOf(r rune) class {
 	case unicode.IsSpace(r):
 		return blank
 	}
-	return other
+	return newerClassOf(r)
 }

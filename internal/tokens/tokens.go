@@ -3,6 +3,7 @@
 package tokens
 
 import (
+	"sync"
 	"unicode/utf8"
 
 	"github.com/lineval/lineval/internal/fault"
@@ -18,6 +19,7 @@ type Counter struct {
 	table *vocabulary.Table // nil for chars
 	// pieceEnd returns where the piece that starts at an offset ends. Tokens never cross pieces.
 	pieceEnd func(text string, start int) int
+	caches   sync.Pool
 }
 
 var (
@@ -49,10 +51,19 @@ func (c *Counter) Count(text string) int {
 	if c.table == nil {
 		return utf8.RuneCountInString(text)
 	}
+	var cache *pieceCache
+	if len(text) >= shortestCached {
+		cache = takeCache(&c.caches)
+		defer c.caches.Put(cache)
+	}
 	total := 0
 	for start := 0; start < len(text); {
 		end := c.pieceEnd(text, start)
-		total += countPiece(c.table, text[start:end])
+		if cache != nil {
+			total += cache.count(c.table, text, start, end)
+		} else {
+			total += countPiece(c.table, text[start:end])
+		}
 		start = end
 	}
 	return total

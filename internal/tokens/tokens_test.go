@@ -54,8 +54,11 @@ func requireSameAsTiktoken(t *testing.T, text string) {
 
 func TestCountEqualsTiktoken(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for range 5000 {
+	for range 3000 {
 		requireSameAsTiktoken(t, randomText(r, fragments, 12))
+	}
+	for range 40 { // long enough for the cache
+		requireSameAsTiktoken(t, randomText(r, fragments, 500))
 	}
 }
 
@@ -88,8 +91,9 @@ func FuzzCount(f *testing.F) {
 	f.Add("It's 12345 o'clock.\r\n\t  HTTPServer's /usr/bin 日本語e\u0301", "  x")
 	f.Fuzz(func(t *testing.T, text, more string) {
 		requireCutsHold(t, text, more, len(more))
-		// The reference's regexp engine doesn't fold the long s as tiktoken's does.
-		if utf8.ValidString(text) && len(text) < 4000 && !strings.Contains(text, "ſ") {
+		// Unlike tiktoken, this reference doesn't fold the long s, and has Go's Unicode tables.
+		differs := func(r rune) bool { return r == 'ſ' || newerClassOf(r) != other }
+		if utf8.ValidString(text) && len(text) < 4000 && !strings.ContainsFunc(text, differs) {
 			requireSameAsTiktoken(t, text)
 		}
 	})
@@ -101,12 +105,13 @@ func TestKnownCounts(t *testing.T) {
 		assert.Equal(t, 7, c.Count("<|endoftext|>"))
 		assert.Equal(t, 25_000, c.Count(strings.Repeat("a", 200_000)))
 	}
+	assert.Equal(t, len("\U0002EBF0'ſ"), o200kPieceEnd("\U0002EBF0'ſ", 0), "a letter of Unicode 15.1, and a contraction")
 	assert.Equal(t, 5, chars.Count("a日\xff😀\n"))
 }
 
 func TestCountAllocatesNothing(t *testing.T) {
 	text := randomText(rand.New(rand.NewPCG(4, 4)), fragments, 500)
-	assert.Zero(t, testing.AllocsPerRun(10, func() { o200k.Count(text) }))
+	assert.Zero(t, testing.AllocsPerRun(100, func() { o200k.Count(text) }))
 }
 
 func TestASCIIClasses(t *testing.T) {
