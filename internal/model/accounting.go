@@ -63,7 +63,8 @@ const (
 	// Another tokenizer needs at least this share of our tokens for the same text.
 	leastShare = 0.75
 	// doubtfulShare is low enough for a warning, with no other sign of a cut.
-	doubtfulShare = 0.6
+	doubtfulShare      = 0.6
+	usualBytesPerToken = 4
 )
 
 // checkForCut looks for a prompt that the provider shortened without a word, as
@@ -73,7 +74,13 @@ func checkForCut(reported openai.Usage, messages []*pb.ChatMessage, window int) 
 	read := reported.PromptTokens
 	// Some gateways report cached tokens beside the prompt's, and not among them.
 	most := float64(read + cachedTokens(reported))
-	if read < smallestWindow || most >= (leastShare+0.1)*samplePrompt(messages) {
+	if read < smallestWindow {
+		return "", nil
+	}
+	// Counting costs more than the rest of a call, so two cheaper estimates come first.
+	usual := float64(contentBytes(messages)) / usualBytesPerToken
+	if most >= leastShare*usual && !isAtWindow(read) && (window == 0 || read < window/4) ||
+		most >= (leastShare+0.1)*samplePrompt(messages) {
 		return "", nil
 	}
 	sent := countPrompt(messages)
@@ -124,5 +131,5 @@ func isRoughEstimate(count int, messages []*pb.ChatMessage) bool {
 		}
 	}
 	near := func(estimate int) bool { return max(count-estimate, estimate-count) <= estimate/20+4*len(messages) }
-	return near(words) || near(contentBytes(messages)/4)
+	return near(words) || near(contentBytes(messages)/usualBytesPerToken)
 }

@@ -111,7 +111,7 @@ func TestSilentCuts(t *testing.T) {
 		"cut at a usual window":    {1024, 0, window(0), refused},
 		"cut just below one":       {511, 0, window(0), refused},
 		"old messages dropped":     {2400, 0, window(3000), refused},
-		"low, with no other sign":  {2400, 0, window(0), warned},
+		"low, with no other sign":  {1500, 0, window(0), warned},
 		"low, within a big window": {1024, 0, window(128_000), warned},
 		"the check turned off":     {1024, 0, func(c *config) { c.SkipCutCheck = true }, fine},
 	} {
