@@ -7,6 +7,7 @@ package forest
 
 import (
 	"encoding/binary"
+	"slices"
 )
 
 const (
@@ -27,9 +28,10 @@ type Table struct {
 	cells  []uint8
 }
 
-// Reset empties the table for a new number of rows, and keeps its memory.
-func (t *Table) Reset(rows int) {
-	t.Rows, t.stride, t.cells = rows, (rows+lanes-1)/lanes*lanes, t.cells[:0]
+// Reset empties the table, and makes room for its columns. It keeps its memory.
+func (t *Table) Reset(rows, columns int) {
+	t.Rows, t.stride = rows, (rows+lanes-1)/lanes*lanes
+	t.cells = slices.Grow(t.cells[:0], t.stride*columns)
 }
 
 // Columns returns the number of columns.

@@ -11,7 +11,7 @@ import (
 
 func randomTable(random *rand.Rand, rows, columns int) *Table {
 	table := new(Table)
-	table.Reset(rows)
+	table.Reset(rows, columns)
 	for range columns {
 		column := table.Add()
 		for i := range column {

@@ -55,13 +55,6 @@ func (w *Window) addSteps() {
 		}
 	}
 	w.addBlocks(w.startsStep)
-	earlier := w.Table.Add()
-	for start, end := range w.blocks(w.startsStep) {
-		for i, count := start, 0; i < end; i++ {
-			earlier[i] = level(count)
-			count += int(bit(w.lines[i].cues&(cueLoud|cueException) != 0))
-		}
-	}
 	folded, inside := w.Table.Add(), false
 	for i := range w.lines {
 		c := w.lines[i].cues

@@ -21,12 +21,11 @@ const (
 	cueSkip
 	cueAdvice // see, try, please
 	cueTest
-	cueDiagnostic // An error at a place in a file.
-	cueTally      // 3 failed
-	cueNoneBad    // 0 failed
-	cueBuried     // An alarming word inside a path or a name.
-	cueExitBad    // exit status 1
-	cueExitGood   // exited with 0
+	cueTally    // 3 failed
+	cueNoneBad  // 0 failed
+	cueBuried   // An alarming word inside a path or a name.
+	cueExitBad  // exit status 1
+	cueExitGood // exited with 0
 
 	// What it is in the log's structure.
 	cueVerdict // The CI system, rather than a tool, reports a bad exit.

@@ -1,9 +1,16 @@
 package salience
 
+// modelColumns is how many columns the second forest reads.
+const modelColumns = 129
+
 // describe fills the table with what each line is, and what stands around it.
 // Any change to the columns needs `make train-distill`.
 func (w *Window) describe() {
-	w.Table.Reset(len(w.lines))
+	w.Table.Reset(len(w.lines), modelColumns)
+	if !w.byLine {
+		w.addRarity() // All that the outline needs.
+		return
+	}
 	w.addCues()
 	w.addShapes()
 	w.addRarity()
@@ -12,11 +19,11 @@ func (w *Window) describe() {
 	w.addParagraphs()
 	for _, group := range [...]cues{
 		cueLoud | cueException, cuesAlarm, cueTrouble | cueCompare, cueLocation | cuePointer, cueRed,
-		cuePass | cueRoutine | cueGreen, cueWarning, cueShout, cueDiagnostic, cueTally, cueExitBad, cueVerdict, cueCommand, cueRule,
+		cuePass | cueRoutine | cueGreen, cueWarning, cueShout, cueTally, cueExitBad, cueVerdict, cueCommand, cueRule,
 	} {
 		w.addDistances(group)
 	}
-	for _, group := range [...]cues{cueLoud | cueException, cueShout, cueDiagnostic, cueVerdict, cueExitBad | cueTally} {
+	for _, group := range [...]cues{cueLoud | cueException, cueShout, cueVerdict, cueExitBad | cueTally} {
 		w.addCounts(group)
 	}
 	for _, group := range [...]cues{cuesProblem, cuePass | cueRoutine | cueGreen | cueChatter} {

@@ -46,7 +46,8 @@ func (l *line) isHeadline() bool {
 // than above and less across a paragraph's edge, so that a view shows blocks.
 func (w *Window) holdTogether(shares []float32) {
 	const below, above, fade, faint = 0.4, 0.25, 0.55, 1e-20
-	own := slices.Clone(shares)
+	w.ownShares = append(w.ownShares[:0], shares...)
+	own := w.ownShares
 	var carried float32
 	pass := func(row int, lend float32, atEdge bool) {
 		if atEdge {

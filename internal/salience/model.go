@@ -19,7 +19,7 @@ type Model struct{ First, Second forest.Forest }
 var weights []byte
 
 var shippedModel = sync.OnceValue(func() *Model {
-	first := int(binary.LittleEndian.Uint16(weights))
+	first := int(weights[1])
 	trees := make(forest.Forest, len(weights[2:])/binary.Size(forest.Tree{}))
 	if _, err := binary.Decode(weights[2:], binary.LittleEndian, trees); err != nil {
 		panic(err) // The file is part of the program, and a test reads it.
@@ -27,9 +27,10 @@ var shippedModel = sync.OnceValue(func() *Model {
 	return &Model{First: trees[:first], Second: trees[first:]}
 })
 
-// MarshalBinary returns the model as weights.bin holds it.
+// MarshalBinary returns the model as weights.bin holds it: the number of columns,
+// so that a test notices stale weights, the first forest's size, and the trees.
 func (m *Model) MarshalBinary() ([]byte, error) {
-	data, err := binary.Append(binary.LittleEndian.AppendUint16(nil, uint16(len(m.First))), binary.LittleEndian, m.First)
+	data, err := binary.Append([]byte{modelColumns, uint8(len(m.First))}, binary.LittleEndian, m.First)
 	if err != nil {
 		return nil, err
 	}

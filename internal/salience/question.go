@@ -1,13 +1,13 @@
 package salience
 
 import (
-	"math/bits"
+	"encoding/binary"
+	"iter"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/lineval/lineval/internal/units"
+	"unsafe"
 )
 
 // mostTerms is the number of bits in a set of terms.
@@ -93,143 +93,37 @@ func (t term) index(text, lower string) int {
 	}
 }
 
-// lowerInPlace returns text in lower case, with every offset unchanged.
-func lowerInPlace(text string) string {
-	if lower := strings.ToLower(text); len(lower) == len(text) {
-		return lower
-	}
-	lower := []byte(text)
-	for at, r := range text {
-		if small := unicode.ToLower(r); small != r && utf8.RuneLen(small) == utf8.RuneLen(r) {
-			utf8.EncodeRune(lower[at:], small)
-		}
-	}
-	return string(lower)
-}
-
-// eachPiece visits a long text in overlapping pieces, so that it is never copied whole.
-func eachPiece(text string, visit func(offset int, piece, lower string)) {
+// pieces yields a text in overlapping pieces, so that a long one is never copied whole.
+func pieces(text string) iter.Seq2[int, string] {
 	const size, overlap = 64 << 10, 256
-	for at := 0; at < len(text); at += size {
-		piece := text[at:min(at+size+overlap, len(text))]
-		visit(at, piece, lowerInPlace(piece))
-	}
-}
-
-// addRelevance raises the worth of rows that have the question's words, and of
-// their neighbours. It returns which rows have one that isn't broad.
-func (w *Window) addRelevance(worth []float32, text *units.Text, terms []term) (asked []bool) {
-	if len(terms) == 0 {
-		return nil
-	}
-	found := w.findTerms(text, terms)
-	var rows [mostTerms]float32
-	var narrow uint32
-	for t := range terms {
-		for _, set := range found {
-			rows[t] += float32(set >> t & 1)
-		}
-		// A word that most rows have tells none of them apart.
-		if !terms[t].broad && (rows[t] < 8 || rows[t] < 0.6*float32(len(found))) {
-			narrow |= 1 << t
-		}
-	}
-	asked, relevance := make([]bool, len(found)), make([]float32, len(found))
-	for i, set := range found {
-		if set == 0 {
-			continue
-		}
-		// Each word shares out as much worth as the whole text had, and words that meet count for more.
-		for t := range terms {
-			relevance[i] += float32(set&narrow>>t&1) / max(rows[t], 1)
-		}
-		met, broad := float32(bits.OnesCount32(set&narrow)), float32(bit(set&^narrow != 0))
-		relevance[i] *= met * met * (1 + broad)
-		worth[i] *= 1 + 3*met + broad/4
-		asked[i] = met > 0
-	}
-	w.spread(relevance, worth)
-	return asked
-}
-
-func (w *Window) findTerms(text *units.Text, terms []term) []uint32 {
-	found := make([]uint32, len(w.lines))
-	row := 0
-	for n, unit := range text.Range(w.Number(0), w.Number(len(w.lines)-1)) {
-		if n != w.Number(row) {
-			continue
-		}
-		eachPiece(unit, func(_ int, piece, lower string) {
-			if strings.IndexByte(piece, 0x1b) >= 0 { // A colour code ends in a letter, which would hide a word's start.
-				piece = units.Plain(piece)
-				lower = lowerInPlace(piece)
-			}
-			for t := range terms {
-				found[row] |= uint32(bit(terms[t].index(piece, lower) >= 0)) << t
-			}
-		})
-		row++
-	}
-	return found
-}
-
-// spread adds each row's relevance to its worth, and some to the rows around it:
-// most to those below that are indented under it.
-func (w *Window) spread(relevance, worth []float32) {
-	const beside, under, faint = 0.1, 0.7, 1e-9
-	var carried float32
-	var source uint8 // The indent of the row that carried comes from.
-	for i, own := range relevance {
-		if indent := w.lines[i].indent; w.byLine && indent > source {
-			carried *= under
-		} else if carried *= beside; carried < faint {
-			carried = 0
-		}
-		if own >= carried {
-			carried, source = own, w.lines[i].indent
-		}
-		worth[i] += carried
-		if i > 0 {
-			worth[i-1] += own * beside / 2
+	return func(yield func(offset int, piece string) bool) {
+		for at := 0; at < len(text) && yield(at, text[at:min(at+size+overlap, len(text))]); {
+			at += size
 		}
 	}
 }
 
-// Focus returns the offset of what matters most inside one long unit, or -1:
-// the rarest of the question's words, or else of some that report a failure.
-func Focus(unit, question string) int {
-	narrow := slices.DeleteFunc(termsOf(question), func(t term) bool { return t.broad })
-	if at := rarest(unit, narrow); at >= 0 {
-		return at
-	}
-	return rarest(unit, termsOf("fatal panic exception error fail"))
-}
+// caseFolder lowers case in a buffer that it reuses.
+type caseFolder struct{ lower []byte }
 
-func rarest(unit string, terms []term) int {
-	const plenty = 100
-	if len(terms) == 0 {
-		return -1
+// lowerCase keeps every offset unchanged. Its result lasts until the next call.
+func (r *caseFolder) lowerCase(text string) string {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	r.lower = append(append(r.lower[:0], text...), make([]byte, 7)...)
+	var seen uint64
+	for rest := r.lower; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		ascii := word &^ tops
+		capitals := (ascii + ones*(0x80-'A')) &^ (ascii + ones*(0x80-'Z'-1)) &^ word & tops
+		binary.LittleEndian.PutUint64(rest, word|capitals>>2)
+		seen |= word
 	}
-	firsts, counts := make([]int, len(terms)), make([]int, len(terms))
-	eachPiece(unit, func(offset int, piece, lower string) {
-		for t := range terms {
-			for from := 0; counts[t] < plenty; counts[t]++ {
-				at := terms[t].index(piece[from:], lower[from:])
-				if at < 0 {
-					break
-				}
-				if counts[t] == 0 {
-					firsts[t] = offset + at
-				}
-				from += at + len(terms[t].stem)
+	if seen&tops != 0 {
+		for at, letter := range text {
+			if small := unicode.ToLower(letter); small != letter && utf8.RuneLen(small) == utf8.RuneLen(letter) {
+				utf8.EncodeRune(r.lower[at:], small)
 			}
 		}
-	})
-	best, fewest := -1, plenty
-	for t, count := range counts {
-		if count > 0 && count < fewest {
-			best, fewest = firsts[t], count
-		}
 	}
-	return best
+	return unsafe.String(unsafe.SliceData(r.lower), len(text))
 }

@@ -53,9 +53,6 @@ func (s *scanner) scan(raw string, l *line) bool {
 	if l.cues&(cueExitBad|cueRunnerWord) == cueExitBad|cueRunnerWord {
 		l.cues |= cueVerdict
 	}
-	if l.cues&cueLocation != 0 && l.cues&(cueError|cueShout|cueCompare) != 0 && l.cues&(cueFrame|cueWarning|cueChatter) == 0 {
-		l.cues |= cueDiagnostic
-	}
 	l.cues &= lineCues
 	return true
 }

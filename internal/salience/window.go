@@ -3,6 +3,7 @@ package salience
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/lineval/lineval/internal/forest"
 	"github.com/lineval/lineval/internal/units"
@@ -14,14 +15,14 @@ import (
 type Window struct {
 	Table forest.Table
 
-	lines                 []line
-	before, after         int // Units of the text outside the window.
-	described             int // Columns that don't depend on the first forest.
-	keyCounts, wordCounts *byHash[uint16]
-	wordShares            *byHash[float32]
-	scores                []int32
-	shares, worth         []float32
-	byLine                bool
+	lines                    []line
+	before, after            int // Units of the text outside the window.
+	described                int // Columns that don't depend on the first forest.
+	keyCounts, wordCounts    *byHash[uint16]
+	wordShares               *byHash[float32]
+	scores                   []int32
+	shares, ownShares, worth []float32
+	byLine                   bool
 }
 
 // Read describes units first to last, of a text whose units are from to to.
@@ -34,7 +35,7 @@ func (w *Window) Read(text *units.Text, first, last, from, to int) {
 func (w *Window) scan(text *units.Text, first, last int) {
 	w.byLine = text.Kind() == pb.TextUnit_TEXT_UNIT_LINE
 	s := scanner{lexicon: sharedLexicon(), byLine: w.byLine}
-	w.lines = w.lines[:0]
+	w.lines = slices.Grow(w.lines[:0], last-first+1)
 	var l line
 	for n, unit := range text.Range(first, last) {
 		if s.scan(unit, &l) {

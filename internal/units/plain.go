@@ -1,46 +1,65 @@
 package units
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 )
 
 const escape = 0x1b
 
 // Plain returns text as a terminal leaves it: with no colour or other escape
 // codes, and of a line that overwrites itself only the last state.
-func Plain(text string) string {
+func Plain(text string) string { return new(Terminal).Show(text, len(text)) }
+
+// Terminal makes texts plain in a buffer that it reuses.
+type Terminal struct{ out []byte }
+
+// Show is Plain, but its result lasts only until the next call. Where it would
+// have to copy more than limit bytes, it returns the first limit of them.
+func (t *Terminal) Show(text string, limit int) string {
+	text = strings.TrimRight(text, "\r")
 	if strings.IndexByte(text, escape) < 0 && strings.IndexByte(text, '\r') < 0 && strings.IndexByte(text, '\b') < 0 {
 		return text
 	}
-	var out []byte
+	out := slices.Grow(t.out[:0], min(len(text), limit))
 	lineStart, returned := 0, false
-	for at := 0; at < len(text); at++ {
-		switch c := text[at]; c {
+	for at := 0; at < len(text); {
+		length := 1
+		switch text[at] {
 		case escape:
-			length := EscapeLength(text[at:])
+			length = EscapeLength(text[at:])
 			if code := text[at+1 : at+length]; code == "[2K" || returned && (code == "[K" || code == "[0K") {
 				out = out[:lineStart]
 			} else if code == "[G" || code == "[0G" || code == "[1G" {
 				returned = true
 			}
-			at += length - 1
 		case '\r':
 			returned = true
 		case '\b':
-			_, size := utf8.DecodeLastRune(out[lineStart:])
-			out = out[:len(out)-size]
+			if len(out) < limit {
+				_, size := utf8.DecodeLastRune(out[lineStart:])
+				out = out[:len(out)-size]
+			}
 		case '\n':
-			out = append(out, c)
+			if len(out) < limit {
+				out = append(out, '\n')
+			}
 			lineStart, returned = len(out), false
 		default:
 			if returned {
 				out, returned = out[:lineStart], false
 			}
-			out = append(out, c)
+			for at+length < len(text) && text[at+length] > escape {
+				length++
+			}
+			out = append(out, text[at:at+min(length, limit-len(out))]...)
 		}
+		at += length
 	}
-	return string(out)
+	t.out = out
+	return unsafe.String(unsafe.SliceData(out), len(out))
 }
 
 // EscapeLength returns the length of the terminal code that s starts with.

@@ -14,11 +14,10 @@ const replyWarning = "the view was trimmed to fit a 4 MiB reply; Peek reads the 
 // first. It grows into whatever the other units leave.
 const partShare = 0.2
 
-const leastCandidates = 40
-
 // candidate is a ranked unit with its price.
 type candidate struct {
-	pick
+	number  int
+	cost    cost
 	worth   float64
 	value   float64 // Worth for each token.
 	tooLong bool
@@ -47,17 +46,19 @@ func (s *selection) fill(ranked []salience.Unit, limit cost) {
 
 // price orders units by what they give for what they cost.
 func (s *selection) price(ranked []salience.Unit, limit cost) []candidate {
+	const typicalTokenBytes, budgets, leastCandidates = 4, 2.5, 40
 	j := s.job
+	var terminal units.Terminal
 	candidates := make([]candidate, len(ranked))
 	for i, unit := range ranked {
-		candidates[i] = candidate{pick: pick{number: unit.Number, text: j.plain(j.Text.Unit(unit.Number))}, worth: unit.Worth}
+		candidates[i] = candidate{number: unit.Number, worth: unit.Worth}
+		if j.MaxTokens > 0 {
+			candidates[i].cost.tokens = len(j.plainIn(&terminal, j.Text.Unit(unit.Number))) / typicalTokenBytes
+		}
 	}
 	// Counting is the slow part, so only enough to fill the budget a few times
 	// over are counted: those that look best by their length.
-	const typicalTokenBytes, budgets = 4, 2.5
-	if j.MaxTokens > 0 {
-		s.order(candidates, limit, func(c *candidate) int { return len(c.text) / typicalTokenBytes })
-	}
+	s.order(candidates, limit)
 	counted := 0
 	for i := range candidates {
 		if j.MaxTokens > 0 && float64(counted) > budgets*float64(limit.tokens) && i >= leastCandidates {
@@ -65,23 +66,25 @@ func (s *selection) price(ranked []salience.Unit, limit cost) []candidate {
 			break
 		}
 		c := &candidates[i]
-		if len(c.text) <= limit.bytes {
-			c.text = units.Valid(c.text)
+		text := j.plainIn(&terminal, j.Text.Unit(c.number))
+		if len(text) <= limit.bytes {
+			text = units.Valid(text)
 		}
-		c.cost = j.costOf(c.text, limit.tokens)
+		c.cost = j.costOf(text, limit.tokens)
 		c.tooLong = !c.cost.plus(s.marker).within(limit)
 		counted += min(c.cost.tokens, limit.tokens/4)
 	}
-	if j.MaxTokens > 0 {
-		s.order(candidates, limit, func(c *candidate) int { return c.cost.tokens })
-	}
+	s.order(candidates, limit)
 	return candidates
 }
 
-func (s *selection) order(candidates []candidate, limit cost, tokens func(*candidate) int) {
+func (s *selection) order(candidates []candidate, limit cost) {
+	if s.job.MaxTokens == 0 {
+		return
+	}
 	for i := range candidates {
 		c := &candidates[i]
-		paid := float64(tokens(c))
+		paid := float64(c.cost.tokens)
 		if paid > float64(limit.tokens) {
 			paid = partShare * float64(limit.tokens)
 		}
@@ -92,19 +95,19 @@ func (s *selection) order(candidates []candidate, limit cost, tokens func(*candi
 }
 
 func (s *selection) try(c candidate, limit cost) {
-	if s.has(c.number) || s.spent.units >= limit.units {
+	if s.spent.units >= limit.units || s.has(c.number) {
 		return
 	}
 	room := limit.minus(s.spent).minus(s.markersFor(c.number, c.number))
 	if c.cost.within(room) {
-		s.add(c.pick)
+		s.add(pick{number: c.number, text: s.job.Shown(c.number), cost: c.cost})
 		return
 	}
 	if c.cost.bytes > room.bytes && c.cost.tokens <= room.tokens {
 		s.warn(replyWarning)
 	}
 	if share := limit.times(partShare); c.tooLong && share.tokens <= room.tokens && share.bytes <= room.bytes {
-		if part, ok := s.job.part(c.number, c.text, share); ok {
+		if part, ok := s.job.part(c.number, share); ok {
 			s.add(part)
 		}
 	}
@@ -140,7 +143,7 @@ func (s *selection) spendRest(candidates []candidate, limit cost, floor int) {
 func (s *selection) showPart(c candidate, room, limit cost) bool {
 	const attempts = 4
 	for range attempts {
-		part, ok := s.job.part(c.number, c.text, room)
+		part, ok := s.job.part(c.number, room)
 		if !ok {
 			return false
 		}

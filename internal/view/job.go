@@ -99,13 +99,19 @@ func validate(req *pb.DistillRequest) error {
 func (j *Job) Whole() bool { return j.isWhole }
 
 // Shown returns unit n as a view shows it: valid UTF-8, and plain if asked for.
+// A plain unit too long for any view may be cut short.
 func (j *Job) Shown(n int) string { return units.Valid(j.plain(j.Text.Unit(n))) }
 
 func (j *Job) total() int { return j.Last - j.First + 1 }
 
-func (j *Job) plain(text string) string {
+// plainLimit is where a plain copy of a unit stops: past what any view can hold.
+const plainLimit = maxViewBytes + 1
+
+func (j *Job) plain(text string) string { return j.plainIn(new(units.Terminal), text) }
+
+func (j *Job) plainIn(terminal *units.Terminal, text string) string {
 	if j.req.GetPlain() {
-		return units.Plain(text)
+		return terminal.Show(text, plainLimit)
 	}
 	return text
 }

@@ -10,16 +10,18 @@ import (
 
 // Matcher returns the test for a user's pattern. One that doesn't compile is
 // plain text. A unit matches as it stands, or without its colour codes and "\r".
+// The test is for one goroutine.
 func Matcher(pattern string) func(unit string) bool {
 	matches := func(unit string) bool { return strings.Contains(unit, pattern) }
 	if compiled, err := regexp.Compile(pattern); err == nil && regexp.QuoteMeta(pattern) != pattern {
 		matches = compiled.MatchString
 	}
+	var terminal units.Terminal
 	return func(unit string) bool {
 		if matches(unit) {
 			return true
 		}
-		plain := units.Plain(unit)
+		plain := terminal.Show(unit, plainLimit)
 		return len(plain) != len(unit) && matches(plain)
 	}
 }
@@ -74,7 +76,7 @@ func (s *selection) addMatches(matches func(string) bool) {
 		if room < leastRoom {
 			return
 		}
-		if part, ok := j.part(n, text, cost{1, j.limits().tokens, room / 2}); ok {
+		if part, ok := j.part(n, cost{1, j.limits().tokens, room / 2}); ok {
 			s.add(part)
 		}
 	}

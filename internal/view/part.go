@@ -13,8 +13,8 @@ const leastPiece = 60
 
 // part shows as much of unit n as room holds: its start, and with enough room
 // its end and the place inside it that matters most. A marker stands for each cut.
-func (j *Job) part(n int, text string, room cost) (pick, bool) {
-	marker := j.partMarker(n)
+func (j *Job) part(n int, room cost) (pick, bool) {
+	text, marker := j.plain(j.Text.Unit(n)), j.partMarker(n)
 	markerCost := j.costOf(marker, unlimited)
 	room = room.minus(markerCost).minus(cost{tokens: min(j.MaxTokens, 1), bytes: 1})
 	head := j.start(text, room)
@@ -22,7 +22,7 @@ func (j *Job) part(n int, text string, room cost) (pick, bool) {
 		return pick{}, false
 	}
 	rows := []string{head, marker}
-	if len(head) >= 4*leastPiece {
+	if cutShort := len(text) == plainLimit; len(head) >= 4*leastPiece && !cutShort {
 		rows = j.pieces(text, marker, room.minus(markerCost.times(2)), len(head))
 	}
 	for i, row := range rows {
