@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
@@ -77,12 +78,24 @@ func Compile(source string, scope template.Scope) (*Expression, error) {
 			strings.TrimSuffix(first.Message, " (in container '')"),
 			max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1)
 	}
-	program, err := env.Program(ast, cel.CostLimit(MaxCost),
+	program, err := env.Program(ast, cel.CostLimit(MaxCost), cel.CostTrackerOptions(jsonCosts()...),
 		cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
 	if err != nil {
 		return nil, fmt.Errorf("the expression doesn't compile: %w", err)
 	}
 	return &Expression{program: program, result: ast.OutputType()}, nil
+}
+
+// jsonCosts charge for JSON by its length. CEL's own cost for it has no bound.
+func jsonCosts() []cost.TrackerOption {
+	length := func(text ref.Val) *uint64 {
+		s, _ := text.(types.String)
+		return new(uint64(len(s)/2 + 1))
+	}
+	return []cost.TrackerOption{
+		cost.OverloadTracker("json_parse_string", func(args []ref.Val, _ ref.Val) *uint64 { return length(args[0]) }),
+		cost.OverloadTracker("json_encode_dyn", func(_ []ref.Val, result ref.Val) *uint64 { return length(result) }),
+	}
 }
 
 // CompileTest is Compile for an expression that must give true or false.

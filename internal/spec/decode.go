@@ -14,8 +14,8 @@ import (
 
 // Aliases can make a small file expand without end.
 const (
-	maxNodes = 5_000_000
-	maxDepth = 200
+	spareNodes = 100_000
+	maxDepth   = 200
 )
 
 // Source knows where in its file each field of a decoded message stands.
@@ -44,7 +44,7 @@ func Decode(data []byte, name string, into proto.Message) (*Source, error) {
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "INVALID_FILE", "%s: %w", name, err)
 	}
-	d := &decoder{Source: &Source{name: name, lines: map[string]int{}}}
+	d := &decoder{Source: &Source{name: name, lines: map[string]int{}}, nodesLeft: spareNodes + 4*len(data)}
 	if err := d.message(root, into.ProtoReflect(), ""); err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func Decode(data []byte, name string, into proto.Message) (*Source, error) {
 
 type decoder struct {
 	*Source
-	nodes, depth int
+	nodesLeft, depth int
 }
 
 func (d *decoder) errorAt(node *yaml.Node, path string, err error) error {
@@ -65,9 +65,9 @@ func (d *decoder) errorAt(node *yaml.Node, path string, err error) error {
 
 // enter follows an alias, and counts the node against the limits until leave.
 func (d *decoder) enter(node *yaml.Node) (*yaml.Node, error) {
-	d.nodes++
+	d.nodesLeft--
 	d.depth++
-	if d.nodes > maxNodes || d.depth > maxDepth {
+	if d.nodesLeft < 0 || d.depth > maxDepth {
 		return nil, d.errorAt(node, "", errors.New("the file nests too deep, or its aliases expand too far"))
 	}
 	if node.Kind == yaml.AliasNode {

@@ -52,7 +52,7 @@ func check() error {
 	if err != nil {
 		return err
 	}
-	test := exec.Command("go", "test", "-trimpath", "-timeout=30s", ".")
+	test := exec.Command("go", "test", "-timeout=30s", ".")
 	test.Dir, test.Stdout, test.Stderr = dir, os.Stdout, os.Stderr
 	return test.Run()
 }
