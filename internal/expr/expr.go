@@ -2,6 +2,7 @@
 package expr
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -161,11 +162,31 @@ func (e *Expression) Text(values *Values) (string, error) {
 	case types.Uint:
 		return strconv.FormatUint(uint64(value), 10), nil
 	}
-	text, err := ext.JSONEncode(value)
+	text, err := stableJSON(value)
 	if err != nil {
 		return "", failed("its value has no text form: %v", err)
 	}
 	return text, nil
+}
+
+// stableJSON sorts keys and leaves < and > alone, so that a value always gives
+// the same, readable text.
+func stableJSON(value ref.Val) (string, error) {
+	unordered, err := ext.JSONEncode(value)
+	if err != nil {
+		return "", err
+	}
+	decoder := json.NewDecoder(strings.NewReader(unordered))
+	decoder.UseNumber()
+	var plain any
+	if err := decoder.Decode(&plain); err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err = encoder.Encode(plain)
+	return strings.TrimSuffix(text.String(), "\n"), err
 }
 
 func (e *Expression) evaluate(values *Values) (ref.Val, error) {

@@ -1,0 +1,22 @@
+# The release that the API must stay compatible with.
+BASE ?= $(shell git describe --tags --abbrev=0 2>/dev/null || git rev-parse -q --verify origin/main || echo HEAD)
+
+.PHONY: check lint race check-generated
+
+check: test lint check-generated ## The tests, the linters, and a check that generated code is current
+
+lint: ## Lint the Go code, its import direction and the protos
+	$(GOLANGCI_LINT) run ./...
+	$(BUF) lint
+	$(BUF) format --diff --exit-code
+	$(BUF) breaking --against '.git#ref=$(BASE)'
+	go mod tidy -diff
+
+check-generated: ## Fail if the generated Go code differs from what the protos give
+	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && $(BUF) generate -o "$$out" && \
+	for file in $$( (cd "$$out" && find . -type f; cd - >/dev/null; git ls-files '*.pb.go') | sed 's|^\./||' | sort -u); do \
+		cmp -s "$$out/$$file" "$$file" || { echo "$$file is out of date: run make generate"; exit 1; }; \
+	done
+
+race: ## Run the tests of the concurrent packages under the race detector
+	go test -race -count=1 ./e2e ./client/... ./internal/budget/... ./internal/model/... ./internal/store/... ./internal/suite/...
