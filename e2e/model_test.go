@@ -232,3 +232,16 @@ func TestASummarizerThatIsDownFallsBack(t *testing.T) {
 	assert.NotContains(t, last.GetPrompt().GetContext(), "exploded")
 	assert.Equal(t, e.outputs(run.GetId())[0], last.GetItems()[0].GetRawData())
 }
+
+func TestAPeekStepGetsFoldedTextAndSkipsFeedbackAndStop(t *testing.T) {
+	e := start(t)
+	outputs := "[the first output" + strings.Repeat(", "+strings.Repeat("filler ", 40), 12) + ", PEEK step 1 output, PEEK step 99, last]"
+	id := e.run(`{input: q, eval: {script: {outputs: ` + outputs + `}}, feedback: {expression: "'checked'"}, stop: {contains: PEEK},
+		context: {distance: {allow_peek: true}, token_budget: 300}}`).GetId()
+	steps := e.steps(id)
+	require.Len(t, steps, 16)
+	assert.Contains(t, steps[13].GetFeedback(), "the first output")
+	assert.NotContains(t, []string{"", "checked"}, steps[14].GetFeedback())
+	assert.Equal(t, "checked", steps[15].GetFeedback())
+	assert.Contains(t, e.prompt(id, 15).GetPrompt().GetPrevious(), "the first output")
+}

@@ -58,7 +58,7 @@ func New(parts *config.Server) *Server {
 	})
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
-		compression: compress.New(parts.Store, compress.Supplier{Budgeter: budgeter, Models: parts.Models}),
+		compression: compress.New(parts.Store, compress.Supplier{Budgeter: budgeter, Models: models}),
 	})
 	service := &suiteService{}
 	service.suites, s.closeSuites = newSuites(parts, s.engine, logger)
