@@ -85,12 +85,18 @@ func TestMistakesAreNamedBeforeAnyCall(t *testing.T) {
 	f.write("answers.csv", "input,answer\n1,1\n")
 	f.write("words.csv", "input,target\n1,1\n2,two\n")
 	f.write("variant.yaml", askModel+"variants:\n  - name: a\n    overrides:\n      limits: {max_steps: -1}\n")
+	f.write("tabs.yaml", strings.ReplaceAll(askModel, "  ", "\t"))
+	f.write("fence.yaml", "```yaml\n"+askModel+"```\n")
+	f.write("web.yaml", strings.Replace(askModel, "dataset: ", "dataset:\u00a0", 1))
 	f.write("lost.yaml", strings.Replace(askModel, "data.csv", "lost.csv", 1))
 	for args, want := range map[string]string{
-		"suite.yaml --dataset answers.csv":        `answers.csv: line 2: no value for the field "target", only for "input", "answer"`,
-		"suite.yaml --dataset words.csv":          `words.csv: line 3: the target "two" is not a number`,
-		"variant.yaml":                            "variant.yaml:9: variants[0].overrides.limits.max_steps",
-		"lost.yaml":                               "lost.yaml:4: dataset.path",
+		"suite.yaml --dataset answers.csv": `answers.csv: line 2: no value for the field "target", only for "input", "answer"`,
+		"suite.yaml --dataset words.csv":   `words.csv: line 3: the target "two" is not a number`,
+		"variant.yaml":                     "variant.yaml:9: variants[0].overrides.limits.max_steps",
+		"tabs.yaml":                        "line 2 is indented with a tab",
+		"fence.yaml":                       "line 1 is a Markdown code fence",
+		"web.yaml":                         "web.yaml:4: a no-break space",
+		"lost.yaml":                        "lost.yaml:4: dataset.path",
 		"suite.yaml --fail-under default.exact=1": "only default.numeric",
 		"suite.yaml --fail-under 80%":             "a number such as 0.8",
 		"suite.yaml --csv ./data.csv":             "would be overwritten",

@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,9 +59,7 @@ func readSuite(cmd *cobra.Command, path string, changes suiteChanges) (*suiteFil
 		}
 		model.Name = changes.model
 	}
-	if f.spec.GetRun().GetInput() != "" {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: run.input is not used, since each sample supplies the input\n", f.source.Place("run.input"))
-	}
+	f.warn(cmd.ErrOrStderr())
 	if err := f.readSamples(changes.dataset); err != nil {
 		return nil, err
 	}
@@ -67,6 +67,18 @@ func readSuite(cmd *cobra.Command, path string, changes suiteChanges) (*suiteFil
 		f.spec.Dataset.Samples = samples[:changes.limit]
 	}
 	return f, nil
+}
+
+// warn names what is allowed, and likely a mistake.
+func (f *suiteFile) warn(out io.Writer) {
+	if f.spec.GetRun().GetInput() != "" {
+		fmt.Fprintf(out, "warning: %s: run.input is not used, since each sample supplies the input\n", f.source.Place("run.input"))
+	}
+	blank := func(s *pb.Sample) bool { return s.GetInput() == "" && len(s.GetVars()) == 0 }
+	if i := slices.IndexFunc(f.spec.GetDataset().GetSamples(), blank); i >= 0 {
+		path := fmt.Sprintf("dataset.samples[%d]", i)
+		fmt.Fprintf(out, "warning: %s: %s has no input\n", f.source.Place(path), path)
+	}
 }
 
 func (f *suiteFile) readSamples(instead string) error {
@@ -91,7 +103,12 @@ func (f *suiteFile) readSamples(instead string) error {
 	if err != nil {
 		return err
 	}
-	if d.Samples, err = dataset.Read(data, d, dataset.Needs{CheckTarget: score.TargetCheck(f.spec.GetScorers()), Vars: dataset.VarsUsed(f.spec)}); err != nil {
+	needs := dataset.Needs{
+		CheckTarget: score.TargetCheck(f.spec.GetScorers()),
+		Numbers:     slices.ContainsFunc(f.spec.GetScorers(), func(s *pb.Scorer) bool { return s.GetNumeric() != nil }),
+		Vars:        dataset.VarsUsed(f.spec),
+	}
+	if d.Samples, err = dataset.Read(data, d, needs); err != nil {
 		return usageError("%w", err)
 	}
 	// The pattern has been applied here, where a fault could name its line.

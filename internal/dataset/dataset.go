@@ -20,6 +20,8 @@ type Needs struct {
 	// CheckTarget refuses a target that the scorers can't use. If it is nil they
 	// use none, and the file need have none.
 	CheckTarget func(target string) error
+	// Numbers says that targets are read as numbers.
+	Numbers bool
 	// Vars are the names that the spec uses. A field that differs from one only
 	// in letter case is given that name.
 	Vars []string
@@ -46,7 +48,7 @@ func read(data []byte, spec *pb.Dataset, needs Needs) ([]*pb.Sample, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := readRows(data, spec)
+	rows, err := readRows(data, spec, needs)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +74,7 @@ func read(data []byte, spec *pb.Dataset, needs Needs) ([]*pb.Sample, error) {
 	return samples, nil
 }
 
-func readRows(data []byte, spec *pb.Dataset) ([]row, error) {
+func readRows(data []byte, spec *pb.Dataset, needs Needs) ([]row, error) {
 	if format := binaryFormat(data); format != "" {
 		return nil, fmt.Errorf("this is %s; save it as JSONL, JSON, CSV or TSV", format)
 	}
@@ -89,14 +91,14 @@ func readRows(data []byte, spec *pb.Dataset) ([]row, error) {
 	case ".json", ".jsonl", ".ndjson":
 		return readJSON(text, inputField(spec))
 	case ".csv":
-		return readTable(text, ",;\t|", spec)
+		return readTable(text, ",;\t|", spec, needs)
 	case ".tsv", ".tab":
-		return readTable(text, "\t,;|", spec)
+		return readTable(text, "\t,;|", spec, needs)
 	}
 	if start[0] == '{' || start[0] == '[' {
 		return readJSON(text, inputField(spec))
 	}
-	return readTable(text, ",\t;|", spec)
+	return readTable(text, ",\t;|", spec, needs)
 }
 
 func binaryFormat(data []byte) string {

@@ -113,6 +113,27 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 	}
 }
 
+func TestANumberThatDependsOnTheLocaleIsNotGuessedAt(t *testing.T) {
+	needs := dataset.Needs{Numbers: true}
+	for content, refused := range map[string]bool{
+		"input;target\na;7\nb;1.234\n":         true,
+		"input;target\na;7\nb;1,234\n":         true,
+		"input\ttarget\na\t7\nb\t-1.234 €\n":   true,
+		"input;target\na;1.234\nb;2.5\n":       false,
+		"input;target\na;1,234\nb;1,450,000\n": false,
+		"input;target\na;0.125\n":              false,
+		"input\ttarget\na\t1,234\n":            false,
+		"input,target\na,1.234\nb,\"1,234\"\n": false,
+	} {
+		_, err := dataset.Read([]byte(content), &pb.Dataset{Path: "a.csv"}, needs)
+		if refused {
+			require.ErrorContains(t, err, "line 3: in the target", content)
+		} else {
+			require.NoError(t, err, content)
+		}
+	}
+}
+
 func TestNamedFieldsAndTheTargetPattern(t *testing.T) {
 	spec := &pb.Dataset{Path: "a.jsonl", InputField: "question", TargetField: "answer", IdField: "n", TargetPattern: `#### (.*)`}
 	const line = `{"n": 7, "question": "q", "answer": "2*9=18\n#### 18", "Answer": "18", "level": true}` + "\n"

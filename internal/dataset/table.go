@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ type table struct {
 }
 
 // readTable reads delimited text. The delimiters are in order of likelihood.
-func readTable(text, delimiters string, spec *pb.Dataset) ([]row, error) {
+func readTable(text, delimiters string, spec *pb.Dataset, needs Needs) ([]row, error) {
 	t, err := findHeader(text, delimiters, spec)
 	if err != nil {
 		return nil, err
@@ -51,6 +52,11 @@ func readTable(text, delimiters string, spec *pb.Dataset) ([]row, error) {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
 		rows = append(rows, r)
+	}
+	if needs.Numbers && t.delimiter != ',' {
+		if err := checkSeparators(rows, targetField(spec), t.delimiter); err != nil {
+			return nil, err
+		}
 	}
 	return rows, checkEnds(rows)
 }
@@ -130,6 +136,28 @@ func (t table) row(line int, cells []string) (row, error) {
 		}
 	}
 	return r, nil
+}
+
+// checkSeparators refuses a target such as 1.234, which means a thousand times
+// more where the decimal sign is a comma, unless another shows that it isn't.
+// Spreadsheets there save with semicolons, so those put 1,234 in doubt too.
+func checkSeparators(rows []row, field string, delimiter byte) error {
+	doubtful := regexp.MustCompile(`^\D*[1-9]\d{0,2}([.,])\d{3}\D*$`)
+	decimalPoint := regexp.MustCompile(`^[^\d.,]*(\d[\d,]*\.\d+|\d+(,\d{3}){2,})\D*$`)
+	var first error
+	for _, r := range rows {
+		i := find(r.names, field)
+		if i < 0 {
+			break
+		}
+		switch match := doubtful.FindStringSubmatch(r.values[i]); {
+		case match == nil && decimalPoint.MatchString(r.values[i]):
+			return nil
+		case match != nil && first == nil && (match[1] == "." || delimiter == ';'):
+			first = fmt.Errorf("line %d: in the target %q, %q may mark thousands or decimals; leave out a thousands mark, and write decimals as in 1.2340", r.line, r.values[i], match[1])
+		}
+	}
+	return first
 }
 
 // checkEnds refuses a first row of units and a last row of totals, which would

@@ -98,6 +98,8 @@ func (d *decoder) entries(node *yaml.Node, path string) ([]entry, error) {
 		switch first, repeated := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			return nil, d.errorAt(key, path, wrongType("a name", key))
+		case key.Style == 0 && strings.Contains(key.Value, ":\u00A0"):
+			return nil, d.errorAt(key, path, errors.New("a no-break space follows the colon, as from a web page; type a plain one"))
 		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 		case key.ShortTag() == "!!merge":

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -47,7 +48,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("%s; a text with any of : # ? , [ ] { } may need quotes", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + likelyCause(data))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document starts here, and a file holds one", document.Line)
@@ -55,6 +56,20 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// likelyCause names a slip that an editor doesn't show and the parser doesn't explain.
+func likelyCause(data []byte) string {
+	for _, slip := range [][2]string{
+		{"(?m)^```", "is a Markdown code fence; delete it"},
+		{`(?m)^ *\t+ *\S`, "is indented with a tab; YAML takes spaces"},
+		{`(?m)^[ -]*(\w+:)?\x{A0}`, "has a no-break space, as from a web page; type a plain one"},
+	} {
+		if at := regexp.MustCompile(slip[0]).FindIndex(data); at != nil {
+			return fmt.Sprintf(" (line %d %s)", lineAt(data, at[0]), slip[1])
+		}
+	}
+	return "; a text with any of : # ? , [ ] { } may need quotes"
 }
 
 func lineAt(data []byte, offset int) int {

@@ -1,6 +1,6 @@
 import { count, el, svg } from "./dom.js";
 
-const box = { width: 540, height: 270, left: 54, right: 18, top: 12, bottom: 42 };
+const box = { width: 540, height: 270, left: 64, right: 18, top: 12, bottom: 42 };
 
 /** @typedef {{from: number, to: number, label: string, whole?: boolean}} Axis */
 

@@ -75,12 +75,12 @@ export function button(label, pressed) {
 }
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const plain = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const plain = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 
 /**
  * @param {number} n
  * @returns {string}
  */
 export function count(n) {
-  return (Math.abs(n) < 10000 ? plain : compact).format(n);
+  return (Math.abs(n) < 1e6 ? plain : compact).format(n);
 }

@@ -38,15 +38,48 @@ export async function runView(index, wanted) {
   }
 
   open(wanted || Infinity);
+  const lost = lostAt(run, detail);
   const leftOut = (steps[0]?.number ?? run.sizes.length + 1) - 1;
   return el("div", { id: "run" },
     runHeader(run),
     el("div", { class: "pair" },
       card("Prompt size by step", "Click to open a step.", sizes.root),
       steps.length > 0 && card("Each item's tier by step", "Low keeps the most, and a folded item stands only in a marker.", tiers.root)),
-    card("Steps", leftOut ? `This page leaves out the texts of ${leftOut} steps. To read one: ${run.command} --step N` : "",
-      steps.length > 0 && el("div", { class: "tools" }, previous, el("label", {}, "Step", number, `of ${steps.at(-1)?.number}`), next),
+    card("Steps", leftOut ? `This page leaves out the texts up to step ${leftOut}. To read a step: ${run.command} --step N` : "",
+      steps.length > 0 && el("div", { class: "tools" }, previous, el("label", {}, "Step", number, `of ${steps.at(-1)?.number}`), next,
+        lost > 0 && button(`The target left the prompt at step ${lost}`, () => open(lost))),
       body));
+}
+
+/**
+ * @param {Run} run
+ * @returns {string} Its target, unless that is so short that it would be found by chance.
+ */
+function soughtIn(run) {
+  const target = page.samples?.[run.sample].target.trim() ?? "";
+  return target.length >= 4 ? target : "";
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Step} step
+ * @param {string} sought
+ * @returns {boolean}
+ */
+function holds(detail, step, sought) {
+  return step.prompt?.messages.some((message) => textOf(detail, message.content).includes(sought)) ?? false;
+}
+
+/**
+ * @param {Run} run
+ * @param {Detail} detail
+ * @returns {number} The step after the last whose prompt held the target, or 0.
+ */
+function lostAt(run, detail) {
+  const [sought, steps] = [soughtIn(run), detail.steps ?? []];
+  if (!sought || !detail.lines?.some((line) => line.includes(sought))) return 0;
+  const last = steps.findLastIndex((step) => holds(detail, step, sought));
+  return last < 0 ? 0 : (steps[last + 1]?.number ?? 0);
 }
 
 /**
@@ -66,7 +99,7 @@ function runHeader(run) {
     el("dl", {},
       fact("State", run.status),
       run.error && fact("Error", el("span", { class: "trouble" }, run.error)),
-      fact("Size", `${run.sizes.length} steps, ${count(run.tokens)} model tokens${run.cost === "-" ? "" : `, ${run.cost}`}`),
+      fact("Size", `${run.sizes.length} step${run.sizes.length === 1 ? "" : "s"}, ${count(run.tokens)} model tokens${run.cost === "-" ? "" : `, ${run.cost}`}`),
       sample?.target && fact("Target", sample.target),
       run.answer && fact("Answer", run.answer),
       scorerNames().flatMap((name, i) => {
@@ -83,17 +116,14 @@ function runHeader(run) {
  * @returns {HTMLElement[]}
  */
 function stepView(run, detail, step) {
-  // A short target would be found everywhere by chance.
-  const target = page.samples?.[run.sample].target.trim() ?? "";
-  const sought = target.length >= 4 ? target : "";
+  const sought = soughtIn(run);
   const block = (/** @type {string} */ label, /** @type {string} */ text) =>
     el("div", { class: `message ${label}` }, el("span", { class: "role" }, label), el("pre", {}, highlighted(text, sought)));
   const messages = (/** @type {Prompt | undefined} */ prompt) => prompt?.messages.map((m) => block(m.role, textOf(detail, m.content))) ?? [];
-  const holdsTarget = step.prompt?.messages.some((m) => textOf(detail, m.content).includes(sought));
   const facts = [
     `${step.prompt?.tokens ?? 0} tokens${run.budget ? ` of ${run.budget}` : ""}`,
     step.compacted && "compacted for this step",
-    sought && (holdsTarget ? "holds the target" : "does not hold the target"),
+    sought && (holds(detail, step, sought) ? "holds the target" : "does not hold the target"),
   ];
   return [
     el("div", { id: "prompt" }, el("h3", {}, "Prompt", el("small", {}, facts.filter(Boolean).join(" · "))), messages(step.prompt)),

@@ -54,14 +54,14 @@ function scoreTable(variants, scorer) {
     const stops = Object.entries(v.stopReasons).map(([reason, n]) => `${reason.toLowerCase()}: ${n}`).join(", ");
     return el("tr", {},
       el("th", { scope: "row" }, el("i", { class: `swatch ${colourOf(i)}` }), v.name),
-      scored && [estimateCell(score.value, false), el("td", {}, score.value && intervalBar(score.value, scoreRange(variants, scorer), i))],
+      scored && [estimateCell(score.value, false), el("td", { class: "bar" }, score.value && intervalBar(score.value, scoreRange(variants, scorer), i))],
       compared && (i === 0 ? el("td", { class: "number quiet" }, "baseline") : estimateCell(score.difference, true)),
       el("td", { class: "number", title: stops }, v.runs), trouble(v.failed), trouble(v.noAnswer), scored && trouble(score.unscored),
       numbers(count(Number(v.steps) / (v.runs || 1)), count(Math.round(modelTokens(v))), v.usage.costUsd === undefined ? "–" : `$${v.usage.costUsd.toFixed(4)}`),
     );
   });
   return el("table", { id: "scores" },
-    el("thead", {}, el("tr", {}, el("th", {}, "Variant"), scored && headings("Score", ""), compared && headings("Difference"),
+    el("thead", {}, el("tr", {}, el("th", {}, "Variant"), scored && [...headings("Score"), el("th", { class: "bar" })], compared && headings("Difference"),
       headings("Runs", "Failed", "No answer"), scored && headings("Unscored"), headings("Steps/run", "Tokens/run", "Cost"))),
     el("tbody", {}, rows));
 }
