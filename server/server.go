@@ -61,7 +61,7 @@ func New(parts *config.Server) *Server {
 		compression: compress.New(parts.Store, compress.Supplier{Budgeter: budgeter, Models: models}),
 	})
 	service := &suiteService{}
-	service.suites, s.closeSuites = newSuites(parts, s.engine, logger)
+	service.suites, s.closeSuites = newSuites(parts, s.engine, models, logger)
 	pb.RegisterSuiteServiceServer(s.grpc, service)
 	if parts.OnReady != nil {
 		parts.OnReady(s.engine, service.suites)

@@ -5,18 +5,19 @@ import (
 	"log/slog"
 
 	"github.com/lineval/lineval/internal/config"
+	"github.com/lineval/lineval/internal/model"
 	"github.com/lineval/lineval/internal/runner"
 	"github.com/lineval/lineval/internal/suite"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // newSuites returns the suites' service, and what stops it.
-func newSuites(parts *config.Server, engine *runner.Engine, logger *slog.Logger) (*suite.Service, func()) {
+func newSuites(parts *config.Server, engine *runner.Engine, models model.Client, logger *slog.Logger) (*suite.Service, func()) {
 	if parts.SuiteLauncher != nil {
-		service := suite.New(parts.Store, engine, parts.Models, parts.SuiteLauncher)
+		service := suite.New(parts.Store, engine, models, parts.SuiteLauncher)
 		return service, service.Close
 	}
-	local := suite.NewLocal(parts.Store, engine, parts.Models, parts.Presence, parts.Served)
+	local := suite.NewLocal(parts.Store, engine, models, parts.Presence, parts.Served)
 	if parts.Served {
 		if err := local.Recover(context.Background()); err != nil {
 			logger.Error("suites were not resumed; StartSuite resumes each", "error", err)

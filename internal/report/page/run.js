@@ -42,7 +42,7 @@ export async function runView(index, wanted) {
   const leftOut = (steps[0]?.number ?? run.sizes.length + 1) - 1;
   return el("div", { id: "run" },
     runHeader(run),
-    el("div", { class: "pair" },
+    Math.max(run.sizes.length, steps.length) > 1 && el("div", { class: "pair" },
       card("Prompt size by step", "Click to open a step.", sizes.root),
       steps.length > 0 && card("Each item's tier by step", "Low keeps the most, and a folded item stands only in a marker.", tiers.root)),
     card("Steps", leftOut ? `This page leaves out the texts up to step ${leftOut}. To read a step: ${run.command} --step N` : "",
