@@ -20,6 +20,8 @@ const (
 	// heartbeatsPerFailover lets a few be late or lost.
 	heartbeatsPerFailover = 4
 	pollers               = 8
+	// handBackTimeout keeps a Temporal that is down from holding up a shutdown.
+	handBackTimeout = 10 * time.Second
 )
 
 // Worker is a Cluster that also does the work.
@@ -150,6 +152,18 @@ func (w *Worker) Close(ctx context.Context) {
 		stopping.Go(poller.Stop)
 	}
 	w.drain()
-	defer context.AfterFunc(ctx, w.abort)()
-	stopping.Wait()
+	stopped := make(chan struct{})
+	go func() {
+		stopping.Wait()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+		w.abort()
+		select {
+		case <-stopped:
+		case <-time.After(handBackTimeout):
+		}
+	}
 }

@@ -33,3 +33,19 @@ func newBackend(t testing.TB) func(*config.Server) {
 		}
 	}
 }
+
+// NewClusterCLI runs the built lineval-cluster on a database of its own. Its Serve starts an API server.
+func NewClusterCLI(t testing.TB, env ...string) *CLI {
+	t.Helper()
+	return &CLI{
+		t: t, DB: clustertest.NewDatabase(t), Dir: Root(t), Binary: Build(t, "lineval-cluster", "./cmd/lineval-cluster"),
+		Env: append(env, "TEMPORAL_ADDRESS="+clustertest.Address(t, clustertest.Temporal)),
+	}
+}
+
+// Work starts a worker, and waits until it is ready.
+func (c *CLI) Work(args ...string) *Process {
+	c.t.Helper()
+	p, _ := c.start("working ", append([]string{"worker"}, args...))
+	return p
+}

@@ -119,20 +119,27 @@ type Process struct {
 // Serve starts a server, on a free port unless args name one, and waits until it listens.
 func (c *CLI) Serve(args ...string) *Process {
 	c.t.Helper()
+	p, address := c.start("listening on ", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...))
+	p.Address = address
+	return p
+}
+
+// start waits for a first line that begins with ready, and returns the rest of that.
+func (c *CLI) start(ready string, args []string) (*Process, string) {
+	c.t.Helper()
 	log, err := os.CreateTemp(c.t.TempDir(), "serve-*.log")
 	require.NoError(c.t, err)
 	defer log.Close()
-	p := &Process{Cmd: c.Command(append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...), logPath: log.Name()}
+	p := &Process{Cmd: c.Command(args...), logPath: log.Name()}
 	p.Stderr = log
 	stdout, err := p.StdoutPipe()
 	require.NoError(c.t, err)
 	require.NoError(c.t, p.Start())
 	c.t.Cleanup(p.Kill)
 	line, _ := bufio.NewReader(stdout).ReadString('\n')
-	address, listening := strings.CutPrefix(strings.TrimSpace(line), "listening on ")
-	require.True(c.t, listening, "the server didn't start: %s", p.Log())
-	p.Address = address
-	return p
+	rest, started := strings.CutPrefix(strings.TrimSpace(line), ready)
+	require.True(c.t, started, "the server didn't start: %s", p.Log())
+	return p, rest
 }
 
 // Kill is kill -9. It returns when the process is gone.

@@ -5,6 +5,7 @@ package clustertest
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,6 +42,17 @@ func Address(t testing.TB, server Server) string {
 	port, err := os.ReadFile(filepath.Join(setting(t, "LINEVAL_CLUSTER_DIR"), string(server)+".port"))
 	require.NoError(t, err, "%s was not started", server)
 	return "127.0.0.1:" + strings.TrimSpace(string(port))
+}
+
+// PID returns the id of a server's first process.
+func PID(t testing.TB, server Server) (pid int) {
+	t.Helper()
+	name := map[Server]string{Postgres: "postgres/postmaster.pid", Temporal: "temporal.pid"}[server]
+	text, err := os.ReadFile(filepath.Join(setting(t, "LINEVAL_CLUSTER_DIR"), name))
+	require.NoError(t, err)
+	_, err = fmt.Sscan(string(text), &pid)
+	require.NoError(t, err)
+	return pid
 }
 
 // NewDatabase returns the URL, with a query, of a new and empty schema.
