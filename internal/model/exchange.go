@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/sashabaranov/go-openai"
+
+	"github.com/lineval/lineval/internal/model/plainhttp"
 )
 
 const (
@@ -21,8 +23,8 @@ const (
 
 var errBodyTooLarge = errors.New("the reply's body is too large")
 
-func newTransport() *http.Transport {
-	return &http.Transport{
+func newTransport() *plainhttp.Transport {
+	return &plainhttp.Transport{Standard: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 30 * time.Second,
@@ -31,7 +33,7 @@ func newTransport() *http.Transport {
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 		MaxIdleConnsPerHost: 1024,
 		IdleConnTimeout:     90 * time.Second,
-	}
+	}}
 }
 
 // exchange is one request and its reply. As go-openai's HTTPDoer, it puts in the

@@ -15,13 +15,14 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/model/plainhttp"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // Providers is the Client that calls the configured endpoints.
 type Providers struct {
 	byName    map[string]*provider
-	transport *http.Transport
+	transport *plainhttp.Transport
 	onRetry   []func(context.Context, Retry)
 }
 
