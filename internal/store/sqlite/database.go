@@ -24,7 +24,7 @@ type database struct {
 	writer *writer
 	// A read holds a permit. Closing takes them all, and closes the channel.
 	permits chan struct{}
-	idle    chan *conn
+	idle    chan *reader
 }
 
 func openDatabase(ctx context.Context, path string, format int) (*database, error) {
@@ -46,7 +46,7 @@ func openDatabase(ctx context.Context, path string, format int) (*database, erro
 		return nil, explain(path, err)
 	}
 	readers := min(max(4, runtime.GOMAXPROCS(0)), 16)
-	db := &database{path: path, pool: pool, writer: &writer{conn: c}, permits: make(chan struct{}, readers), idle: make(chan *conn, readers)}
+	db := &database{path: path, pool: pool, writer: &writer{conn: c}, permits: make(chan struct{}, readers), idle: make(chan *reader, readers)}
 	for range readers {
 		db.permits <- struct{}{}
 	}
@@ -78,20 +78,16 @@ func (db *database) withReader(ctx context.Context, read func(*conn) error) (err
 		return ctx.Err()
 	}
 	defer func() { db.permits <- struct{}{} }()
-	var c *conn
+	var r *reader
 	select {
-	case c = <-db.idle:
+	case r = <-db.idle:
 	default:
-		if c, err = connect(ctx, db.pool, readerPragmas); err != nil {
+		if r, err = openReader(ctx, db.pool); err != nil {
 			return explain(db.path, err)
 		}
 	}
-	c.interrupted = ctx.Err
-	defer func() {
-		c.interrupted = nil
-		db.idle <- c
-	}()
-	return explain(db.path, read(c))
+	defer func() { db.idle <- r }()
+	return explain(db.path, r.do(ctx, read))
 }
 
 // Write implements sqlstore.DB.
