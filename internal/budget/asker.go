@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
@@ -169,7 +170,12 @@ func (a *asker) send(ctx context.Context, prompt asks.Prompt, ask asks.Ask) answ
 	if err != nil {
 		return answer{Ask: ask, reply: reply, err: err}
 	}
-	return answer{Ask: ask, reply: reply, chosen: ask.Chosen(reply.Text)}
+	text := reply.Text
+	if reply.FinishReason == "length" {
+		// Small models count on until they are cut off, often inside a number.
+		text = strings.TrimRight(text, "0123456789")
+	}
+	return answer{Ask: ask, reply: reply, chosen: ask.Chosen(text)}
 }
 
 func (a *asker) count(got answer) {

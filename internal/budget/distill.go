@@ -2,12 +2,16 @@ package budget
 
 import (
 	"context"
+	"strings"
 
 	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/view"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
+
+// contextLines is more lines before first_line than can bear on a choice.
+const contextLines = 5000
 
 // Distill chooses the units of a text that matter, and keeps the text for Peek.
 func (s *Service) Distill(ctx context.Context, req *pb.DistillRequest) (*pb.DistillResponse, error) {
@@ -51,10 +55,44 @@ func (s *Service) source(ctx context.Context, req *pb.DistillRequest) (string, e
 		if source.Handle == "" {
 			return "", fault.Field("handle", "is empty")
 		}
+		unit := req.GetUnit()
+		byLine := unit == pb.TextUnit_TEXT_UNIT_LINE || unit == pb.TextUnit_TEXT_UNIT_UNSPECIFIED && req.GetFollow()
+		if first := int64(req.GetFirstLine()) - contextLines; byLine && first > 1 {
+			return s.readFromLine(ctx, source.Handle, first)
+		}
 		text, _, err := s.texts.ReadText(ctx, source.Handle, 0, -1)
 		return text, err
 	}
 	return view.Source(req), nil
+}
+
+// readFromLine returns a text with its earlier lines left empty, which keeps the
+// numbering. Following a large capture then doesn't read it all for each batch.
+func (s *Service) readFromLine(ctx context.Context, handle string, first int64) (string, error) {
+	text, err := s.open(ctx, handle)
+	if err != nil {
+		return "", err
+	}
+	index, err := s.indexLines(ctx, text)
+	if err != nil {
+		return "", err
+	}
+	offset, err := index.offsetOf(ctx, text, first)
+	if err != nil {
+		return "", err
+	}
+	var source strings.Builder
+	skipped := int(min(first-1, index.lines()))
+	source.Grow(skipped + int(text.size-offset))
+	source.WriteString(strings.Repeat("\n", skipped))
+	for ; offset < text.size; offset += scanBytes {
+		data, err := text.read(ctx, offset, scanBytes)
+		if err != nil {
+			return "", err
+		}
+		source.WriteString(data)
+	}
+	return source.String(), nil
 }
 
 func (s *Service) distillWithModel(ctx context.Context, job *view.Job, req *pb.DistillRequest) (*pb.DistillResponse, error) {

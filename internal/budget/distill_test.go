@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lineval/lineval/internal/budget"
 	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/model"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -34,6 +36,24 @@ func TestEverySourceGivesTheSameView(t *testing.T) {
 		reply := distill(t, s, &pb.DistillRequest{Source: &pb.DistillRequest_Handle{Handle: handle}, MaxLines: 20})
 		assert.Equal(t, text.GetView(), reply.GetView())
 		assert.Equal(t, handle, reply.GetHandle())
+	}
+}
+
+func TestFollowingReadsOnlyTheEndOfACapture(t *testing.T) {
+	texts := openTexts(t)
+	s, log := budget.New(texts, openModels(t, model.Config{})), buildLog(40_000, 0, 39_950)+"unfinished"
+	handle := capture(t, s, "", log)
+	for i, first := range []int32{39_000, 39_900, 40_001, 50_000} {
+		for _, follow := range []bool{true, false} {
+			req := &pb.DistillRequest{Source: &pb.DistillRequest_Text{Text: log}, FirstLine: first, Follow: follow, MaxLines: 9, Unit: pb.TextUnit_TEXT_UNIT_LINE}
+			want := distill(t, s, req)
+			req.Source, want.Handle = &pb.DistillRequest_Handle{Handle: handle}, handle
+			texts.read.Store(0)
+			assert.Equal(t, want.String(), distill(t, s, req).String())
+			if i > 0 { // The first call indexes the lines.
+				assert.Less(t, texts.read.Load(), int64(len(log)/3))
+			}
+		}
 	}
 }
 

@@ -184,7 +184,7 @@ func TestTheCacheKeyIsTheTextAndEveryFieldButKeep(t *testing.T) {
 
 func TestAReplyThatWasCutShortIsUsedButNotCached(t *testing.T) {
 	s, _ := modelService(t, func(modeltest.Request) modeltest.Response {
-		return modeltest.Response{RawBody: `{"choices":[{"message":{"content":"5, 6,"},"finish_reason":"length"}]}`}
+		return modeltest.Response{RawBody: `{"choices":[{"message":{"content":"5, 6-1"},"finish_reason":"length"}]}`}
 	})
 	for range 2 {
 		reply := distill(t, s, withModel(buildLog(40, 0), 3))

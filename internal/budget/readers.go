@@ -17,6 +17,11 @@ type keptText struct {
 	size   int64
 }
 
+func (s *Service) open(ctx context.Context, handle string) (keptText, error) {
+	_, size, err := s.texts.ReadText(ctx, handle, 0, 0)
+	return keptText{s.texts, handle, size}, err
+}
+
 func (t keptText) read(ctx context.Context, offset, length int64) (string, error) {
 	data, _, err := t.texts.ReadText(ctx, t.handle, offset, min(length, t.size-offset))
 	return data, err
@@ -25,14 +30,14 @@ func (t keptText) read(ctx context.Context, offset, length int64) (string, error
 // openUnits returns a reader at the bookmark, or at the request's first unit,
 // and the bookmark brought up to date. pageBytes is how much to read at a time.
 func (s *Service) openUnits(ctx context.Context, req *pb.PeekRequest, mark bookmark, pageBytes int) (unitReader, bookmark, error) {
-	_, size, err := s.texts.ReadText(ctx, req.GetHandle(), 0, 0)
+	text, err := s.open(ctx, req.GetHandle())
 	if err != nil {
 		return nil, mark, err
 	}
+	size := text.size
 	if mark.size > size {
 		return nil, mark, wrongPageToken()
 	}
-	text := keptText{s.texts, req.GetHandle(), size}
 	first := max(1, int64(req.GetFirstLine()))
 	lines := &lineReader{ctx: ctx, text: text, at: mark.position, block: int64(pageBytes), wholeLines: req.GetPattern() != ""}
 

@@ -30,7 +30,8 @@ const (
 
 func newDistillCommand(app *app) *cobra.Command {
 	d := &distiller{app: app, request: &pb.DistillRequest{}}
-	var model, provider, unit string
+	model := &pb.ModelEval{}
+	var unit string
 	cmd := &cobra.Command{
 		Use:   "distill [FILE | -- COMMAND...]",
 		Short: "Show the lines of a long text that matter, and keep the rest for peek",
@@ -44,7 +45,7 @@ can't be kept, it is printed whole.`,
   kubectl logs -f api | lineval distill --follow`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			d.cmd = cmd
-			if err := d.configure(model, provider, unit); err != nil {
+			if err := d.configure(model, unit); err != nil {
 				return err
 			}
 			input, err := chooseInput(cmd, args, d.request.GetFollow())
@@ -61,8 +62,9 @@ can't be kept, it is printed whole.`,
 	flags.BoolVar(&d.request.Plain, "plain", false, "drop colour codes and overwritten progress")
 	flags.StringVarP(&d.request.Question, "question", "q", "", "what you want to know, as `TEXT` (default: what went wrong)")
 	flags.StringVar(&d.request.Keep, "keep", "", "also show every line that matches this `PATTERN`")
-	flags.StringVar(&model, "model", "", "let the model of this `NAME` choose (default: choose offline)")
-	flags.StringVar(&provider, "provider", "", "the model's provider, by its `NAME` in the configuration")
+	flags.StringVar(&model.Name, "model", "", "let the model of this `NAME` choose (default: choose offline)")
+	flags.StringVar(&model.Provider, "provider", "", "the model's provider, by its `NAME` in the configuration")
+	flags.Int32Var(&model.MaxOutputTokens, "max-output-tokens", 0, "cut the model's replies at `N` tokens; small models may otherwise count on and on")
 	flags.StringVar(&unit, "unit", "", "choose by this `UNIT`: line, record or sentence (default: record for a JSON array)")
 	flags.BoolVarP(&d.request.Follow, "follow", "f", false, "show what matters as it arrives; the limits hold for each batch")
 	return cmd
@@ -79,8 +81,10 @@ type distiller struct {
 }
 
 // configure refuses bad flags now, before a command has run for an hour.
-func (d *distiller) configure(model, provider, unit string) (err error) {
-	for flag, value := range map[string]int32{"lines": d.request.GetMaxLines(), "tokens": d.request.GetMaxTokens()} {
+func (d *distiller) configure(model *pb.ModelEval, unit string) (err error) {
+	for flag, value := range map[string]int32{
+		"lines": d.request.GetMaxLines(), "tokens": d.request.GetMaxTokens(), "max-output-tokens": model.GetMaxOutputTokens(),
+	} {
 		if d.cmd.Flags().Changed(flag) && value < 1 {
 			return usageError("--%s must be at least 1, not %d", flag, value)
 		}
@@ -94,10 +98,10 @@ func (d *distiller) configure(model, provider, unit string) (err error) {
 	if d.request.GetFollow() && d.request.GetUnit() > pb.TextUnit_TEXT_UNIT_LINE {
 		return usageError("--follow works on lines, not on %ss", unit)
 	}
-	if model != "" {
-		d.request.Model = &pb.ModelEval{Name: model, Provider: provider}
-	} else if provider != "" {
-		return usageError("--provider needs --model")
+	if model.GetName() != "" {
+		d.request.Model = model
+	} else if proto.Size(model) > 0 {
+		return usageError("--provider and --max-output-tokens need --model")
 	}
 	return nil
 }
@@ -121,6 +125,9 @@ func (d *distiller) run(input *input) error {
 		text := feed.take()
 		defer text.Close()
 		if err = d.show(feed.ctx, text); err != nil {
+			if feed.ctx.Err() != nil {
+				err = errors.New("lineval was interrupted")
+			}
 			err = d.showUnkept(input, text, err)
 		}
 	}

@@ -18,7 +18,6 @@ const (
 	followPause = 500 * time.Millisecond
 	// followPauseWithModel is longer, since each batch is a paid call.
 	followPauseWithModel = 2 * time.Second
-	maxFollowPause       = 10 * time.Second
 )
 
 // follower distills a growing text, batch by batch, as one view.
@@ -39,13 +38,16 @@ func (d *distiller) follow(feed *feed) error {
 	f := &follower{distiller: d, next: 1, capture: captureWriter{ctx: feed.ctx}}
 	var failure error
 	pause := followPause
+	if d.request.GetModel() != nil {
+		pause = followPauseWithModel
+	}
 	for ended := false; !ended; {
 		select {
 		case <-feed.done:
 			ended = true
 		case <-time.After(pause):
 		}
-		batch, started := feed.take(), time.Now()
+		batch := feed.take()
 		if failure == nil {
 			if failure = f.show(batch, ended); failure != nil {
 				f.markUpTo(f.next - 1)
@@ -57,11 +59,6 @@ func (d *distiller) follow(feed *feed) error {
 			f.unfinished = nil
 		}
 		batch.Close()
-		// A call costs more as the capture grows, so the pauses grow with it.
-		pause = min(max(followPause, 4*time.Since(started)), maxFollowPause)
-		if d.request.GetModel() != nil {
-			pause = followPauseWithModel
-		}
 	}
 	f.markUpTo(f.next - 1)
 	d.footer(&f.total, 0)

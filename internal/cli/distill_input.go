@@ -68,7 +68,7 @@ func (in *input) start(cmd *cobra.Command) (*feed, error) {
 			// What was read so far is still shown. Ctrl-C also ends the writer of a
 			// pipe, whose last words may be the ones that matter.
 			if !in.regular {
-				awaitEnd(copied)
+				_ = awaitEnd(copied)
 			}
 			feed.finish(signalExitCode(signal), nil)
 		}

@@ -105,11 +105,12 @@ func TestDistillWithAModel(t *testing.T) {
 	})
 	cli := enginetest.NewCLI(t, "OPENAI_BASE_URL="+fake.URL)
 	for _, chose := range []string{"(m chose)", "(m chose, from the cache)"} {
-		out := cli.Pipe(noisyLog(), "distill", "--model", "m", "--question", "Which is second?")
+		out := cli.Pipe(noisyLog(), "distill", "--model", "m", "--question", "Which is second?", "--max-output-tokens", "50")
 		assert.Equal(t, "[… line 1]\ncompiled unit 2\n[… lines 3-300]\n", out.Stdout)
 		assert.Contains(t, out.Stderr, chose)
 	}
 	require.Len(t, fake.Requests(), 1)
+	assert.EqualValues(t, 50, fake.Requests()[0].Body["max_tokens"])
 	assert.Contains(t, fake.Requests()[0].Messages[0].GetContent(), "Which is second?")
 
 	for _, flags := range [][]string{{"--model", "broken"}, {"--model", "m", "--provider", "unknown"}} {

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/model/modeltest"
 )
 
 // following is a running lineval whose output is read as it comes.
@@ -106,6 +107,18 @@ func TestSignalsReachTheCommandAndItsOutputIsStillShown(t *testing.T) {
 		require.NoError(t, f.Process.Signal(signal))
 		assert.Equal(t, enginetest.Outcome{Stdout: "started\ncleaned up\n", Code: 9}, f.end(t))
 	}
+}
+
+func TestASignalEndsAWaitForTheModelAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	fake := modeltest.New(t, func(modeltest.Request) modeltest.Response { return modeltest.Response{Hang: true} })
+	cli := enginetest.NewCLI(t, "OPENAI_BASE_URL="+fake.URL)
+	f := startFollowing(t, cli, "distill", "--model", "m", "--", "sh", "-c", `cat "$0"; exit 5`, fileWith(t, noisyLog()))
+	enginetest.Eventually(t, func() bool { return len(fake.Requests()) > 0 })
+	require.NoError(t, f.Process.Signal(syscall.SIGTERM))
+	out := f.end(t)
+	assert.Equal(t, enginetest.Outcome{Stdout: noisyLog(), Stderr: out.Stderr, Code: 5}, out)
+	assert.Contains(t, out.Stderr, "interrupted")
 }
 
 func TestADaemonThatACommandStartsDoesNotHoldLineval(t *testing.T) {
