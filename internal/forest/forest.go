@@ -8,6 +8,7 @@ package forest
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 )
 
 const (
@@ -40,7 +41,8 @@ func (t *Table) Columns() int { return len(t.cells) / max(t.stride, 1) }
 // Truncate drops all but the first columns.
 func (t *Table) Truncate(columns int) { t.cells = t.cells[:columns*t.stride] }
 
-// Add appends a column of zeros, and returns it for filling in before the next Add.
+// Add appends a column of zeros, and returns it. It stays the table's own while
+// there are no more columns than Reset made room for.
 func (t *Table) Add() []uint8 {
 	t.cells = append(t.cells, make([]uint8, t.stride)...)
 	return t.cells[len(t.cells)-t.stride:][:t.Rows]
@@ -59,44 +61,61 @@ type Forest []Tree
 
 // Score returns each row's score, in scores if that has room.
 func (f Forest) Score(t *Table, scores []int32) []int32 {
-	const batch = 1024 // Rows whose columns stay in the cache.
+	const worthSharing = 512
 	scores = append(scores[:0], make([]int32, t.stride)...)
-	var leaves [batch]uint8
-	for first := 0; first < t.stride; first += batch {
-		part := scores[first:min(first+batch, t.stride)]
-		for i := range f {
-			f[i].findLeaves(t, first, leaves[:len(part)])
-			f[i].addLeaves(part, leaves[:len(part)])
+	half := 0
+	var other sync.WaitGroup
+	if t.Rows >= worthSharing {
+		half = t.stride / lanes / 2 * lanes
+		other.Go(func() { f.scoreRows(t, 0, scores[:half]) })
+	}
+	f.scoreRows(t, half, scores[half:])
+	other.Wait()
+	return scores[:t.Rows]
+}
+
+// scoreRows adds four trees at a time, to pass over the scores less often.
+func (f Forest) scoreRows(t *Table, first int, scores []int32) {
+	const (
+		batch = 512 // Rows whose columns stay in the cache.
+		mask  = 1<<Depth - 1
+	)
+	var leaves [4][batch]uint8
+	for at := 0; at < len(scores); at += batch {
+		part := scores[at:min(at+batch, len(scores))]
+		for trees := range slices.Chunk(f, len(leaves)) {
+			var values [len(leaves)][1 << Depth]int16
+			for i := range trees {
+				trees[i].findLeaves(t, first+at, leaves[i][:len(part)])
+				values[i] = trees[i].Leaf
+			}
+			for row := range min(len(part), batch) {
+				part[row] += int32(values[0][leaves[0][row]&mask]) + int32(values[1][leaves[1][row]&mask]) +
+					int32(values[2][leaves[2][row]&mask]) + int32(values[3][leaves[3][row]&mask])
+			}
 		}
 	}
-	return scores[:t.Rows]
 }
 
 // findLeaves fills leaves, whose length is a multiple of 8, for the rows from first on.
 func (tree *Tree) findLeaves(t *Table, first int, leaves []uint8) {
 	const ones = 0x0101010101010101
-	var columns [Depth][]uint8
-	var lifts [Depth]uint64
-	for d := range Depth {
-		columns[d] = t.column(tree.Column[d])[first:][:len(leaves)]
-		lifts[d] = ones * uint64(128-tree.Threshold[d]) // Carries into a byte's top bit at the threshold.
+	n := len(leaves)
+	// Adding lift carries into a byte's top bit where the byte has reached the threshold.
+	question := func(d int) (column []uint8, lift uint64) {
+		return t.column(tree.Column[d])[first:][:n:n], ones * uint64(128-tree.Threshold[d])
 	}
-	for at := 0; at+lanes <= len(leaves); at += lanes {
-		answer := func(d int) uint64 {
-			return (binary.LittleEndian.Uint64(columns[d][at:at+lanes]) + lifts[d]) >> (7 - d) & (ones << d)
-		}
-		binary.LittleEndian.PutUint64(leaves[at:at+lanes], answer(0)|answer(1)|answer(2)|answer(3)|answer(4))
-	}
-}
-
-func (tree *Tree) addLeaves(scores []int32, leaves []uint8) {
-	const mask = 1<<Depth - 1
-	leaf := &tree.Leaf
-	for len(scores) >= 4 && len(leaves) >= 4 {
-		scores[0] += int32(leaf[leaves[0]&mask])
-		scores[1] += int32(leaf[leaves[1]&mask])
-		scores[2] += int32(leaf[leaves[2]&mask])
-		scores[3] += int32(leaf[leaves[3]&mask])
-		scores, leaves = scores[4:], leaves[4:]
+	a, liftA := question(0)
+	b, liftB := question(1)
+	c, liftC := question(2)
+	d, liftD := question(3)
+	e, liftE := question(4)
+	word := binary.LittleEndian
+	for at := 0; at <= n-lanes; at += lanes {
+		word.PutUint64(leaves[at:at+lanes:n], (word.Uint64(a[at:at+lanes])+liftA)>>7&ones|
+			(word.Uint64(b[at:at+lanes])+liftB)>>6&(ones<<1)|
+			(word.Uint64(c[at:at+lanes])+liftC)>>5&(ones<<2)|
+			(word.Uint64(d[at:at+lanes])+liftD)>>4&(ones<<3)|
+			(word.Uint64(e[at:at+lanes])+liftE)>>3&(ones<<4))
 	}
 }

@@ -1,5 +1,10 @@
 package salience
 
+import (
+	"math/bits"
+	"slices"
+)
+
 // modelColumns is how many columns the second forest reads.
 const modelColumns = 129
 
@@ -33,13 +38,16 @@ func (w *Window) describe() {
 }
 
 func (w *Window) addCues() {
-	for cue := cues(1); cue < lineCues; cue <<= 1 {
-		if cue&(cueFoldStart|cueFoldEnd|cueDefinition|cueHeading) != 0 {
-			continue
-		}
-		column := w.Table.Add()
-		for i := range w.lines {
-			column[i] = bit(w.lines[i].cues&cue != 0)
+	const unused = cueFoldStart | cueFoldEnd | cueDefinition | cueHeading
+	var columns [64][]uint8
+	for rest := lineCues &^ unused; rest != 0; rest &= rest - 1 {
+		columns[bits.TrailingZeros64(uint64(rest))] = w.Table.Add()
+	}
+	w.cues = w.cues[:0]
+	for i := range w.lines {
+		w.cues = append(w.cues, w.lines[i].cues)
+		for rest := w.lines[i].cues &^ unused; rest != 0; rest &= rest - 1 {
+			columns[bits.TrailingZeros64(uint64(rest))][i] = 1
 		}
 	}
 }
@@ -148,57 +156,74 @@ func (w *Window) addPosition() {
 	}
 }
 
+// rowsWith returns the rows that have one of these cues. They last until the next call.
+func (w *Window) rowsWith(group cues) []int32 {
+	rows, count := slices.Grow(w.rows[:0], len(w.cues))[:len(w.cues)], 0
+	for i, c := range w.cues {
+		rows[count] = int32(i)
+		count += int(bit(c&group != 0))
+	}
+	w.rows = rows
+	return rows[:count]
+}
+
 // addDistances adds how far back, and how far ahead, the nearest other line with a cue is.
 func (w *Window) addDistances(group cues) {
-	const none = 1 << 40
-	lines := w.lines
-	back, distance := w.Table.Add(), none
-	for i := range lines {
-		back[i] = level(distance)
-		if distance++; lines[i].cues&group != 0 {
-			distance = 1
-		}
+	back, ahead := w.Table.Add(), w.Table.Add()
+	for len(w.rising) <= len(back) {
+		w.rising = append(w.rising, level(len(w.rising)+1))
 	}
-	ahead, distance := w.Table.Add(), none
-	for i := len(lines) - 1; i >= 0; i-- {
-		ahead[i] = level(distance)
-		if distance++; lines[i].cues&group != 0 {
-			distance = 1
+	previous := -1
+	for _, row := range w.rowsWith(group) {
+		if previous < 0 {
+			fill(back[:row+1], far)
+		} else {
+			copy(back[previous+1:row+1], w.rising)
 		}
+		gap := ahead[max(previous, 0):row]
+		for i, value := range w.rising[:len(gap)] {
+			gap[len(gap)-1-i] = value
+		}
+		previous = int(row)
+	}
+	if fill(ahead[max(previous, 0):], far); previous < 0 {
+		fill(back, far)
+	} else {
+		copy(back[previous+1:], w.rising)
 	}
 }
 
 // addCounts adds how many lines with a cue come before, and how many after.
 func (w *Window) addCounts(group cues) {
-	before, count := w.Table.Add(), 0
-	for i := range w.lines {
-		before[i] = level(count)
-		count += int(bit(w.lines[i].cues&group != 0))
+	before, after := w.Table.Add(), w.Table.Add()
+	rows, previous := w.rowsWith(group), -1
+	for i, row := range rows {
+		fill(before[previous+1:row+1], level(i))
+		fill(after[max(previous, 0):row], level(len(rows)-i))
+		previous = int(row)
 	}
-	after := w.Table.Add()
-	for i := range w.lines {
-		count -= int(bit(w.lines[i].cues&group != 0))
-		after[i] = level(count)
-	}
+	fill(before[previous+1:], level(len(rows)))
 }
 
 // addDensity adds how common a cue is just before a line, and just after it.
 func (w *Window) addDensity(group cues) {
 	const full = 1 << 12
-	before, density := w.Table.Add(), 0
-	for i := range w.lines {
-		before[i] = uint8(density >> 8)
-		density += (full*int(bit(w.lines[i].cues&group != 0)) - density) >> 3
-	}
-	after, density := w.Table.Add(), 0
-	for i := len(w.lines) - 1; i >= 0; i-- {
-		after[i] = uint8(density >> 8)
-		density += (full*int(bit(w.lines[i].cues&group != 0)) - density) >> 3
+	before, after := w.Table.Add(), w.Table.Add()
+	var down, up int
+	for i, c := range w.cues {
+		mirror := len(w.cues) - 1 - i
+		before[i], after[mirror] = uint8(down>>8), uint8(up>>8)
+		down += (full*int(bit(c&group != 0)) - down) >> 3
+		up += (full*int(bit(w.cues[mirror]&group != 0)) - up) >> 3
 	}
 }
 
 func fill(column []uint8, value uint8) {
-	for i := range column {
+	const short = 16
+	for i := range min(len(column), short) {
 		column[i] = value
+	}
+	for done := short; done < len(column); done *= 2 {
+		copy(column[done:], column[:done])
 	}
 }

@@ -46,19 +46,27 @@ func (w *Window) alarmBoost() float32 {
 	return 40
 }
 
-// favourStructure lifts lines that head others, and lets a wrapped paragraph stand or fall as one.
-func (w *Window) favourStructure(worth []float32) {
+// levelProse lets each wrapped paragraph stand or fall as one, but for a line that announces a failure.
+func (w *Window) levelProse(worth []float32) {
 	for start, end := range w.blocks(w.startsParagraph) {
-		if w.isProse(start, end) {
-			var sum, length float32
-			for i := start; i < end; i++ {
-				sum, length = sum+worth[i], length+float32(w.lines[i].length)+8
-			}
-			for i := start; i < end; i++ {
-				worth[i] = sum / length * (float32(w.lines[i].length) + 8)
-			}
+		if !w.isProse(start, end) {
 			continue
 		}
+		var sum, length float32
+		for i := start; i < end; i++ {
+			sum, length = sum+worth[i], length+float32(w.lines[i].length)+8
+		}
+		for i := start; i < end; i++ {
+			if l := &w.lines[i]; !l.isHeadline() {
+				worth[i] = sum / length * (float32(l.length) + 8)
+			}
+		}
+	}
+}
+
+// favourStructure lifts lines that head others.
+func (w *Window) favourStructure(worth []float32) {
+	for start, end := range w.blocks(w.startsParagraph) {
 		for i := start; i < end; i++ {
 			l := &w.lines[i]
 			heads := i+1 < len(w.lines) && w.lines[i+1].indent > l.indent
@@ -73,11 +81,15 @@ func (w *Window) favourStructure(worth []float32) {
 }
 
 func (w *Window) isProse(start, end int) bool {
-	const longest = 20
+	const longest = 40
 	if end-start < 2 || end-start > longest {
 		return false
 	}
-	return !slices.ContainsFunc(w.lines[start:end-1], func(l line) bool { return !l.isWordy() })
+	wordy := 0
+	for i := start; i < end-1; i++ {
+		wordy += int(bit(w.lines[i].isWordy() && w.lines[i].repeats == 1))
+	}
+	return 4*wordy >= 3*(end-1-start)
 }
 
 func (l *line) isWordy() bool {

@@ -100,11 +100,11 @@ func (r *ranking) work() shortlist {
 // weigh returns the worth of each row of w. A row that must not be chosen has none.
 func (r *ranking) weigh(w *Window) []float32 {
 	// How much the model's opinion counts.
-	const inFailedLog, inOtherLines = 0.97, 0.05
+	const inFailedLog, inOtherLines = 0.97, 0.03
 	worth := w.outline()
 	if r.text.Kind() == pb.TextUnit_TEXT_UNIT_LINE {
-		trust := float32(inOtherLines)
-		if w.reportsFailure() {
+		trust, failed := float32(inOtherLines), w.reportsFailure()
+		if failed {
 			trust = inFailedLog
 		}
 		shares, alarm := r.Model.Judge(w)
@@ -117,6 +117,9 @@ func (r *ranking) weigh(w *Window) []float32 {
 		w.holdTogether(shares)
 		for i, share := range shares {
 			worth[i] = weight*trust*share + (1-trust)*worth[i]/float32(r.windows)
+		}
+		if !failed {
+			w.levelProse(worth)
 		}
 	}
 	asked := w.addRelevance(worth, r.text, r.terms)

@@ -2,6 +2,7 @@ package salience
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -109,6 +110,21 @@ func TestSourceCodeGivesItsOutline(t *testing.T) {
 	for _, name := range names {
 		assert.Contains(t, got, "def "+name)
 	}
+}
+
+func TestAFailureStandsOutAmongSentences(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	words := strings.Fields("river stone lamp quiet walks under over green seven market bread north window and the of")
+	var source strings.Builder
+	for n := range 600 {
+		for range 10 {
+			source.WriteString(words[random.IntN(len(words))] + " ")
+		}
+		if source.WriteString("\n"); n == 300 {
+			source.WriteString("ERROR the market has no bread for the seven who walk there\n")
+		}
+	}
+	assert.Contains(t, best(source.String(), "", 10), "ERROR")
 }
 
 func TestALongTextRanksAlikeOnAnyNumberOfCores(t *testing.T) {

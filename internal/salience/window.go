@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/lineval/lineval/internal/forest"
 	"github.com/lineval/lineval/internal/units"
@@ -15,14 +16,21 @@ import (
 type Window struct {
 	Table forest.Table
 
-	lines                    []line
-	before, after            int // Units of the text outside the window.
-	described                int // Columns that don't depend on the first forest.
-	keyCounts, wordCounts    *byHash[uint16]
-	wordShares               *byHash[float32]
-	scores                   []int32
-	shares, ownShares, worth []float32
-	byLine                   bool
+	lines         []line
+	cues          []cues // Of lines, packed for quick passes.
+	byLine        bool
+	before, after int // Units of the text outside the window.
+	described     int // Columns that don't depend on the first forest.
+	wordCounts    *byHash[uint16]
+	scores        []int32
+	shares        []float32
+
+	// Space that is kept only to be used again.
+	keyCounts        *byHash[uint16]
+	wordShares       *byHash[float32]
+	ownShares, worth []float32
+	rows             []int32
+	rising           []uint8 // The levels of 1, 2, 3 and so on.
 }
 
 // Read describes units first to last, of a text whose units are from to to.
@@ -32,17 +40,34 @@ func (w *Window) Read(text *units.Text, first, last, from, to int) {
 	w.describe()
 }
 
+// scan reads the two halves of a long window at once.
 func (w *Window) scan(text *units.Text, first, last int) {
+	const worthSharing = 400
 	w.byLine = text.Kind() == pb.TextUnit_TEXT_UNIT_LINE
-	s := scanner{lexicon: sharedLexicon(), byLine: w.byLine}
-	w.lines = slices.Grow(w.lines[:0], last-first+1)
-	var l line
-	for n, unit := range text.Range(first, last) {
-		if s.scan(unit, &l) {
-			l.number = int32(n)
-			w.lines = append(w.lines, l)
+	count := last - first + 1
+	room := slices.Grow(w.lines[:0], count)[:count]
+	if count < worthSharing {
+		w.lines = w.scanInto(room, text, first)
+		return
+	}
+	var second []line
+	var other sync.WaitGroup
+	other.Go(func() { second = w.scanInto(room[count/2:], text, first+count/2) })
+	w.lines = w.scanInto(room[:count/2], text, first)
+	other.Wait()
+	w.lines = append(w.lines, second...)
+}
+
+// scanInto reads as many units as room has places, and returns those that aren't blank.
+func (w *Window) scanInto(room []line, text *units.Text, first int) []line {
+	s, filled := scanner{lexicon: sharedLexicon(), byLine: w.byLine}, 0
+	for n, unit := range text.Range(first, first+len(room)-1) {
+		if s.scan(unit, &room[filled]) {
+			room[filled].number = int32(n)
+			filled++
 		}
 	}
+	return room[:filled]
 }
 
 // Number returns the unit that a row describes.
@@ -53,11 +78,8 @@ const far = forest.Levels - 1
 
 // level puts a count on a scale with two steps to each doubling.
 func level(n int) uint8 {
-	if n < 4 {
-		return uint8(n)
-	}
-	size := bits.Len(uint(n))
-	return uint8(min(2*size-2+n>>(size-2)&1, far))
+	shift := bits.Len(uint(n)>>2) & 63
+	return uint8(min(2*shift+n>>shift, far))
 }
 
 // shareLevel puts a share of 1 on a scale with two steps to each halving.
