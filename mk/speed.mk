@@ -2,13 +2,19 @@
 BENCH_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lineval-bench
 PEERS := bench/speed/peers
 
-.PHONY: bench bench-docs bench-tools
+.PHONY: bench bench-docs bench-profile bench-tools
 
 bench: build bench-tools ## Measure speed beside the peers (Linux, Node.js, Python); BENCH_FLAGS=-h
 	go run ./bench/speed -tools $(BENCH_TOOLS) -data $(DATA) $(BENCH_FLAGS)
 
 bench-docs: ## The same, and rewrite the tables in docs/speed.md
 	$(MAKE) bench BENCH_FLAGS="-write docs/speed.md $(BENCH_FLAGS)"
+
+bench-profile: bench-tools ## Show where lineval's CPU time goes in one PART of the benchmark (default b)
+	CGO_ENABLED=0 go build -tags profile -o bin/lineval-profile ./cmd/lineval
+	rm -rf bin/profiles && mkdir bin/profiles
+	LINEVAL_PROFILES=bin/profiles go run ./bench/speed -tools $(BENCH_TOOLS) -lineval bin/lineval-profile -langgraph=false -only $(or $(PART),b)
+	go tool pprof -top -cum -nodecount=80 bin/lineval-profile bin/profiles/cpu-*
 
 bench-tools: $(BENCH_TOOLS)/ghz
 	CGO_ENABLED=0 go build -o $(BENCH_TOOLS)/ ./bench/speed/mockmodel ./$(PEERS)/hello

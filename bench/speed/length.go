@@ -14,7 +14,7 @@ import (
 const flat = 1.25
 
 func (b *bench) tenTimesLonger() error {
-	lineval, longer := b.contenders()[0], workB
+	lineval, longer := b.ours(), workB
 	longer.steps *= 10
 	costs, err := b.medians(entry{"B again", lineval, workB}, entry{"B at 10,000 steps", lineval, longer})
 	if err != nil {
@@ -25,50 +25,63 @@ func (b *bench) tenTimesLonger() error {
 	b.report.add("B at 10,000 steps", "memory flat (1.25×)", costs[1].peakBytes <= flat*costs[0].peakBytes,
 		"%s, from %s", mebibytes(costs[1].peakBytes), mebibytes(costs[0].peakBytes))
 
-	short, err := b.revisit(workB)
-	if err != nil {
-		return err
-	}
-	long, err := b.revisit(longer)
-	if err != nil {
+	short, long := &revisited{work: workB}, &revisited{work: longer}
+	if err := b.revisit(short, long); err != nil {
 		return err
 	}
 	for i, name := range []string{"resuming", "GetPrompt"} {
-		b.report.add("B at 10,000 steps", name+" no slower (1.25×)", long[i] <= flat*short[i], "%.2f ms, from %.2f", long[i], short[i])
+		before, after := medianOf(short.times[i], millis), medianOf(long.times[i], millis)
+		b.report.add("B at 10,000 steps", name+" no slower (1.25×)", after <= flat*before, "%.2f ms, from %.2f", after, before)
 	}
 	return nil
 }
 
-// revisit restarts a server on a finished run, and returns the median milliseconds
-// of resuming it for one step and of reading that step's prompt.
-func (b *bench) revisit(w work) (medians [2]float64, err error) {
-	const visits = 200 // enough to span several compactions
-	database, err := b.newDatabase()
-	if err != nil {
-		return medians, err
-	}
-	if _, err := b.withServer(database, b.mock.url+"/v1", w.evaluate); err != nil {
-		return medians, err
-	}
-	var resumes, prompts []time.Duration
-	_, err = b.withServer(database, b.mock.url+"/v1", func(ctx context.Context, s *server) error {
-		for step := w.steps + 1; step <= w.steps+visits; step++ {
-			began := time.Now()
-			reply, err := s.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: "run-0", Limits: &pb.Limits{MaxSteps: int32(step)}})
-			resumed := time.Now()
-			if err := cmp.Or(err, finishedAt(reply.GetRun(), step)); err != nil {
-				return err
-			}
-			if _, err := s.GetPrompt(ctx, &pb.GetPromptRequest{RunId: "run-0", Step: int32(step)}); err != nil {
-				return err
-			}
-			resumes, prompts = append(resumes, resumed.Sub(began)), append(prompts, time.Since(resumed))
+// revisited is a finished run, and how long it took to resume it and to read its prompts.
+type revisited struct {
+	work
+	database string
+	times    [2][]time.Duration
+}
+
+// revisit finishes two runs, starts their servers again, and visits them in turn.
+func (b *bench) revisit(first, second *revisited) (err error) {
+	const visits = 100 // enough to span several compactions
+	url, calls := b.mock.url+"/v1", first.steps+second.steps+2*visits
+	for _, r := range []*revisited{first, second} {
+		if r.database, err = b.newDatabase(); err != nil {
+			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return medians, err
+		if _, err := b.withServer(r.database, url, r.evaluate); err != nil {
+			return err
+		}
 	}
-	_, err = b.mock.expect(w.steps + visits)
-	return [2]float64{medianOf(resumes, millis), medianOf(prompts, millis)}, err
+	_, err = b.withServer(first.database, url, func(_ context.Context, one *server) error {
+		_, err := b.withServer(second.database, url, func(ctx context.Context, other *server) error {
+			for range visits {
+				if err := cmp.Or(first.visit(ctx, one), second.visit(ctx, other)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		return err
+	})
+	if err == nil {
+		_, err = b.mock.expect(calls)
+	}
+	return err
+}
+
+// visit resumes the run for one step, and reads that step's prompt.
+func (r *revisited) visit(ctx context.Context, s *server) error {
+	r.steps++
+	began := time.Now()
+	reply, err := s.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: "run-0", Limits: &pb.Limits{MaxSteps: int32(r.steps)}})
+	resumed := time.Now()
+	if err := cmp.Or(err, finishedAt(reply.GetRun(), r.steps)); err != nil {
+		return err
+	}
+	_, err = s.GetPrompt(ctx, &pb.GetPromptRequest{RunId: "run-0", Step: int32(r.steps)})
+	r.times[0], r.times[1] = append(r.times[0], resumed.Sub(began)), append(r.times[1], time.Since(resumed))
+	return err
 }

@@ -67,14 +67,10 @@ type contender struct {
 	do   func(w work, database string) (used, error)
 }
 
-func (b *bench) contenders() []contender {
-	return []contender{
-		{"lineval", func(w work, database string) (used, error) {
-			return b.withServer(database, b.mock.url+"/v1", w.evaluate)
-		}},
-		{"bare loop", b.peer(b.tool("bare"))},
-		{"LangGraph", b.peer("node", b.tool("langgraph", "loop.js"))},
-	}
+func (b *bench) ours() contender {
+	return contender{"lineval", func(w work, database string) (used, error) {
+		return b.withServer(database, b.mock.url+"/v1", w.evaluate)
+	}}
 }
 
 func (b *bench) peer(command ...string) func(work, string) (used, error) {
@@ -158,23 +154,27 @@ func (b *bench) medians(entries ...entry) ([]cost, error) {
 }
 
 func (b *bench) compare(label, title string, w work, overBare, underLangGraph float64) (ours cost, err error) {
-	var entries []entry
-	for _, c := range b.contenders() {
-		if c.name != "LangGraph" || b.langGraph {
-			entries = append(entries, entry{label, c, w})
-		}
+	entries := []entry{{label, b.ours(), w}, {label, contender{"bare loop", b.peer(b.tool("bare"))}, w}}
+	if w.budget > 0 {
+		entries = append(entries, entry{label, contender{"bare loop that counts tokens", b.peer(b.tool("bare"), "-count")}, w})
+	}
+	if b.langGraph {
+		entries = append(entries, entry{label, contender{"LangGraph", b.peer("node", b.tool("langgraph", "loop.js"))}, w})
 	}
 	costs, err := b.medians(entries...)
 	if err != nil {
 		return cost{}, err
 	}
-	over := costs[0].cpuMillis / costs[1].cpuMillis
-	b.report.add(label+": "+title, fmt.Sprintf("at most %g× the bare loop", overBare), over <= overBare, "%.2f×", over)
-	if !b.langGraph {
-		return costs[0], nil
+	work := label + ": " + title
+	for i, peer := range entries[1:] {
+		ratio := costs[0].cpuMillis / costs[1+i].cpuMillis
+		if peer.name == "LangGraph" {
+			b.report.add(work, fmt.Sprintf("at most 1/%g of LangGraph", underLangGraph), ratio <= 1/underLangGraph, "1/%.1f", 1/ratio)
+		} else {
+			b.report.add(work, fmt.Sprintf("at most %g× the %s", overBare, peer.name), ratio <= overBare, "%.2f×", ratio)
+		}
+		work = label
 	}
-	under := costs[2].cpuMillis / costs[0].cpuMillis
-	b.report.add(label, fmt.Sprintf("at most 1/%g of LangGraph", underLangGraph), under >= underLangGraph, "1/%.1f", under)
 	return costs[0], nil
 }
 

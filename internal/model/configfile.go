@@ -36,7 +36,7 @@ func (f *configFile) read(path string, into *Config) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return f.problem("%s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return f.problem("not YAML or JSON: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(text))
 		}
 		root := document.Content[0]
 		if root.Tag == "!!null" {
@@ -50,6 +50,18 @@ func (f *configFile) read(path string, into *Config) error {
 			return f.locate(err)
 		}
 	}
+}
+
+func likelyCause(text string) string {
+	switch {
+	case strings.Contains(text, "```"):
+		return "; remove the Markdown fence"
+	case strings.Contains(text, "\u00a0"):
+		return "; replace the no-break spaces with plain ones"
+	case strings.Contains(text, "\n\t"):
+		return "; indent with spaces, not tabs"
+	}
+	return ""
 }
 
 func (f *configFile) problem(format string, args ...any) error {
@@ -165,6 +177,9 @@ func decodeScalar(node *yaml.Node, into reflect.Value, field string) error {
 	case float64, *float64:
 		number := reflect.Indirect(into)
 		want, decoded = "a number, 0 or more", decoded && number.Float() >= 0 && !math.IsInf(number.Float(), 0)
+	}
+	if !decoded && node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 && into.Type() != reflect.TypeFor[time.Duration]() {
+		want += ", without quotes"
 	}
 	if !decoded {
 		return fault.Field(field, "must be %s", want)

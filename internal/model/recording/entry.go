@@ -58,7 +58,7 @@ type (
 		Content string `json:"content"`
 	}
 	reply struct {
-		Text         string   `json:"text"`
+		Text         *string  `json:"text"`
 		Reasoning    string   `json:"reasoning,omitempty"`
 		NoAnswer     string   `json:"no_answer,omitempty"`
 		Warnings     []string `json:"warnings,omitempty"`
@@ -111,7 +111,7 @@ func (e *entry) setResult(r model.Reply, err error) {
 		e.Error = &failure{fault.Of(err).Reason, err.Error()}
 		return
 	}
-	e.Reply = &reply{r.Text, r.Reasoning, r.NoAnswer, r.Warnings, r.Model, r.FinishReason}
+	e.Reply = &reply{&r.Text, r.Reasoning, r.NoAnswer, r.Warnings, r.Model, r.FinishReason}
 }
 
 // result shares no memory that a caller could change with the entry.
@@ -120,7 +120,7 @@ func (e *entry) result() (r model.Reply, err error) {
 		err = fault.New(model.KindOf(e.Error.Reason), e.Error.Reason, "%s", e.Error.Message)
 	} else {
 		r = model.Reply{
-			Text: e.Reply.Text, Reasoning: e.Reply.Reasoning, NoAnswer: e.Reply.NoAnswer,
+			Text: *e.Reply.Text, Reasoning: e.Reply.Reasoning, NoAnswer: e.Reply.NoAnswer,
 			Warnings: append([]string(nil), e.Reply.Warnings...), Model: e.Reply.Model, FinishReason: e.Reply.FinishReason,
 		}
 	}

@@ -81,12 +81,12 @@ func parseEntry(data []byte) (*entry, error) {
 	if err := decoder.Decode(e); err != nil {
 		return nil, err
 	}
-	isCall := e.Request != nil && (e.Error != nil) != (e.Reply != nil && e.Usage != nil)
+	isCall := e.Request != nil && (e.Error != nil) != (e.Reply != nil && e.Reply.Text != nil && e.Usage != nil)
 	switch {
 	case decoder.InputOffset() < int64(len(data)):
 		return nil, errors.New("something follows the entry")
 	case isCall == (e.ModelInfo != nil):
-		return nil, errors.New("it needs a request, and either a reply with its usage or an error")
+		return nil, errors.New("it needs a request, and either a reply with its text and usage or an error")
 	}
 	return e, nil
 }

@@ -1,11 +1,13 @@
 // Command bare is the least that the benchmark's loop can be with go-openai. It
-// stores nothing, and sizes its window by the usage that the server reports.
+// stores nothing, and sizes its window by the usage that the server reports, or
+// with -count by counting each reply once.
 //
-//	bare RUNS STEPS PARALLEL WINDOW INPUT
+//	bare [-count] RUNS STEPS PARALLEL WINDOW INPUT
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -16,11 +18,26 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pkoukk/tiktoken-go"
+	loader "github.com/pkoukk/tiktoken-go-loader"
 	"github.com/sashabaranov/go-openai"
 )
 
 func main() {
-	runs, steps, parallel, window := argument(1), argument(2), argument(3), argument(4)
+	count := flag.Bool("count", false, "count each reply's tokens")
+	flag.Parse()
+	size := func(reply *openai.ChatCompletionResponse) int { return reply.Usage.CompletionTokens }
+	if *count {
+		tiktoken.SetBpeLoader(loader.NewOfflineLoader())
+		encoding, err := tiktoken.GetEncoding("o200k_base")
+		if err != nil {
+			log.Fatal(err)
+		}
+		size = func(reply *openai.ChatCompletionResponse) int {
+			return len(encoding.EncodeOrdinary(reply.Choices[0].Message.Content))
+		}
+	}
+	runs, steps, parallel, window := argument(0), argument(1), argument(2), argument(3)
 	config := openai.DefaultConfig(os.Getenv("OPENAI_API_KEY"))
 	config.BaseURL = os.Getenv("OPENAI_BASE_URL")
 	config.HTTPClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: parallel}}
@@ -31,7 +48,7 @@ func main() {
 	for range parallel {
 		workers.Go(func() {
 			for started.Add(1) <= int64(runs) {
-				run(client, os.Args[5], steps, window)
+				run(client, flag.Arg(4), steps, window, size)
 			}
 		})
 	}
@@ -42,7 +59,7 @@ func main() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
-func run(client *openai.Client, input string, steps, window int) {
+func run(client *openai.Client, input string, steps, window int, size func(*openai.ChatCompletionResponse) int) {
 	texts, sizes, total := []string{input}, []int{}, 0
 	for range steps {
 		reply, err := client.CreateChatCompletion(context.Background(), openai.ChatCompletionRequest{
@@ -52,8 +69,8 @@ func run(client *openai.Client, input string, steps, window int) {
 		if err != nil {
 			log.Fatal(err)
 		}
-		texts, sizes = append(texts, reply.Choices[0].Message.Content), append(sizes, reply.Usage.CompletionTokens)
-		for total += reply.Usage.CompletionTokens; window > 0 && total > window; {
+		texts, sizes = append(texts, reply.Choices[0].Message.Content), append(sizes, size(&reply))
+		for total += sizes[len(sizes)-1]; window > 0 && total > window; {
 			total -= sizes[0]
 			texts, sizes = texts[1:], sizes[1:]
 			texts[0] = input
@@ -62,7 +79,7 @@ func run(client *openai.Client, input string, steps, window int) {
 }
 
 func argument(i int) int {
-	n, err := strconv.Atoi(os.Args[i])
+	n, err := strconv.Atoi(flag.Arg(i))
 	if err != nil {
 		log.Fatal(err)
 	}
