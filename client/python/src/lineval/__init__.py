@@ -1,0 +1,60 @@
+"""Client for lineval, which runs multi-step LLM evals within a token budget.
+
+with lineval.Client.start() as client:
+    run = client.run({"input": "1", "limits": {"max_steps": 3}}, eval=lambda prompt: prompt.previous + "0")
+
+The generated messages are in `lineval.v1`.
+"""
+
+from ._async_client import AsyncClient
+from ._budgeting import Fitted
+from ._client import Client
+from ._decode import parse
+from ._runs import Answer, Spec
+from ._server import ServerOptions
+from ._specfile import load_spec
+from .errors import (
+    AbortedError,
+    AlreadyExistsError,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    LinevalError,
+    NotFoundError,
+    PermissionDeniedError,
+    ResourceExhaustedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from .v1.prompt_pb2 import Prompt, Role, Tier
+from .v1.run_pb2 import Run, RunState, Step, StopReason, Usage
+from .v1.spec_pb2 import RunSpec
+
+__all__ = [
+    "AbortedError",
+    "AlreadyExistsError",
+    "Answer",
+    "AsyncClient",
+    "Client",
+    "FailedPreconditionError",
+    "Fitted",
+    "InvalidArgumentError",
+    "LinevalError",
+    "NotFoundError",
+    "PermissionDeniedError",
+    "Prompt",
+    "ResourceExhaustedError",
+    "Role",
+    "Run",
+    "RunSpec",
+    "RunState",
+    "ServerOptions",
+    "Spec",
+    "Step",
+    "StopReason",
+    "Tier",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "Usage",
+    "load_spec",
+    "parse",
+]

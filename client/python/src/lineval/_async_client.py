@@ -1,0 +1,192 @@
+"""The asyncio client."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+import grpc
+
+from . import _budgeting, _runs
+from ._budgeting import Fitted
+from ._connection import Connection
+from ._decode import parse
+from ._runs import Answer, AsyncFunc, Driver, Spec
+from ._server import Server, ServerOptions
+from ._transport import Asyncio
+from .v1.context_pb2 import ContextStrategy
+from .v1.distill_pb2 import DistillResponse, PeekRequest
+from .v1.paging_pb2 import Page
+from .v1.run_pb2 import Run, Step
+from .v1.run_requests_pb2 import GetPromptResponse
+from .v1.spec_pb2 import Limits, RunSpec
+from .v1.suite_service_pb2_grpc import SuiteServiceStub
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .v1.eval_service_pb2_grpc import EvalServiceAsyncStub
+    from .v1.suite_service_pb2_grpc import SuiteServiceAsyncStub
+
+
+class AsyncClient:
+    """A connection to lineval. Tasks of one event loop may share it. Local functions may be async."""
+
+    def __init__(
+        self,
+        address: str = "127.0.0.1:50051",
+        *,
+        token: str | None = None,
+        tls: bool | grpc.ChannelCredentials = False,
+        patience: float = 30,
+    ) -> None:
+        """Connects at the first call.
+
+        The token's default is LINEVAL_TOKEN. `patience` is how many seconds to wait for a
+        server that has gone away. A server never reached is an error at once.
+        """
+        self.address = address
+        self._transport = Asyncio(address, token, tls)
+        self._connection = Connection(self._transport, patience)
+        self._server: Server | None = None
+        self.service: EvalServiceAsyncStub = self._connection.stub
+        """Every RPC of EvalService, with the token and typed errors."""
+        self.suites: SuiteServiceAsyncStub = SuiteServiceStub(cast(grpc.aio.Channel, self._transport))
+        """The same for SuiteService."""
+
+    @classmethod
+    def start(cls, **options: Unpack[ServerOptions]) -> AsyncClient:
+        """Starts a private server, which stops when the client is closed or this process ends.
+
+        It blocks for the moment that the server takes to start.
+        """
+        server = Server(options)
+        client = cls(server.address, token=server.token, patience=0)
+        client._server = server
+        return client
+
+    async def close(self) -> None:
+        """Foreground runs that still go on are cancelled, and can be resumed."""
+        await self._transport.close()
+        if self._server:
+            await asyncio.to_thread(self._server.stop)
+
+    async def __aenter__(self) -> AsyncClient:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def run(
+        self,
+        spec: Spec,
+        *,
+        input: str | None = None,
+        eval: AsyncFunc | None = None,
+        feedback: AsyncFunc | None = None,
+        run_id: str | None = None,
+        background: bool = False,
+    ) -> Run:
+        """Runs a spec until it ends, or waits for an answer that no local function gives.
+
+        The same spec under the same `run_id` goes on where that run stopped. If a local
+        function raises, so does this, and the run still waits.
+        """
+        return await Driver(self._connection, eval, feedback).run(spec, input, run_id, background)
+
+    async def advance(self, run: Run, answer: str | Answer) -> Run:
+        """Answers what a waiting run asks in `run.pending`."""
+        return await Driver(self._connection, None, None).advance(run, answer)
+
+    async def resume(
+        self,
+        run_id: str,
+        *,
+        limits: Limits | Mapping[str, Any] | None = None,
+        eval: AsyncFunc | None = None,
+        feedback: AsyncFunc | None = None,
+        background: bool = False,
+    ) -> Run:
+        """Continues a run that waits, failed, was cancelled, or reached a limit now raised."""
+        fields = {"run_id": run_id, "limits": limits, "background": background}
+        return await Driver(self._connection, eval, feedback).resume(fields)
+
+    async def fork(
+        self,
+        run_id: str,
+        after_step: int,
+        overrides: RunSpec | Mapping[str, Any] | None = None,
+        *,
+        clear: Iterable[str] = (),
+        new_run_id: str | None = None,
+        eval: AsyncFunc | None = None,
+        feedback: AsyncFunc | None = None,
+        background: bool = False,
+    ) -> Run:
+        """Starts a new run from another's first steps. `clear` names paths of the spec to unset first."""
+        fields = {"run_id": run_id, "after_step": after_step, "overrides": overrides, "clear": clear}
+        fields |= {"new_run_id": new_run_id, "background": background}
+        return await Driver(self._connection, eval, feedback).fork(fields)
+
+    async def get(self, run_id: str) -> Run:
+        """Returns a run as it stands."""
+        return await _runs.get(self._connection, run_id)
+
+    async def spec(self, run_id: str) -> RunSpec:
+        """Returns a run's spec, with every default filled in."""
+        return await _runs.spec(self._connection, run_id)
+
+    async def cancel(self, run_id: str) -> Run:
+        """Stops a run and keeps its steps."""
+        return await _runs.cancel(self._connection, run_id)
+
+    async def delete(self, run_id: str) -> None:
+        """Deletes a run that has ended."""
+        await _runs.delete(self._connection, run_id)
+
+    def runs(
+        self, *, state: int | str | None = None, labels: Mapping[str, str] | None = None
+    ) -> AsyncGenerator[Run, None]:
+        """Yields the runs in this state that have all of these labels, newest first."""
+        return _runs.runs(self._connection, {"state": state, "labels": labels})
+
+    def steps(self, run_id: str, after_step: int = 0) -> AsyncGenerator[Step, None]:
+        """Yields a run's finished steps."""
+        return _runs.steps(self._connection, run_id, after_step)
+
+    def watch(self, run_id: str, after_step: int = 0) -> AsyncGenerator[Step | Run, None]:
+        """Yields each Step once and in order, and the Run at each change of state, until it ends. It reconnects."""
+        return _runs.watch(self._connection, run_id, after_step)
+
+    async def prompt(self, run_id: str, step: int, role: int | str | None = None) -> GetPromptResponse:
+        """Returns exactly what a step was shown, and the history behind it."""
+        return await _runs.prompt(self._connection, {"run_id": run_id, "step": step, "role": role})
+
+    async def fit(
+        self,
+        messages: Iterable[Any],
+        budget: int,
+        *,
+        state: bytes = b"",
+        reserved_tokens: int = 0,
+        context: ContextStrategy | Mapping[str, Any] | None = None,
+    ) -> Fitted:
+        """Fits OpenAI-style messages to a budget. Give the whole original chat each time, and the last `state`."""
+        return await _budgeting.fit(self._connection, messages, budget, state, reserved_tokens, context)
+
+    async def distill(self, text: str | bytes, **fields: Any) -> DistillResponse:
+        """Chooses the lines that matter. `fields` are DistillRequest's, such as `max_lines` and `question`."""
+        return await _budgeting.distill(self._connection, text, fields)
+
+    async def peek(self, handle: str, **fields: Any) -> str:
+        """Returns all that is kept under a handle, or what `first_line`, `last_line` and `pattern` select."""
+        return await self._connection.peek(parse(PeekRequest, {"handle": handle, **fields}))
+
+    async def cut_pages(self, items: Iterable[str] | Iterable[int], budget: int, **fields: Any) -> list[Page]:
+        """Cuts texts, or their lengths, into pages. `fields` are `unit` and `tokenizer`."""
+        return await _budgeting.cut_pages(self._connection, items, {"budget": budget, **fields})
+
+    async def count_tokens(self, texts: Iterable[str], tokenizer: str = "") -> list[int]:
+        """Counts each text's tokens, by default as o200k_base does."""
+        return await _budgeting.count_tokens(self._connection, texts, tokenizer)

@@ -1,0 +1,171 @@
+"""Starts, drives, reads and watches runs."""
+
+import os
+import secrets
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ._connection import Connection, Outage
+from ._decode import parse
+from ._specfile import load_spec
+from .errors import UnavailableError, invalid
+from .v1 import run_requests_pb2 as rpc
+from .v1.prompt_pb2 import ROLE_FEEDBACK, Prompt
+from .v1.run_pb2 import RUN_STATE_WAITING, Run, Step, Usage
+from .v1.spec_pb2 import RunSpec
+
+Spec: TypeAlias = RunSpec | Mapping[str, Any] | str | os.PathLike[str]
+"""A dict shaped like the YAML, a RunSpec, or the path of a spec file."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a local function returns where text alone isn't enough."""
+
+    text: str
+    stop: bool = False
+    """Finish the run after this step."""
+    usage: Usage | Mapping[str, float] | None = None
+    """What was spent, counted toward the limits."""
+    exit_code: int | None = None
+    """What predicates see as `exit_code`."""
+    reasoning: str = ""
+    """Stored with the step, and never shown to an eval."""
+
+
+Func: TypeAlias = Callable[[Prompt], str | Answer]
+AsyncFunc: TypeAlias = Callable[[Prompt], str | Answer | Awaitable[str | Answer]]
+
+
+def read_spec(spec: Spec, path: str = "spec") -> RunSpec:
+    return load_spec(spec) if isinstance(spec, (str, os.PathLike)) else parse(RunSpec, spec, path)
+
+
+def _use_local(spec: RunSpec, name: str) -> None:
+    if getattr(spec, name).WhichOneof("kind") not in (None, "client"):
+        raise invalid(f"spec.{name}", "must be `client` or unset, since a local function is given")
+    getattr(spec, name).client.SetInParent()
+
+
+@dataclass(frozen=True)
+class Driver:
+    """Takes a run as far as the local functions can."""
+
+    connection: Connection
+    eval: AsyncFunc | None
+    feedback: AsyncFunc | None
+
+    async def run(self, spec: Spec, input: str | None, run_id: str | None, background: bool) -> Run:
+        merged = read_spec(spec)
+        merged.MergeFrom(parse(RunSpec, {"input": input}))
+        if self.eval:
+            _use_local(merged, "eval")
+        if self.feedback:
+            _use_local(merged, "feedback")
+        fields = {"spec": merged, "run_id": run_id or secrets.token_hex(8), "background": background}
+        return await self._drive(self.connection.stub.Evaluate, parse(rpc.EvaluateRequest, fields))
+
+    async def resume(self, fields: dict[str, Any]) -> Run:
+        return await self._drive(self.connection.stub.ResumeRun, parse(rpc.ResumeRunRequest, fields))
+
+    async def fork(self, fields: dict[str, Any]) -> Run:
+        fields["new_run_id"] = fields["new_run_id"] or secrets.token_hex(8)
+        return await self._drive(self.connection.stub.ForkRun, parse(rpc.ForkRunRequest, fields))
+
+    async def advance(self, run: Run, answer: str | Answer) -> Run:
+        if run.state != RUN_STATE_WAITING:
+            raise invalid("run", f"run {run.id} isn't waiting for an answer")
+        return await self._drive(self.connection.stub.Advance, _advance_request(run, answer))
+
+    async def _drive(self, method: Any, request: Any) -> Run:
+        while True:
+            run: Run = (await self.connection.call(method, request)).run
+            local = self.feedback if run.pending.role == ROLE_FEEDBACK else self.eval
+            if run.state != RUN_STATE_WAITING or local is None:
+                return await self.connection.fill_run(run)
+            await self.connection.fill_prompt(run.pending)
+            try:
+                answer = await self.connection.transport.result(local(run.pending))
+                method, request = self.connection.stub.Advance, _advance_request(run, answer)
+            except Exception as error:
+                note = f"lineval run {run.id} still waits at step {run.pending.step}; resume() goes on from there"
+                vars(error).setdefault("__notes__", []).append(note)
+                raise
+
+
+def _advance_request(run: Run, answer: object) -> rpc.AdvanceRequest:
+    if isinstance(answer, str):
+        answer = Answer(answer)
+    if not isinstance(answer, Answer):
+        raise TypeError(f"an answer is a str or a lineval.Answer, not {type(answer).__name__}")
+    given = {name: value for name, value in vars(answer).items() if value is not None}
+    return parse(rpc.AdvanceRequest, {"run_id": run.id, "step": run.pending.step, "role": run.pending.role, **given})
+
+
+async def get(connection: Connection, run_id: str) -> Run:
+    reply = await connection.call(connection.stub.GetRun, rpc.GetRunRequest(run_id=run_id))
+    return await connection.fill_run(reply.run)
+
+
+async def spec(connection: Connection, run_id: str) -> RunSpec:
+    reply: rpc.GetRunResponse = await connection.call(connection.stub.GetRun, rpc.GetRunRequest(run_id=run_id))
+    return await connection.message(reply.spec_handle, RunSpec()) if reply.spec_handle else reply.spec
+
+
+async def cancel(connection: Connection, run_id: str) -> Run:
+    reply = await connection.call(connection.stub.CancelRun, rpc.CancelRunRequest(run_id=run_id))
+    return await connection.fill_run(reply.run)
+
+
+async def delete(connection: Connection, run_id: str) -> None:
+    await connection.once(connection.stub.DeleteRun, rpc.DeleteRunRequest(run_id=run_id))
+
+
+async def runs(connection: Connection, fields: dict[str, Any]) -> AsyncGenerator[Run, None]:
+    async for page in connection.pages(connection.stub.ListRuns, parse(rpc.ListRunsRequest, fields)):
+        for run in page.runs:
+            yield await connection.fill_run(run)
+
+
+async def steps(connection: Connection, run_id: str, after_step: int) -> AsyncGenerator[Step, None]:
+    request = rpc.ListStepsRequest(run_id=run_id, after_step=after_step)
+    async for page in connection.pages(connection.stub.ListSteps, request):
+        for step in page.steps:
+            yield await connection.fill_step(step)
+
+
+async def prompt(connection: Connection, fields: dict[str, Any]) -> rpc.GetPromptResponse:
+    whole = rpc.GetPromptResponse()
+    async for page in connection.pages(connection.stub.GetPrompt, parse(rpc.GetPromptRequest, fields)):
+        whole.prompt.CopyFrom(page.prompt)
+        whole.items.extend(page.items)
+    await connection.fill_prompt(whole.prompt)
+    for item in whole.items:
+        await connection.fill_item(item)
+    return whole
+
+
+async def watch(connection: Connection, run_id: str, after_step: int) -> AsyncGenerator[Step | Run, None]:
+    await connection.reach()
+    outage = Outage(connection)
+    # The last state yielded, which a new stream would tell again.
+    told = None
+    while True:
+        stream = connection.stub.WatchRun(rpc.WatchRunRequest(run_id=run_id, after_step=after_step))
+        try:
+            while (event := await connection.transport.receive(stream)) is not None:
+                outage.end()
+                standing = (event.run.state, event.run.pending.step, event.run.pending.role)
+                if event.HasField("step"):
+                    number = event.step.number
+                    yield await connection.fill_step(event.step)
+                    after_step = number
+                elif event.HasField("run") and standing != told:
+                    yield await connection.fill_run(event.run)
+                    told = standing
+            return
+        except UnavailableError as error:
+            await outage.wait_out(error)
+        finally:
+            await connection.transport.hang_up(stream)

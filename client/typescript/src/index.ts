@@ -1,0 +1,26 @@
+/** Client for lineval, which runs multi-step LLM evals within a token budget. */
+
+export { toJson } from "@bufbuild/protobuf";
+export type { FitOptions, Fitted } from "./budgeting.js";
+export { Client } from "./client.js";
+export type { ClientOptions, ForkOptions, ResumeOptions, RunOptions, Spec, StepsOptions } from "./client.js";
+export { type Fields, parse } from "./decode.js";
+export { Code, LinevalError } from "./errors.js";
+export type { Answer, DriveOptions, LocalFunction, WatchEvent } from "./runs.js";
+export type { ServerOptions } from "./server.js";
+export { loadSpec } from "./specfile.js";
+export type { CallOptions, Stub } from "./transport.js";
+
+export * from "./gen/lineval/v1/compress_pb.js";
+export * from "./gen/lineval/v1/context_pb.js";
+export * from "./gen/lineval/v1/distill_pb.js";
+export * from "./gen/lineval/v1/eval_pb.js";
+export * from "./gen/lineval/v1/eval_service_pb.js";
+export * from "./gen/lineval/v1/paging_pb.js";
+export * from "./gen/lineval/v1/predicate_pb.js";
+export * from "./gen/lineval/v1/prompt_pb.js";
+export * from "./gen/lineval/v1/run_pb.js";
+export * from "./gen/lineval/v1/run_requests_pb.js";
+export * from "./gen/lineval/v1/spec_pb.js";
+export * from "./gen/lineval/v1/suite_pb.js";
+export * from "./gen/lineval/v1/suite_service_pb.js";

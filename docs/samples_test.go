@@ -1,0 +1,73 @@
+//go:build unix
+
+// These tests run the samples in the README and in this folder.
+package docs_test
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lineval/lineval/internal/enginetest"
+)
+
+// TestSamples runs, in order, each page's Go programs and its shell blocks that
+// call lineval or grpcurl.
+func TestSamples(t *testing.T) {
+	for _, page := range pages(t) {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			blocks := readBlocks(t, page)
+			for _, b := range blocks {
+				if strings.HasPrefix(b.code, "grpcurl ") || b.calls("grpcurl") {
+					assert.True(t, b.isShell() && b.notRun == "", "%s:%d: a grpcurl command goes in an sh block that is run", page, b.line)
+				}
+			}
+			if slices.ContainsFunc(blocks, block.needsOnlyGo) {
+				newSandbox(t, agree).runBlocks(page, blocks)
+			}
+		})
+	}
+}
+
+func (b block) needsOnlyGo() bool {
+	return b.notRun == "" && b.file == "" && (b.language == "go" || b.calls("lineval|grpcurl"))
+}
+
+func (s *sandbox) runBlocks(page string, blocks []block) {
+	for _, b := range blocks {
+		if b.file != "" && b.notRun == "" {
+			s.write(b.file, s.redirect(b.code))
+		}
+		if !b.needsOnlyGo() {
+			continue
+		}
+		place, script := fmt.Sprintf("%s:%d", page, b.line), s.redirect(b.code)
+		if b.language == "go" {
+			script = s.buildGo(place, script)
+		}
+		if b.calls("grpcurl") {
+			require.Contains(s.t, script, s.server, "%s: call localhost:50051", place)
+			grpcurl := enginetest.Build(s.t, "grpcurl", "-modfile=tools/go.mod", "github.com/fullstorydev/grpcurl/cmd/grpcurl")
+			s.program("grpcurl", "exec "+quote(grpcurl)+` "$@"`)
+		}
+		output, exit := s.shell(script)
+		assert.Equal(s.t, b.exit, exit, "%s:\n%s\n%s", place, b.code, output[max(0, len(output)-1500):])
+	}
+}
+
+// buildGo returns the command that runs a program.
+func (s *sandbox) buildGo(place, code string) string {
+	program := filepath.Join(s.dir, "sample")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, s.write("sample.go", code))
+	build.Dir = s.root
+	output, err := build.CombinedOutput()
+	require.NoError(s.t, err, "%s: %s", place, output)
+	return quote(program)
+}

@@ -1,0 +1,62 @@
+# The Python and TypeScript clients. Only these targets need Python and Node.
+PYTHON ?= python3
+VENV := client/python/.venv
+NODE_MODULES := client/typescript/node_modules
+PROMPTFOO := client/typescript/test/promptfoo
+# The clients' tests take lineval from PATH.
+WITH_LINEVAL := PATH="$(CURDIR)/bin:$$PATH"
+
+.PHONY: api-docs generate-clients generate-python generate-typescript vectors build-typescript \
+	lint-python lint-typescript test-clients test-python test-typescript test-integrations
+
+$(VENV)/installed: client/python/pyproject.toml client/python/requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q uv
+	$(VENV)/bin/uv pip install -q -p $(VENV) -r client/python/requirements-dev.txt -e client/python
+	touch $@
+
+%/node_modules/installed: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund --loglevel=error
+	touch $@
+
+generate: api-docs
+
+api-docs: ## Regenerate docs/api.md from the proto comments
+	go run ./internal/apidoc
+
+generate-clients: generate-python generate-typescript ## Regenerate the Python and TypeScript stubs
+
+generate-python: $(VENV)/installed
+	rm -rf client/python/src/lineval/v1
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python -m grpc_tools.protoc -I proto proto/lineval/v1/*.proto \
+		--python_out=client/python/src --mypy_out=quiet:client/python/src
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" python -m grpc_tools.protoc -I proto proto/lineval/v1/*_service.proto \
+		--grpc_python_out=client/python/src --mypy_grpc_out=quiet:client/python/src
+	touch client/python/src/lineval/v1/__init__.py
+
+generate-typescript: $(NODE_MODULES)/installed
+	$(BUF) generate --template client/typescript/buf.gen.yaml --path proto/lineval/v1
+
+vectors: ## Rewrite the shared test vectors that record the server's own choices
+	go test ./client -count=1 -run TestVectors -update
+
+build-typescript: $(NODE_MODULES)/installed
+	cd client/typescript && npm run -s build
+
+lint-python: $(VENV)/installed ## Run ruff and mypy
+	cd client/python && .venv/bin/ruff check . ../../examples && .venv/bin/ruff format --check . && .venv/bin/mypy
+
+lint-typescript: build-typescript ## Run tsc, eslint and prettier
+	cd client/typescript && npm run -s lint
+
+test-clients: test-python test-typescript test-integrations ## Test the Python and TypeScript clients and the integrations
+
+test-python: build $(VENV)/installed
+	cd client/python && $(WITH_LINEVAL) .venv/bin/pytest -q
+
+test-typescript: build build-typescript
+	cd client/typescript && $(WITH_LINEVAL) npm test -s
+
+# The docs' Python and TypeScript samples, and the real `inspect eval` and `promptfoo eval`.
+test-integrations: $(VENV)/installed build-typescript $(PROMPTFOO)/node_modules/installed
+	go test ./docs -count=1 -tags clients -run 'TestClientSamples|TestInspect|TestPromptfoo'
