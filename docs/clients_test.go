@@ -93,7 +93,8 @@ func play(r modeltest.Request) modeltest.Response {
 		if n := len(r.Messages); n > 2 {
 			_, _ = fmt.Sscan(r.Messages[n-2].GetContent(), &guess)
 		}
-		return modeltest.Response{Text: fmt.Sprint(guess + 1), InputTokens: 10, OutputTokens: 2}
+		return modeltest.Response{RawBody: fmt.Sprintf(`{"id": "r", "model": "m", "choices": [{"index": 0, "finish_reason": "stop",
+			"message": {"role": "assistant", "content": "%d"}}], "usage": {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 12}}`, guess+1)}
 	}
 	last, drawer := r.Messages[len(r.Messages)-1].GetContent(), 0
 	_, _ = fmt.Sscanf(last, "Drawer %d", &drawer)
@@ -122,10 +123,10 @@ func TestInspect(t *testing.T) {
 			}
 		}
 		readJSON(t, path, &log)
-		require.Equal(t, "success", log.Status, output)
+		require.Equal(t, "success", log.Status, tail(output))
 		require.NotEmpty(t, log.Samples)
 		for _, sample := range log.Samples {
-			assert.Equal(t, "C", sample.Scores["match"].Value, output)
+			assert.Equal(t, "C", sample.Scores["match"].Value, tail(output))
 			assert.Equal(t, strings.Contains(filepath.Base(path), "search"), slices.Contains(sample.Events, struct{ Event string }{"compaction"}))
 		}
 	}

@@ -58,7 +58,7 @@ func (s *sandbox) runBlocks(page string, blocks []block) {
 			s.program("grpcurl", "exec "+quote(grpcurl)+` "$@"`)
 		}
 		output, exit := s.shell(script)
-		assert.Equal(s.t, b.exit, exit, "%s:\n%s\n%s", place, b.code, output[max(0, len(output)-1500):])
+		assert.Equal(s.t, b.exit, exit, "%s:\n%s\n%s", place, b.code, tail(output))
 	}
 }
 
@@ -71,3 +71,5 @@ func (s *sandbox) buildGo(place, code string) string {
 	require.NoError(s.t, err, "%s: %s", place, output)
 	return quote(program)
 }
+
+func tail(output string) string { return output[max(0, len(output)-1500):] }

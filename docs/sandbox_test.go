@@ -109,6 +109,6 @@ func (s *sandbox) shell(script string) (string, int) {
 func (s *sandbox) must(script string) string {
 	s.t.Helper()
 	output, exit := s.shell(script)
-	require.Zero(s.t, exit, "%s\n%s", script, output)
+	require.Zero(s.t, exit, "%s\n%s", script, tail(output))
 	return output
 }

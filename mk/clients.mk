@@ -6,8 +6,8 @@ PROMPTFOO := client/typescript/test/promptfoo
 # The clients' tests take lineval from PATH.
 WITH_LINEVAL := PATH="$(CURDIR)/bin:$$PATH"
 
-.PHONY: api-docs generate-clients generate-python generate-typescript vectors build-typescript \
-	lint-python lint-typescript test-clients test-python test-typescript test-integrations
+.PHONY: api-docs generate-clients generate-python generate-typescript check-generated-clients vectors \
+	build-typescript lint-python lint-typescript test-clients test-python test-typescript test-integrations
 
 $(VENV)/installed: client/python/pyproject.toml client/python/requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
@@ -37,6 +37,11 @@ generate-python: $(VENV)/installed
 generate-typescript: $(NODE_MODULES)/installed
 	$(BUF) generate --template client/typescript/buf.gen.yaml --path proto/lineval/v1
 
+check-generated-clients: ## Fail if those stubs were out of date
+	@stubs() { find client/python/src/lineval/v1 client/typescript/src/gen -type f ! -name '*.pyc' | sort | xargs cksum; }; \
+	before=$$(stubs) && $(MAKE) -s generate-clients && \
+	{ [ "$$before" = "$$(stubs)" ] || { echo "The clients' stubs were out of date, and have been regenerated." >&2; exit 1; }; }
+
 vectors: ## Rewrite the shared test vectors that record the server's own choices
 	go test ./client -count=1 -run TestVectors -update
 
@@ -44,7 +49,8 @@ build-typescript: $(NODE_MODULES)/installed
 	cd client/typescript && npm run -s build
 
 lint-python: $(VENV)/installed ## Run ruff and mypy
-	cd client/python && .venv/bin/ruff check . ../../examples && .venv/bin/ruff format --check . && .venv/bin/mypy
+	cd client/python && .venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy
+	$(VENV)/bin/ruff check examples
 
 lint-typescript: build-typescript ## Run tsc, eslint and prettier
 	cd client/typescript && npm run -s lint

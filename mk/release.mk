@@ -2,7 +2,7 @@
 VERSION ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' client/python/pyproject.toml)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: release wheel tarball
+.PHONY: release wheel tarball check-packages
 
 release: ## Cross-compile lineval into dist/, with checksums
 	scripts/release $(VERSION) $(PLATFORMS)
@@ -13,3 +13,6 @@ wheel: $(VENV)/installed ## Build the Python client into dist/
 tarball: $(NODE_MODULES)/installed ## Pack the TypeScript client into dist/
 	mkdir -p dist
 	cd client/typescript && npm pack --loglevel=error --pack-destination ../../dist
+
+check-packages: wheel tarball ## Install each package afresh, and run an eval with it
+	PYTHON=$(PYTHON) scripts/check-packages $(VERSION)

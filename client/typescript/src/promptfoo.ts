@@ -100,8 +100,6 @@ export class Provider {
   }
 }
 
-export default Provider;
-
 function asText(value: unknown): string {
   return typeof value === "string" ? value.toWellFormed() : (JSON.stringify(value) ?? "");
 }
