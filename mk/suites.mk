@@ -6,5 +6,7 @@ check-suites: ## Kill, resume and replay GSM8K, and read csv-spectrum (needs DAT
 test-browser: ## Test the HTML report in headless Chromium; SCREENSHOTS=folder keeps pictures
 	go test -tags browser -count 1 -v ./internal/report -screenshots '$(if $(SCREENSHOTS),$(abspath $(SCREENSHOTS)))'
 
+lint-typescript: lint-report
+
 lint-report: client/typescript/node_modules/installed ## Run tsc and eslint on the HTML report's scripts
 	cd internal/report/page && PATH="$(CURDIR)/client/typescript/node_modules/.bin:$$PATH" && tsc && eslint .
