@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -15,10 +14,23 @@ import (
 
 var rooms = []int{8000, 16000}
 
-var (
-	identifier = regexp.MustCompile(`[A-Za-z_][A-Za-z0-9_]{3,}`)
-	caseChange = regexp.MustCompile(`[a-z][A-Z]`)
-)
+// isName reports whether a word is an identifier with an underscore or a
+// change from lower to upper case.
+func isName(word string) bool {
+	if len(word) < 4 || word[0] <= '9' {
+		return false
+	}
+	for i := range len(word) {
+		if word[i] == '_' || i > 0 && word[i-1] >= 'a' && word[i] >= 'A' && word[i] <= 'Z' {
+			return true
+		}
+	}
+	return false
+}
+
+func partsWords(r rune) bool {
+	return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+}
 
 type set map[string]bool
 
@@ -27,8 +39,8 @@ type mentions [2]set
 
 func mentionsOf(text string) mentions {
 	m := mentions{set{}, set{}}
-	for _, name := range identifier.FindAllString(text, -1) {
-		if strings.Contains(name, "_") || caseChange.MatchString(name) {
+	for name := range strings.FieldsFuncSeq(text, partsWords) {
+		if isName(name) {
 			m[0][name] = true
 		}
 	}

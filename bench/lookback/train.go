@@ -15,12 +15,12 @@ import (
 
 const (
 	// A use counts for less the further ahead it is, up to horizon steps.
-	discount = 0.75
-	horizon  = 12
+	discount = 0.87
+	horizon  = 25
 	// stepsBack is about as far as a prompt holds anything.
-	stepsBack = 16
+	stepsBack = 24
 	// One in unusedShare of the texts that are never used stands for them all.
-	unusedShare = 6
+	unusedShare = 12
 	ridge       = 30.0
 )
 
@@ -90,7 +90,7 @@ const dimensions = len(extract.Features{})
 
 // fit is logistic regression with a ridge penalty, by Newton's method.
 func fit(examples []example) (weights [dimensions]float64) {
-	for range 12 {
+	for range 9 {
 		// Each row holds the Hessian's, and then the gradient.
 		var system [dimensions][dimensions + 1]float64
 		for i := 1; i < dimensions; i++ {

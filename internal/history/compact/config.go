@@ -11,7 +11,7 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-const defaultTargetFraction = 0.7
+const defaultTargetFraction = 0.73
 
 // WithDefaults returns a copy of a strategy with its defaults filled in.
 func WithDefaults(c *pb.ContextStrategy) *pb.ContextStrategy {

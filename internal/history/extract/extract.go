@@ -68,9 +68,14 @@ func Select(input *Doc, sources []Source, costs Costs, room int) *Selection {
 	s.costs = costs
 	s.room = float32(room)
 	s.start()
+	s.seed()
 	s.fill()
-	if s.fitTiers() {
+	if free := s.picks; s.fitTiers() {
 		s.start()
+		s.showHeld(free)
+		s.retake(free)
+		s.releaseEmpty()
+		s.seed()
 		s.fill()
 	}
 	s.useLeftover()
@@ -81,7 +86,7 @@ func Select(input *Doc, sources []Source, costs Costs, room int) *Selection {
 func (s *Selection) Resize(by int) {
 	if s.room = s.spent + float32(by); by < 0 {
 		s.undo()
-		s.reseed()
+		s.seed()
 	}
 	s.fill()
 }

@@ -48,8 +48,10 @@ type source struct {
 type unitState struct {
 	// worth is that of the unit itself, while no copy of it is shown.
 	worth float32
-	// gain was its worth with its terms', when the choice began.
-	gain   float32
+	// gain is its worth with its terms', when last looked at.
+	gain float32
+	// queued is the ratio under which it waits as a block's start, or 0.
+	queued float32
 	cost   float32
 	chosen bool
 }
@@ -83,7 +85,7 @@ func gather(input *Doc, sources []Source) *Selection {
 	for _, src := range sources {
 		terms, units = terms+len(src.Doc.terms), units+len(src.Doc.units)
 	}
-	s := &Selection{sources: make([]source, len(sources)), facts: make([]fact, 0, terms/3+1)}
+	s := &Selection{sources: make([]source, len(sources)), facts: make([]fact, 0, terms/2+1)}
 	x, ids, states := newIndex(terms), make([]int32, terms), make([]unitState, units)
 	for i, given := range sources {
 		src := &s.sources[i]

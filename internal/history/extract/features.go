@@ -19,7 +19,7 @@ const (
 func (f *Features) chance(m Model) float32 {
 	var sum float32
 	for i, weight := range &weights[m] {
-		// The conversion forbids a fused multiply-add, so every machine chooses alike.
+		// Here and elsewhere, the conversion forbids a fused multiply-add, which rounds differently.
 		sum += float32(weight * f[i])
 	}
 	return 1 / (1 + exp(-sum))
@@ -64,10 +64,10 @@ func (s *Selection) signalsOf(src *source, i int) (own signals) {
 func spread(own, around []signals) {
 	const keep = 0.8
 	step := func(sum *signals, next signals) {
-		*sum = signals{
-			sum.heat + float32((next.heat-sum.heat)*(1-keep)), sum.taskHeat + float32((next.taskHeat-sum.taskHeat)*(1-keep)),
-			sum.quoted + float32((next.quoted-sum.quoted)*(1-keep)), sum.reread + float32((next.reread-sum.reread)*(1-keep)),
-		}
+		sum.heat += float32((next.heat - sum.heat) * (1 - keep))
+		sum.taskHeat += float32((next.taskHeat - sum.taskHeat) * (1 - keep))
+		sum.quoted += float32((next.quoted - sum.quoted) * (1 - keep))
+		sum.reread += float32((next.reread - sum.reread) * (1 - keep))
 	}
 	var before, after signals
 	for i := range own {
@@ -92,7 +92,7 @@ func (s *Selection) unitFeatures(src *source, i int, own, around signals) Featur
 		flag(int(f.items[1]) > src.role), log2(f.items[1] + 1), f.recency(1),
 		log2(f.lastSeen() + 1), log2(src.age + 1), log2(f.smallest), log2(u.width),
 		own.heat, own.taskHeat, around.heat, around.taskHeat, around.quoted, around.reread,
-		is(markProse), is(markFenced), is(markIndented), is(markComment), is(markNumbered),
+		is(markProse), is(markFenced | markCode), is(markIndented), is(markComment), is(markNumbered),
 		is(markTrouble), is(markOpensBlock), is(markAssigns), is(markPiece),
 		log2(f.occurrences) - log2(f.items[0]+f.items[1]), flag(src.age == 0),
 	}

@@ -2,6 +2,7 @@ package extract
 
 import (
 	"hash/crc32"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -56,7 +57,8 @@ const (
 	markPiece
 	// markAfterSkip follows text that wasn't read, so a marker always precedes it.
 	markAfterSkip
-	markAfterBlank
+	// markCode is what would be fenced, had the text any fences.
+	markCode
 )
 
 // Analyze reads a text.
@@ -65,6 +67,7 @@ func Analyze(text string) *Doc {
 	d := &Doc{text: text, units: make([]unit, 0, read/40+1), terms: make([]term, 0, read/10+1)}
 	if len(text) <= longestRead {
 		d.addLines(0, len(text))
+		d.markUnfencedCode()
 		return d
 	}
 	headEnd, tailStart := lineStartNear(text, longestRead/2), lineStartNear(text, len(text)-longestRead/4)
@@ -72,6 +75,19 @@ func Analyze(text string) *Doc {
 	d.addTrouble(headEnd, tailStart, longestRead/4)
 	d.addAfterSkip(tailStart, len(text))
 	return d
+}
+
+// markUnfencedCode treats what isn't prose as fenced, in a text with no fences:
+// not every agent puts its commands in them.
+func (d *Doc) markUnfencedCode() {
+	if slices.ContainsFunc(d.units, func(u unit) bool { return u.marks&markFenced != 0 }) {
+		return
+	}
+	for i := range d.units {
+		if m := &d.units[i].marks; *m&markProse == 0 || *m&markIndented != 0 {
+			*m |= markCode
+		}
+	}
 }
 
 // Bytes returns how much of a text of this length Analyze reads.
@@ -132,15 +148,12 @@ func (d *Doc) addLines(at, end int) {
 		trimmed := strings.TrimSpace(line)
 		switch {
 		case trimmed == "":
-			state |= markAfterBlank
-			continue
 		case strings.HasPrefix(trimmed, "```"):
 			d.addLine(start, line, state|markFenced)
 			state ^= markFenced
 		default:
 			d.addLine(start, line, state)
 		}
-		state &^= markAfterBlank
 	}
 }
 
@@ -163,7 +176,6 @@ func (d *Doc) addLine(start int, line string, m marks) {
 				to = len(line)
 			}
 			d.addChunks(start+from, start+to, m)
-			m &^= markAfterBlank
 		}
 	case prose:
 		d.addChunks(start, start+len(line), m|markProse)
@@ -194,7 +206,7 @@ func isProse(line string) bool {
 
 func (d *Doc) addChunks(start, end int, m marks) {
 	if end-start > longestUnit {
-		for m |= markPiece; end-start > chunkBytes*3/2; m &^= markAfterBlank {
+		for m |= markPiece; end-start > chunkBytes*3/2; {
 			cut := start + chunkEnd(d.text[start:end])
 			d.addUnit(start, cut, m)
 			start = cut

@@ -11,16 +11,17 @@ import (
 const (
 	nameWorth = 1.6
 	// The fitted chances come from coding agents, who seldom quote a date or an
-	// amount, so prose has worths of its own that fade slowly.
-	factWorth   = 0.06
+	// amount, so prose has worths of its own, which fade slowly. Those of facts
+	// and words are for a role that writes nothing but prose.
+	factWorth   = 0.4
 	figureWorth = 0.002
-	wordWorth   = 0.004
+	wordWorth   = 0.012
 	// troubleWorth is for a line of feedback that reports an error.
 	troubleWorth = 0.05
 	// plainWorth is for each 50 bytes of anything new.
-	plainWorth = 0.01
+	plainWorth = 0.004
 	// freeWorth is added for each 50 bytes of an item that the eval hasn't seen yet.
-	freeWorth      = 0.03
+	freeWorth      = 0.02
 	preferredWorth = 100
 )
 
@@ -32,9 +33,10 @@ func weigh(input *Doc, sources []Source) *Selection {
 		src.units[i].worth = src.unitWorth(i, chance)
 		return chance
 	})
+	chatty := s.chattiness()
 	for i := range s.facts {
 		if f := &s.facts[i]; !f.given {
-			f.worth = f.termWorth()
+			f.worth = f.termWorth(max(chatty[0]*flag(f.items[0] > 0), chatty[1]*flag(f.items[1] > 0)))
 		}
 	}
 	for i := range s.sources {
@@ -100,18 +102,49 @@ func (s *source) unitWorth(i int, chance float32) float32 {
 	return worth + float32(perLine*float32(u.width))/50
 }
 
-func (f *fact) termWorth() float32 {
+// chattiness is near 1 for a role whose texts are a conversation, and small
+// where they are code, logs, or thoughts about those.
+func (s *Selection) chattiness() (chatty [2]float32) {
+	var prose, all [2]int
+	for i := range s.sources {
+		src := &s.sources[i]
+		for _, u := range src.Doc.units {
+			// A short line, such as a greeting or a list's item, could be either.
+			const telling = 30
+			if u.marks&markProse != 0 && u.marks&(markFenced|markIndented) == 0 {
+				prose[src.role] += int(u.width)
+			} else if u.width < telling && u.marks&(markFenced|markIndented) == 0 {
+				continue
+			}
+			all[src.role] += int(u.width)
+		}
+	}
+	// The outputs are a conversation only if the feedback is one too.
+	prose[0], all[0] = prose[0]+prose[1], all[0]+all[1]
+	for role := range chatty {
+		const least = 0.03
+		share := float32(prose[role]) / float32(max(all[role], 1))
+		chatty[role] = max(share*share*share*share, least)
+	}
+	// What the user says matters more than what was said back.
+	if all[1] > 0 {
+		chatty[0] /= 2
+	}
+	return chatty
+}
+
+func (f *fact) termWorth(chatty float32) float32 {
 	fading := 1 / (1 + log2(f.lastSeen()+1)/4)
 	switch f.kind {
 	case kindName:
 		return nameWorth * new(f.features()).chance(Names)
 	case kindFact:
-		return factWorth * fading
+		return factWorth * chatty * fading
 	case kindFigure:
 		return figureWorth * fading
 	case kindWord:
 		// A word that many items use is of the language, and not of the subject.
-		return wordWorth * fading / float32(max(f.items[0]+f.items[1], 2)-1)
+		return wordWorth * chatty * fading / float32(max(f.items[0]+f.items[1], 2)-1)
 	}
 	return 0
 }
