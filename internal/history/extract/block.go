@@ -10,7 +10,8 @@ const leastGain = 1e-7
 // block is a run of units of one source, first and last included.
 type block struct {
 	source, first, last int32
-	gain, cost          float32
+	// cost is text, and the change in markers.
+	gain, cost, text float32
 	// ratio is about gain over cost.
 	ratio float32
 }
@@ -101,7 +102,7 @@ func (s *Selection) bestFrom(i, first int, exact bool) block {
 		cost := text + markers
 		ratio := (gain + flag(cost <= 0)) / max(cost, text/4)
 		if ratio > best.ratio && cost <= room && (text <= limit || cost <= 0) {
-			best.last, best.gain, best.cost, best.ratio = int32(u), gain, cost, ratio
+			best.last, best.gain, best.cost, best.text, best.ratio = int32(u), gain, cost, text, ratio
 		}
 		if u+1 < len(src.units) && src.Doc.units[u+1].marks&markAfterSkip != 0 {
 			break

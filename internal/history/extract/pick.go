@@ -2,10 +2,11 @@ package extract
 
 // picker takes blocks greedily, by gain for their cost.
 type picker struct {
-	room, spent float32
-	queue       queue
-	picks       []block
-	// price is the gain for each token of the last blocks that found room.
+	// forced is the part of spent that was no choice.
+	room, spent, forced float32
+	queue               queue
+	picks               []block
+	// price is the least gain for each token that earns a block its room.
 	price float32
 	// study numbers the blocks looked at, to count a term once in each.
 	study int32
@@ -77,14 +78,11 @@ func (s *Selection) fill() {
 		}
 		opens := !s.sources[i].open()
 		s.take(b)
-		if s.price = min(b.ratio, next.ratio); opens {
+		if opens {
 			s.offer(i, 0, len(s.sources[i].units))
 		} else {
 			s.offer(i, first-nearby, int(b.last)+1)
 		}
-	}
-	if s.spent < s.room*nearlyFull-s.costs.High {
-		s.price = 0
 	}
 }
 

@@ -22,7 +22,7 @@ func (s *Selection) start() {
 			src.eachWithin(src.Forced, func(u int) { s.take(s.measure(i, u, u)) })
 		}
 	}
-	s.picks = s.picks[:0]
+	s.picks, s.forced = s.picks[:0], s.spent
 }
 
 // showHeld gives an item at a lighter tier at least its best lines, if the
@@ -30,7 +30,7 @@ func (s *Selection) start() {
 func (s *Selection) showHeld(free []block) {
 	taken := make([]bool, len(s.sources))
 	for _, b := range free {
-		taken[b.source] = true
+		taken[b.source] = taken[b.source] || b.gain >= s.price*b.cost
 	}
 	for i := range s.sources {
 		if src := &s.sources[i]; src.held && src.chosen == 0 && src.Use == Tiered && !taken[i] {

@@ -1,6 +1,7 @@
 package extract
 
 import (
+	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -38,6 +39,7 @@ const (
 	useQuoted
 	useCapital
 	useAssigned
+	useLowerCase
 )
 
 const (
@@ -65,24 +67,32 @@ func appendTerms(terms []term, text string, prose bool) []term {
 		}
 		if s.unspacedScript {
 			terms = appendPairs(terms, text[at:s.end])
-		} else if k, ok := s.kind(prose, opensSentence); ok {
-			terms = append(terms, term{hash: s.hash, kind: k, uses: usesOf(text, at, s), length: uint8(min(s.end-at, 255))})
+		} else if k, ok := s.kind(prose, opensSentence, s.runes <= 2 && strings.HasPrefix(text[s.end:], ".")); ok {
+			terms = append(terms, term{hash: s.identity(k), kind: k, uses: usesOf(text, at, s), length: uint8(min(s.end-at, 255))})
 		}
 		at, opensSentence = s.end, false
 	}
 	return terms
 }
 
-func (s shape) kind(prose, opensSentence bool) (kind, bool) {
+func (s shape) kind(prose, opensSentence, listNumber bool) (kind, bool) {
 	switch {
 	case s.joined && s.runes >= 4 && s.letters > 0:
 		return kindName, true
-	case prose && (s.digits > 0 && (s.runes > 1 || !opensSentence) || s.capital && !opensSentence && s.runes > 1):
+	case prose && (s.digits > 0 && (!opensSentence || !listNumber) || s.capital && !opensSentence && s.runes > 1):
 		return kindFact, true
 	case s.digits > 0:
 		return kindFigure, s.runes > 1
 	}
 	return kindWord, s.runes >= 4
+}
+
+// identity tells a name from the same letters in lower case, as a class from its instance.
+func (s shape) identity(k kind) uint32 {
+	if s.capital && (k == kindName || k == kindFact) {
+		return s.hash * hashPrime
+	}
+	return s.hash
 }
 
 // scanWord reads the word at an offset. A number keeps its separators, so that
@@ -120,7 +130,10 @@ func scanWord(text string, at int) shape {
 			}
 		}
 		s.joined = s.joined || afterLower && upper
-		s.capital = s.capital || upper && s.runes == 0
+		if upper && s.runes == 0 {
+			// A word is the same word at the start of a sentence.
+			s.capital, r = true, unicode.ToLower(r)
+		}
 		s.hash, s.end, afterLower = (s.hash^uint32(r))*hashPrime, s.end+size, lower
 	}
 	return s
@@ -174,12 +187,7 @@ func appendPairs(terms []term, run string) []term {
 }
 
 func isNumeral(r rune) bool {
-	for _, numeral := range "一二三四五六七八九十百千万萬億亿两年月日号点元円" {
-		if r == numeral {
-			return true
-		}
-	}
-	return false
+	return strings.ContainsRune("一二三四五六七八九十百千万萬億亿两年月日号点元円", r)
 }
 
 func usesOf(text string, at int, s shape) (u uses) {
@@ -206,6 +214,8 @@ func usesOf(text string, at int, s shape) (u uses) {
 	}
 	if s.capital {
 		u |= useCapital
+	} else {
+		u |= useLowerCase
 	}
 	return u
 }

@@ -3,6 +3,7 @@ package extract
 import (
 	"math"
 	"slices"
+	"sort"
 
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -23,6 +24,9 @@ var (
 // shortfallCost is the share of the price that a tier is charged for showing too little.
 const shortfallCost = 0.1
 
+// skipCost is the share of the room that it is worth to have no tier missing between two others.
+const skipCost = 0.04
+
 // limitAt returns the most that a source may show at a tier. Before tiers are
 // fitted, only its lightest one limits it.
 func (s *source) limitAt(tier pb.Tier, costs Costs) float32 {
@@ -34,64 +38,90 @@ func (s *source) limitAt(tier pb.Tier, costs Costs) float32 {
 
 // fitTiers gives each role's sources the tiers, heavier with age, that lose the
 // least of what a free choice took. It reports whether there are any to give.
+//
+// Lighter tiers bring text that the free choice didn't want, so room gets a
+// price, which rises until what is worth that price fits.
 func (s *Selection) fitTiers() bool {
-	surplus := s.surpluses()
-	found := false
-	for role := range 2 {
-		var order []int
-		from := raw
-		for i, src := range slices.Backward(s.sources) {
-			switch {
-			case src.role != role:
-			case src.Use == Tiered:
-				order = append(order, i)
-			case src.Use == Free:
-				from = low
-			}
+	var orders [2][]int
+	from := [2]pb.Tier{raw, raw}
+	for i := len(s.sources) - 1; i >= 0; i-- {
+		switch src := &s.sources[i]; src.Use {
+		case Tiered:
+			orders[src.role] = append(orders[src.role], i)
+		case Free:
+			from[src.role] = low
 		}
-		found = found || len(order) > 0
-		s.fitRole(order, from, surplus)
 	}
-	return found
+	if len(orders[0])+len(orders[1]) == 0 {
+		return false
+	}
+	offers := make([]offer, len(s.sources))
+	fitsAt := func(price float32) bool {
+		s.price = price
+		s.makeOffers(offers)
+		for role, order := range orders {
+			s.fitRole(order, from[role], offers)
+		}
+		total := s.forced
+		for i := range s.sources {
+			total += offers[i].cost[s.sources[i].tier]
+		}
+		return total <= s.room
+	}
+	prices := []float32{leastGain}
+	for _, b := range s.picks {
+		prices = append(prices, b.gain/max(b.cost, 1))
+	}
+	slices.Sort(prices)
+	fitsAt(max(prices[sort.Search(len(prices)-1, func(i int) bool { return fitsAt(max(prices[i], leastGain)) })], leastGain))
+	return true
 }
 
 type perTier [high + 1]float32
 
-// surpluses returns what each source gains at each tier, less the price of its room.
-func (s *Selection) surpluses() []perTier {
-	surplus, gains, shown := make([]perTier, len(s.sources)), make([]float32, len(s.sources)), make([]float32, len(s.sources))
-	price := max(s.price, leastGain)
-	for _, b := range s.picks {
-		src := &s.sources[b.source]
-		var text float32
-		for _, u := range src.units[b.first : b.last+1] {
-			text += u.cost
-		}
-		for tier := low; tier <= high; tier++ {
-			within := min(max(src.limitAt(tier, s.costs)-shown[b.source], 0)/text, 1)
-			surplus[b.source][tier] += float32(within * max(b.gain-float32(price*b.cost), 0))
-		}
-		gains[b.source] += b.gain
-		shown[b.source] += text
-	}
-	for i := range s.sources {
-		src := &s.sources[i]
-		whole := float32(src.Tokens) + s.costs.Entry + float32(src.Carries)
-		surplus[i][raw] = gains[i] - float32(price*whole)
-		for tier := low; tier < high; tier++ {
-			unused := max(float32(leastShare[tier]*float32(src.Tokens))-shown[i], 0) * shortfallCost
-			if !src.open() {
-				unused += min(whole, s.costs.Entry+s.costs.Step+2*s.costs.Marker+float32(src.Carries))
-			}
-			surplus[i][tier] -= float32(price * unused)
-		}
-	}
-	return surplus
+// offer is what a source would cost at each tier, and gain less the price of that.
+type offer struct {
+	cost, surplus perTier
+	// gain and text are of the blocks that are worth the price.
+	gain, text float32
 }
 
-// fitRole finds the best path through the tiers, for sources newest first. No
-// tier is skipped unless a source's lightest one calls for that.
-func (s *Selection) fitRole(order []int, from pb.Tier, surplus []perTier) {
+func (s *Selection) makeOffers(offers []offer) {
+	clear(offers)
+	for _, b := range s.picks {
+		src, o := &s.sources[b.source], &offers[b.source]
+		if o.gain += b.gain; b.gain < s.price*b.cost {
+			continue
+		}
+		for tier := low; tier <= high; tier++ {
+			within := min(max(src.limitAt(tier, s.costs)-o.text, 0)/b.text, 1)
+			o.surplus[tier] += float32(within * (b.gain - float32(s.price*b.cost)))
+			o.cost[tier] += float32(within * b.cost)
+		}
+		o.text += b.text
+	}
+	for i := range s.sources {
+		src, o := &s.sources[i], &offers[i]
+		if src.Use != Tiered {
+			continue
+		}
+		beside := s.costs.Entry + float32(src.Carries)
+		o.cost[raw] = float32(src.Tokens) + beside
+		o.surplus[raw] = o.gain - float32(s.price*o.cost[raw])
+		for tier := low; tier < high; tier++ {
+			waste := max(float32(leastShare[tier]*float32(src.Tokens))-o.text, 0) * shortfallCost
+			if o.text == 0 && len(src.Forced) == 0 {
+				o.cost[tier] = min(o.cost[raw], beside+s.costs.Step+2*s.costs.Marker+s.costs.High/3)
+				waste += o.cost[tier]
+			}
+			o.surplus[tier] -= float32(s.price * waste)
+		}
+	}
+}
+
+// fitRole finds the best path through the tiers, for sources newest first. A
+// tier is skipped only where the room is too small to spare for it.
+func (s *Selection) fitRole(order []int, from pb.Tier, offers []offer) {
 	const impossible = -math.MaxFloat32
 	best := perTier{impossible, impossible, impossible, impossible, impossible}
 	best[from] = 0
@@ -104,8 +134,10 @@ func (s *Selection) fitRole(order []int, from pb.Tier, surplus []perTier) {
 			if lightest == raw && float32(src.Tokens) > s.room/2 {
 				lightest = low
 			}
-			for tier := lightest; tier <= min(max(before+1, lightest), high) && best[before] > impossible; tier++ {
-				if total := best[before] + surplus[i][tier]; total > next[tier] {
+			for tier := lightest; tier <= high && best[before] > impossible; tier++ {
+				skipped := float32(max(tier-max(before+1, lightest), 0))
+				total := best[before] + offers[i].surplus[tier] - float32(skipped*skipCost*s.room*s.price)
+				if total > next[tier] {
 					next[tier], came[n][tier] = total, before
 				}
 			}

@@ -28,12 +28,16 @@ const (
 // weigh gives every unit and term its worth.
 func weigh(input *Doc, sources []Source) *Selection {
 	s := gather(input, sources)
+	chatty := s.chattiness()
 	s.eachUnit(func(src *source, i int, features *Features) float32 {
 		chance := features.chance(Model(src.role))
+		if src.Doc.units[i].marks&markProse != 0 {
+			// People go back to what a sentence said, and not to its wording.
+			chance *= 1 - float32(max(chatty[0], chatty[1])*0.8)
+		}
 		src.units[i].worth = src.unitWorth(i, chance)
 		return chance
 	})
-	chatty := s.chattiness()
 	for i := range s.facts {
 		if f := &s.facts[i]; !f.given {
 			f.worth = f.termWorth(max(chatty[0]*flag(f.items[0] > 0), chatty[1]*flag(f.items[1] > 0)))
@@ -143,8 +147,13 @@ func (f *fact) termWorth(chatty float32) float32 {
 	case kindFigure:
 		return figureWorth * fading
 	case kindWord:
-		// A word that many items use is of the language, and not of the subject.
-		return wordWorth * chatty * fading / float32(max(f.items[0]+f.items[1], 2)-1)
+		// A short word, or one that many items use, is of the language and not of the subject.
+		worth := wordWorth * float32(min(f.length, 12)) / 6
+		if f.uses&(useCapital|useLowerCase) == useCapital {
+			// It has only opened sentences, so it may be a name.
+			worth = factWorth / 10
+		}
+		return worth * chatty * fading / float32(max(f.items[0]+f.items[1], 2)-1)
 	}
 	return 0
 }
@@ -180,7 +189,7 @@ func Examples(input *Doc, sources []Source, visit func(m Model, text string, fea
 		for text := src.Doc.text; text != ""; {
 			word := scanWord(text, 0)
 			if word.joined {
-				names[word.hash] = text[:word.end]
+				names[word.identity(kindName)] = text[:word.end]
 			}
 			text = text[max(word.end, 1):]
 		}
