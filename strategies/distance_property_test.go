@@ -128,7 +128,7 @@ func pinsComeNext(t *testing.T, v *view) {
 		}
 	}
 	if lost {
-		rest := v.room - max(int(v.items[len(v.items)-1].GetTokenCount()), 0)
+		rest := v.room - int(v.items[len(v.items)-1].GetTokenCount())
 		require.Greater(t, wanted, rest*2/5-v.count(markerAndOverhead))
 		require.Contains(t, strings.Join(v.Warnings, "\n"), "gave way")
 	}

@@ -131,7 +131,7 @@ func TestAllTiersAppearAndShrinkInOrder(t *testing.T) {
 	for range 60 {
 		d.finish(chatter(r) + chatter(r) + chatter(r))
 		if fitted := d.fit(); fitted.Compacted {
-			assert.InDelta(t, 0.7*4000, fitted.Prompt.GetTokenCount(), 200)
+			assert.InDelta(t, 0.73*4000, fitted.Prompt.GetTokenCount(), 200)
 			for _, item := range d.items() {
 				shown[item.GetTier()] += float64(len(item.GetData()))
 				whole[item.GetTier()] += float64(len(item.GetRawData()))

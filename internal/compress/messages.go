@@ -40,7 +40,12 @@ func (c *call) compressMessages(ctx context.Context) error {
 	}
 	c.res.Prompt = &pb.Prompt{Step: 1, TokenCount: int32(chat.count(l))}
 	if n := len(chat.items); n > 0 {
-		c.res.Prompt.Step = chat.items[n-1].Step + 1
+		newest := chat.items[n-1].Step
+		c.res.Prompt.Step = newest + 1
+		if !slices.ContainsFunc(l.Shown(), func(e *layout.Entry) bool { return !e.IsFold() && e.First.Step == newest }) {
+			c.res.Warnings = append(c.res.Warnings, fmt.Sprintf(
+				"the newest step, %d, was folded: its tool calls or media are never cut, and don't fit", newest))
+		}
 	}
 	c.res.State = c.encodeState(chat, l)
 	if err := c.keepHidden(ctx, compactor, chat, l); err != nil {
@@ -92,10 +97,6 @@ func (c *call) foldOversizeSteps(chat *chat, l layout.Layout, lim limits) layout
 		if oversize(e) {
 			entries[i] = nil
 		}
-	}
-	if entries[len(entries)-1] == nil {
-		c.res.Warnings = append(c.res.Warnings, fmt.Sprintf(
-			"the newest step, %d, was folded: its tool calls or media are never cut, and don't fit", chat.items[len(chat.items)-1].Step))
 	}
 	c.res.Compacted = true
 	return layout.Layout{Entries: layout.MergeFolds(entries, l.Entries)}

@@ -128,7 +128,8 @@ func (p *plan) onlyKept(i int) *layout.Entry {
 		return nil
 	}
 	item := p.before[i].Item
-	return item.Show(layout.Form{Tier: pb.Tier_TIER_HIGH, Spans: layout.Tidy(item.Raw, p.kept[i])})
+	// This is as far as the item goes, so no model is asked for its high tier again.
+	return item.Show(layout.Form{Tier: pb.Tier_TIER_HIGH, Spans: layout.Tidy(item.Raw, p.kept[i]), ByModel: p.writer != nil})
 }
 
 func (p *plan) layout() layout.Layout {

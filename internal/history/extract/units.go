@@ -72,7 +72,9 @@ func Analyze(text string) *Doc {
 	}
 	headEnd, tailStart := lineStartNear(text, longestRead/2), lineStartNear(text, len(text)-longestRead/4)
 	d.addLines(0, headEnd)
-	d.addTrouble(headEnd, tailStart, longestRead/4)
+	for _, line := range troubleLines(text[headEnd:tailStart]) {
+		d.addAfterSkip(headEnd+line.Start, headEnd+line.End)
+	}
 	d.addAfterSkip(tailStart, len(text))
 	return d
 }
@@ -114,28 +116,6 @@ func (d *Doc) addAfterSkip(start, end int) {
 	if d.addLines(start, end); first < len(d.units) {
 		d.units[first].marks |= markAfterSkip
 	}
-}
-
-func (d *Doc) addTrouble(at, end, room int) {
-	for line := range strings.Lines(d.text[at:end]) {
-		if len(line) <= longestUnit && reportsTrouble(line) {
-			if room -= len(line); room < 0 {
-				return
-			}
-			d.addAfterSkip(at, at+len(line))
-		}
-		at += len(line)
-	}
-}
-
-// reportsTrouble leaves out first letters, to match either case.
-func reportsTrouble(line string) bool {
-	for _, sign := range [...]string{"rror", "RROR", "xception", "ailed", "ailure", "FAIL", "atal", "FATAL", "panic", "Traceback"} {
-		if strings.Contains(line, sign) {
-			return true
-		}
-	}
-	return false
 }
 
 // addLines makes no unit of a blank line: it is shown if both neighbours are.
@@ -182,26 +162,6 @@ func (d *Doc) addLine(start int, line string, m marks) {
 	default:
 		d.addChunks(start, start+len(line), m)
 	}
-}
-
-// isProse reports whether a line is mostly words, in any script.
-func isProse(line string) bool {
-	letters, wide, spaces, symbols := 0, 0, 0, 0
-	line = strings.TrimSpace(line[:min(len(line), 2*longestUnit)])
-	for i := range len(line) {
-		switch c := line[i]; {
-		case c >= utf8.RuneSelf:
-			wide++
-		case c|0x20 >= 'a' && c|0x20 <= 'z':
-			letters++
-		case c == ' ':
-			spaces++
-		case c == '_' || c == '=' || c == '(' || c == '{' || c == '[' || c == '<' || c == '/' || c == '\\' || c == '|' || c == ';':
-			symbols++
-		}
-	}
-	wordy := spaces >= 3 && spaces*14 >= letters || wide > len(line)/2
-	return wordy && (letters+wide)*2 > len(line) && symbols*25 <= len(line)
 }
 
 func (d *Doc) addChunks(start, end int, m marks) {
