@@ -49,7 +49,9 @@ func newCluster(t *testing.T) *cluster {
 			}
 			time.Sleep(5 * time.Millisecond)
 		}
-		return answer(req)
+		reply := answer(req)
+		reply.Delay = 50 * time.Millisecond // So that a kill finds calls in flight.
+		return reply
 	})
 	c.cli = enginetest.NewClusterCLI(t, "OPENAI_BASE_URL="+c.fake.URL)
 	for i := range 2 {

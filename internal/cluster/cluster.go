@@ -68,13 +68,19 @@ func (c *Cluster) workflowID(work, id string) string {
 func (c *Cluster) wake(ctx context.Context, work, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
 	defer cancel()
+	start, j := c.describe(work, id)
+	_, err := c.temporal.SignalWithStartWorkflow(ctx, start.ID, wakeSignal, nil, start, work, j)
+	return err
+}
+
+func (c *Cluster) describe(work, id string) (client.StartWorkflowOptions, job) {
 	j := job{ID: id, Queue: c.queue(), Failover: c.options.Failover}
 	if work == runWork {
 		j.Queue = c.turnQueue()
 	}
-	start := client.StartWorkflowOptions{TaskQueue: c.queue(), WorkflowTaskTimeout: min(c.options.Failover, 10*time.Second)}
-	_, err := c.temporal.SignalWithStartWorkflow(ctx, c.workflowID(work, id), wakeSignal, nil, start, work, j)
-	return err
+	return client.StartWorkflowOptions{
+		ID: c.workflowID(work, id), TaskQueue: c.queue(), WorkflowTaskTimeout: min(c.options.Failover, 10*time.Second),
+	}, j
 }
 
 // wakeOrLeave doesn't fail: the work is stored as running, so reconcile will find it.

@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -84,13 +83,21 @@ func TestWorkThatTemporalNeverHeardOfIsDone(t *testing.T) {
 	s.awaitSuite("s", 2)
 }
 
-func TestRunOutlivesItsWorkflow(t *testing.T) {
+func TestRunOutlivesTheLossOfEveryWorkflow(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, 2*time.Second, sayOK)
-	s.start("a", counting(3))
-	require.NoError(t, s.temporal.TerminateWorkflow(t.Context(), s.workflowID("run", "a"), "", "by an operator"))
+	s := newSite(t, 2*time.Second, func(req modeltest.Request) modeltest.Response {
+		return modeltest.Response{Text: "ok", Hang: req.Index == 0}
+	})
 	s.work()
+	s.start("a", `{input: x, eval: {model: {name: m}}, limits: {max_steps: 3}}`)
+	enginetest.Eventually(t, func() bool { return len(s.fake.Requests()) == 1 })
+	for _, id := range []string{s.workflowID("reconcile", ""), s.workflowID("run", "a")} {
+		require.NoError(t, s.temporal.TerminateWorkflow(t.Context(), id, "", "by an operator"))
+	}
 	require.EqualValues(t, 3, s.await("a", finished).GetStepCount())
+	// The first activity still waited for its call, and must have stored nothing.
+	enginetest.Eventually(t, func() bool { return s.fake.Requests()[0].Context.Err() != nil })
+	require.Len(t, s.fake.Requests(), 4)
 }
 
 func TestTemporalHoldsLittleOfLongRunsAndLargeOutputs(t *testing.T) {
@@ -142,16 +149,13 @@ func TestStoppedWorkerFinishesItsCallAndHandsOver(t *testing.T) {
 
 func TestSuiteOutlivesItsWorkerOnOneSlot(t *testing.T) {
 	t.Parallel()
-	var hang atomic.Bool
-	hang.Store(true)
 	s := newSite(t, 2*time.Second, func(req modeltest.Request) modeltest.Response {
-		return modeltest.Response{Text: "ok", Hang: req.Index == 3 && hang.Load()}
+		return modeltest.Response{Text: "ok", Hang: req.Index == 3}
 	})
 	first := s.work("--max-runs=1")
 	s.startSuite("s", 5)
 	enginetest.Eventually(t, func() bool { return len(s.fake.Requests()) == 4 })
 	first.Kill()
-	hang.Store(false)
 	s.work("--max-runs=1")
 	s.awaitSuite("s", 5)
 	require.Len(t, s.fake.Requests(), 11, "ten calls, and the one in flight again")

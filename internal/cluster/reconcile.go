@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"go.temporal.io/api/workflowservice/v1"
 
@@ -11,10 +12,35 @@ import (
 )
 
 const (
-	pageSize = 1000
+	pageSize     = 1000
+	startTimeout = 10 * time.Second
 	// failoversPerReconcile spaces the rounds out.
 	failoversPerReconcile = 2
 )
+
+// startReconciling does nothing if the workflow is there.
+func (w *Worker) startReconciling(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	start, j := w.describe(reconcileWork, "")
+	_, err := w.temporal.ExecuteWorkflow(ctx, start, reconcileWork, j)
+	return err
+}
+
+// keepReconciling is for a Temporal that has lost its data, or an operator who
+// terminated every workflow.
+func (w *Worker) keepReconciling() {
+	ticker := time.NewTicker(failoversPerReconcile * w.options.Failover)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			_ = w.startReconciling(w.draining) // The pollers report an outage.
+		case <-w.draining.Done():
+			return
+		}
+	}
+}
 
 // reconcile starts the workflow of each running run and suite that lacks one.
 func (w *Worker) reconcile(ctx context.Context, _ string) (progress, error) {

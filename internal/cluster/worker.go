@@ -32,6 +32,7 @@ type Worker struct {
 	suites  *suite.Service
 	pollers []worker.Worker
 	failed  chan error
+	tasks   sync.WaitGroup
 
 	// draining ends when no new turn may begin, and calls when those in flight must stop.
 	draining, calls context.Context
@@ -48,7 +49,7 @@ func newWorker(c *Cluster, st store.Store) *Worker {
 // Start fails if Temporal can't be reached. After it, the worker outlasts an
 // outage, and failed receives an error only if it can't go on.
 func (w *Worker) Start(ctx context.Context, slots int) (failed <-chan error, err error) {
-	if err := w.wake(ctx, reconcileWork, ""); err != nil {
+	if err := w.startReconciling(ctx); err != nil {
 		return nil, w.unusable(err)
 	}
 	options := w.pollerOptions()
@@ -67,6 +68,7 @@ func (w *Worker) Start(ctx context.Context, slots int) (failed <-chan error, err
 		}
 		w.pollers = append(w.pollers, poller)
 	}
+	w.tasks.Go(w.keepReconciling)
 	return w.failed, nil
 }
 
@@ -147,14 +149,13 @@ func (w *Worker) driveSuite(ctx context.Context, id string) (progress, error) {
 // interrupts when ctx ends.
 func (w *Worker) Close(ctx context.Context) {
 	defer w.abort()
-	var stopping sync.WaitGroup
 	for _, poller := range w.pollers {
-		stopping.Go(poller.Stop)
+		w.tasks.Go(poller.Stop)
 	}
 	w.drain()
 	stopped := make(chan struct{})
 	go func() {
-		stopping.Wait()
+		w.tasks.Wait()
 		close(stopped)
 	}()
 	select {
