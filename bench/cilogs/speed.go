@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"strings"
@@ -23,10 +24,11 @@ func printSpeed(logs []buildLog) error {
 	if err != nil {
 		return fmt.Errorf("running grep: %w", err)
 	}
-	row := func(name string, took time.Duration) {
-		fmt.Printf("| %s | %.0f | %.1f |\n", name, float64(len(joined))/1e6/took.Seconds(), took.Seconds()/grep.Seconds())
+	row := func(name string, took timing) {
+		megabytes := float64(len(joined)) / 1e6
+		fmt.Printf("| %s | %.0f | %.0f | %.1f |\n", name, megabytes/took.wall.Seconds(), megabytes/took.cpu.Seconds(), took.cpu.Seconds()/grep.cpu.Seconds())
 	}
-	fmt.Printf("%d MB of logs, the best of %d runs\n\n| Work | MB/s | Time, as a multiple of grep's |\n|---|---|---|\n", len(joined)/1e6, tries)
+	fmt.Printf("%d MB of logs, the best of %d runs\n\n| Work | MB/s | MB per CPU second | CPU time, as a multiple of grep's |\n|---|---|---|---|\n", len(joined)/1e6, tries)
 	row("`grep -ciE 'error\\|fail'`, in the C locale", grep)
 	for _, work := range []struct {
 		name  string
@@ -57,27 +59,29 @@ func printSpeed(logs []buildLog) error {
 
 const tries = 3
 
-func fastest(work func() error) (time.Duration, error) {
-	best := time.Duration(1<<63 - 1)
+type timing struct{ wall, cpu time.Duration }
+
+func fastest(work func() error) (timing, error) {
+	best := timing{math.MaxInt64, math.MaxInt64}
 	for range tries {
-		start := time.Now()
+		start, cpu := time.Now(), cpuTime()
 		if err := work(); err != nil {
-			return 0, err
+			return timing{}, err
 		}
-		best = min(best, time.Since(start))
+		best = timing{min(best.wall, time.Since(start)), min(best.cpu, cpuTime()-cpu)}
 	}
 	return best, nil
 }
 
-func grepTime(text string) (time.Duration, error) {
+func grepTime(text string) (timing, error) {
 	file, err := os.CreateTemp("", "cilogs")
 	if err != nil {
-		return 0, err
+		return timing{}, err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
 	if _, err := file.WriteString(text); err != nil {
-		return 0, err
+		return timing{}, err
 	}
 	return fastest(func() error {
 		grep := exec.Command("grep", "-ciE", "error|fail", file.Name())
