@@ -19,15 +19,16 @@ import (
 // Options may be nil, or set any other field of Compress. Give the whole original
 // chat each time, with the last reply's State, so that the prefix stays stable.
 func Fit[M any](ctx context.Context, c *Client, messages []M, budget int32, options *pb.CompressRequest) ([]M, *pb.CompressResponse, error) {
+	if budget < 1 {
+		return nil, nil, invalidField("context.token_budget", "must be at least 1")
+	}
 	req := &pb.CompressRequest{Context: &pb.ContextStrategy{}}
 	proto.Merge(req, options)
 	req.Context.TokenBudget, req.Messages = budget, make([]*structpb.Struct, len(messages))
 	for i, message := range messages {
 		var err error
 		if req.Messages[i], err = asStruct(message); err != nil {
-			field := fmt.Sprintf("messages[%d]", i)
-			return nil, nil, &Error{Code: codes.InvalidArgument, Reason: "INVALID_FIELD", Field: field,
-				Message: fmt.Sprintf("%s: its JSON must be an object: %v", field, err)}
+			return nil, nil, invalidField(fmt.Sprintf("messages[%d]", i), "its JSON must be an object: "+err.Error())
 		}
 	}
 	resp, err := patiently(ctx, c, c.Compress, req)
@@ -43,6 +44,10 @@ func Fit[M any](ctx context.Context, c *Client, messages []M, budget int32, opti
 		}
 	}
 	return fitted, resp, nil
+}
+
+func invalidField(field, problem string) error {
+	return &Error{Code: codes.InvalidArgument, Reason: "INVALID_FIELD", Field: field, Message: field + ": " + problem}
 }
 
 func asStruct(message any) (*structpb.Struct, error) {

@@ -40,4 +40,6 @@ func TestFitKeepsAnSDKsChatWithinItsBudget(t *testing.T) {
 
 	_, _, err := client.Fit(t.Context(), c, []string{"hello"}, 700, nil)
 	requireOneLine(t, err, "INVALID_FIELD", "messages[0]")
+	_, _, err = client.Fit(t.Context(), c, chat, 0, nil)
+	requireOneLine(t, err, "INVALID_FIELD", "token_budget")
 }

@@ -95,6 +95,8 @@ def test_fit_keeps_a_chat_within_its_budget(client):
     assert list(before[1].items())[2] == ("n", 2**60 + 1)
     assert client.peek(fitted.items[0].handle, last_line=1) == "room 0 is empty\n"
     assert client.fit([], 700).messages == []
+    with pytest.raises(lineval.InvalidArgumentError, match="token_budget"):
+        client.fit(chat, 0)
 
 
 def test_a_text_too_large_for_a_request_goes_up_in_pieces(client, monkeypatch):

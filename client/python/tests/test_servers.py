@@ -97,6 +97,11 @@ def test_a_private_server_ends_with_a_killed_script():
         time.sleep(0.01)
 
 
+def test_a_forked_child_leaves_its_parents_server_alone():
+    script = "import lineval, os; s = lineval._server.Server({}); os.fork() or exit(); os.wait(); assert s.running()"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_server_that_cant_start_says_why(tmp_path):
     for options, advice in (
         ({"binary": tmp_path / "none"}, "go install"),

@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Connection } from "./connection.js";
 import { decode, type Fields, isObject } from "./decode.js";
+import { invalid } from "./errors.js";
 import { CompressRequestSchema } from "./gen/lineval/v1/compress_pb.js";
 import { type ContextStrategy, type ContextStrategyJson, ContextStrategySchema } from "./gen/lineval/v1/context_pb.js";
 import { DistillRequestSchema, type DistillResponse } from "./gen/lineval/v1/distill_pb.js";
@@ -47,6 +48,7 @@ export async function fit<ChatMessage extends object>(
 ): Promise<Fitted<ChatMessage>> {
   const request = decode(CompressRequestSchema, { ...options, messages });
   const { tokenBudget } = decode(ContextStrategySchema, { tokenBudget: budget }, "context");
+  if (tokenBudget < 1) throw invalid("context.token_budget", "must be at least 1");
   request.context = { ...decode(ContextStrategySchema, request.context ?? null), tokenBudget };
   const reply = await connection.call(connection.stub.compress, request, signal);
   const { state, compacted, sourceIndexes, items, usage, warnings } = reply;

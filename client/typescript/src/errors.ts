@@ -43,7 +43,7 @@ export function typed(failure: ServiceError, address: string): LinevalError {
   const info = errorInfo(failure);
   const reason = text(info, 1);
   if (failure.code === Code.UNAVAILABLE && !reason) {
-    const cause = failure.details.replace(/^.*Last error: (Error: )?|\.? Resolution note:.*$/gs, "");
+    const cause = failure.details.replace(/^.*Last error: (Error: )?| \(\d{4}-\S+Z\)|\.? Resolution note:.*$/gs, "");
     return unreachable(address, oneLine(cause));
   }
   const field = fields(info, 3).find((entry) => text(entry, 1) === "field");

@@ -105,6 +105,7 @@ test("fit keeps a chat within its budget", async () => {
     else assert.equal(JSON.stringify(fitted.messages.slice(0, last.messages.length)), JSON.stringify(last.messages));
     last = fitted;
   }
+  await assert.rejects(client.fit(chat, 0), { field: "context.token_budget" });
   assert.ok(compactions > 0 && compactions < 10);
   assert.equal(await client.peek(last.items[0].handle, { lastLine: 1 }), "room 0 is empty\n");
 });

@@ -8,6 +8,7 @@ from google.protobuf import json_format
 
 from ._connection import Connection
 from ._decode import parse
+from .errors import invalid
 from .v1.compress_pb2 import CompressRequest, CompressResponse
 from .v1.context_pb2 import ContextStrategy
 from .v1.distill_pb2 import AppendCaptureRequest, DistillRequest, DistillResponse
@@ -52,6 +53,8 @@ async def fit(
         CompressRequest, {"messages": plain, "state": state, "reserved_tokens": reserved_tokens, "context": context}
     )
     request.context.token_budget = parse(ContextStrategy, {"token_budget": budget}, "context").token_budget
+    if request.context.token_budget < 1:
+        raise invalid("context.token_budget", "must be at least 1")
     reply: CompressResponse = await connection.call(connection.stub.Compress, request)
     fitted = [
         given[source]

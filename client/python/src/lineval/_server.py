@@ -1,5 +1,6 @@
 """A `lineval serve` that belongs to this process."""
 
+import atexit
 import os
 import secrets
 import shlex
@@ -33,6 +34,7 @@ class Server:
 
     def __init__(self, options: ServerOptions) -> None:
         self.token = secrets.token_hex(16)
+        self._owner = os.getpid()
         with tempfile.TemporaryFile() as log:
             self._process = subprocess.Popen(
                 _argv(options),
@@ -51,13 +53,16 @@ class Server:
                 said = " ".join(log.read(2000).decode(errors="replace").split())
                 raise UnavailableError(f"`lineval serve` didn't start: {said or line}", "SERVER_NOT_STARTED")
         self.address = line.removeprefix("listening on ")
+        atexit.register(self.stop)
 
     def running(self) -> bool:
         return self._process.poll() is None
 
     def stop(self) -> None:
-        if self._process.returncode is not None:
+        # A forked child has a copy of this, and mustn't stop its parent's server.
+        if self._process.returncode is not None or os.getpid() != self._owner:
             return
+        atexit.unregister(self.stop)
         try:
             if sys.platform != "win32":
                 # Closing its input wouldn't do where a forked child has the pipe open too.

@@ -1,5 +1,6 @@
 """What goes wrong with a request. A run that fails is no error: its state says so."""
 
+import re
 from typing import Any
 
 import grpc
@@ -98,7 +99,7 @@ def typed(failure: Any, address: str) -> LinevalError:
             for detail in status_pb2.Status.FromString(value).details:
                 detail.Unpack(info)
     if code == grpc.StatusCode.UNAVAILABLE and not info.reason:
-        return unreachable(address, " ".join(message.rpartition(": ")[2].split()))
+        return unreachable(address, " ".join(re.sub(r".*last error: [A-Z_]+: \S+: ", "", message).split()))
     error = _BY_CODE.get(code, LinevalError)(message, info.reason, info.metadata.get("field", ""))
     error.code = code
     return error

@@ -1,7 +1,5 @@
 """Finds the server for a solver or a strategy."""
 
-import atexit
-
 from .._async_client import AsyncClient
 from .._server import Server, ServerOptions
 
@@ -15,5 +13,4 @@ def connect(server: str | ServerOptions | None) -> AsyncClient:
     key = repr(server or {})
     if key not in _private or not _private[key].running():
         _private[key] = Server(server or {})
-        atexit.register(_private[key].stop)
     return AsyncClient(_private[key].address, token=_private[key].token, patience=0)
