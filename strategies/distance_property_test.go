@@ -1,8 +1,12 @@
 package strategies
 
 import (
+	"encoding/json"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -30,17 +34,18 @@ type view struct {
 	asked []*Need
 }
 
+var invariants = map[string]func(*testing.T, *view){
+	"simple until it passes the budget":     simpleUntilFull,
+	"the input and the newest come first":   inputAndNewestComeFirst,
+	"pinned steps and keep lines come next": pinsComeNext,
+	"older is never lighter":                olderIsNeverLighter,
+	"every item is shown or marked":         shownOrMarked,
+	"compactions aim at the target":         aimsAtTarget,
+	"lines are verbatim":                    verbatim,
+	"a model makes a tier once":             madeOnce,
+}
+
 func TestDistanceInvariants(t *testing.T) {
-	invariants := map[string]func(*testing.T, *view){
-		"simple until it passes the budget":     simpleUntilFull,
-		"the input and the newest come first":   inputAndNewestComeFirst,
-		"pinned steps and keep lines come next": pinsComeNext,
-		"older is never lighter":                olderIsNeverLighter,
-		"every item is shown or marked":         shownOrMarked,
-		"compactions aim at the target":         aimsAtTarget,
-		"lines are verbatim":                    verbatim,
-		"a model makes a tier once":             madeOnce,
-	}
 	eachSeed(t, 24, func(t *testing.T, seed uint64) {
 		r := rand.New(rand.NewPCG(seed, 3))
 		spec := parseSpec(t, `{"context": {"distance": {"compressor": {%s}, "target_fraction": %v %s}}, "eval": {"client": {"system": %q}} %s}`,
@@ -49,35 +54,65 @@ func TestDistanceInvariants(t *testing.T) {
 			pick(r, "", "Be brief."), pick(r, "", `, "feedback": {"script": {}}`))
 		spec.Input = new("Task: " + randomLine(r, r.IntN(12)))
 		setRoom(t, r, spec)
-		unlimited := proto.CloneOf(spec)
-		unlimited.Context.Kind, unlimited.Context.TokenBudget = &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}, 0
-		d, simple := newDriver(t, spec), newDriver(t, unlimited)
+		d := newDriver(t, spec)
 		d.supply = pick(r, wellBehaved, moody)
-		room := int(spec.Context.TokenBudget - simple.fit().Prompt.GetTokenCount())
-		var last *view
-		for range 20 {
-			asked := len(d.needs)
-			v := &view{driver: d, Fitted: d.fit(), simple: simple.fit().Prompt, before: last, room: room}
-			v.items, v.asked = d.items(), d.needs[asked:]
-			for name, holds := range invariants {
-				func() {
-					defer func() {
-						if t.Failed() {
-							t.Logf("%s, at step %d of %v:\n%s", name, d.step(), spec, v.Prompt.GetContext())
-						}
-					}()
-					holds(t, v)
-				}()
-			}
-			texts := []string{randomText(r), randomText(r)}
+		requireInvariants(t, d, 20, func(int) []string {
 			if spec.GetFeedback() == nil {
-				texts = texts[:1]
+				return []string{randomText(r)}
 			}
-			d.finish(texts...)
-			simple.finish(texts...)
-			last = v
-		}
+			return []string{randomText(r), randomText(r)}
+		})
 	})
+}
+
+var transcripts = flag.String("transcripts", "", "a folder of agents' transcripts to check the invariants on")
+
+func TestDistanceInvariantsOnTranscripts(t *testing.T) {
+	if *transcripts == "" {
+		t.Skip("needs -transcripts")
+	}
+	paths, err := filepath.Glob(filepath.Join(*transcripts, "*.json"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		var run struct {
+			Input             string
+			Outputs, Feedback []string
+		}
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(data, &run))
+		spec := parseSpec(t, `{"context": {"token_budget": 8000, "distance": {}}, "feedback": {"script": {}}}`)
+		spec.Input, spec.Context = &run.Input, WithDefaults(spec.Context)
+		requireInvariants(t, newDriver(t, spec), len(run.Outputs), func(i int) []string { return []string{run.Outputs[i], run.Feedback[i]} })
+	}
+}
+
+func requireInvariants(t *testing.T, d *driver, steps int, textsOf func(step int) []string) {
+	unlimited := proto.CloneOf(d.spec)
+	unlimited.Context.Kind, unlimited.Context.TokenBudget = &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}, 0
+	simple := newDriver(t, unlimited)
+	room := int(d.spec.Context.TokenBudget - simple.fit().Prompt.GetTokenCount())
+	var v *view
+	var checking string
+	defer func() {
+		if t.Failed() && v != nil {
+			t.Logf("%s, at step %d under %v:\n%s", checking, d.step(), d.spec.GetContext(), v.Prompt.GetContext())
+		}
+	}()
+	for i := range steps {
+		asked := len(d.needs)
+		v = &view{driver: d, Fitted: d.fit(), simple: simple.fit().Prompt, before: v, room: room}
+		v.items, v.asked = d.items(), d.needs[asked:]
+		require.Equal(t, d.countMessages(v.Prompt.GetMessages()), int(v.Prompt.GetTokenCount()))
+		require.LessOrEqual(t, v.Prompt.GetTokenCount(), d.spec.Context.TokenBudget)
+		for checking = range invariants {
+			invariants[checking](t, v)
+		}
+		texts := textsOf(i)
+		d.finish(texts...)
+		simple.finish(texts...)
+	}
 }
 
 func simpleUntilFull(t *testing.T, v *view) {
