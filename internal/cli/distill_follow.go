@@ -51,7 +51,7 @@ func (d *distiller) follow(feed *feed) error {
 		if failure == nil {
 			if failure = f.show(batch, ended); failure != nil {
 				f.markUpTo(f.next - 1)
-				d.warn("the text is shown whole from line %d on", f.next)
+				d.warn("the text is shown whole from line %d on: %v", f.next, failure)
 			}
 		}
 		if failure != nil {
