@@ -1,6 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
+  build-tags: [browser, clients, cluster, data]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, unconvert]
@@ -11,11 +12,15 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/strategies/**", "**/internal/loop/**", "**/internal/predicate/**", "**/internal/history/**", "!$test"]
+          files:
+            - "**/strategies/**"
+            - "**/internal/{loop,predicate,history,view,units,salience,paging}/**"
+            - "!$test"
           deny:
             - { pkg: "os$", desc: "no I/O here" }
             - { pkg: os/exec, desc: "no I/O here" }
-            - { pkg: net, desc: "no I/O here" }
+            - { pkg: "net$", desc: "no I/O here" }
+            - { pkg: net/http, desc: "no I/O here" }
             - { pkg: database/sql, desc: "no I/O here" }
             - { pkg: google.golang.org/grpc, desc: "no I/O here" }
             - { pkg: github.com/lineval/lineval/internal/store, desc: "say what is needed, and let the runner get it" }
@@ -39,3 +44,6 @@ linters:
             - { pkg: github.com/lineval/lineval/internal/store, desc: "the client only dials" }
 formatters:
   enable: [gofmt, goimports]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

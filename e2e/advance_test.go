@@ -59,7 +59,7 @@ func TestAdvanceIsSafeToRepeat(t *testing.T) {
 		codes.NotFound:           {RunId: "nope", Step: 1},
 	} {
 		_, err := e.Advance(t.Context(), req)
-		refused(t, err, code)
+		_ = refused(t, err, code)
 	}
 	answer.Step = 2
 	for range 2 {

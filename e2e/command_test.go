@@ -89,9 +89,9 @@ func TestAServerRunsOnlyTheCommandsThatItAllows(t *testing.T) {
 
 	e.Restart()
 	_, err := e.ResumeRun(t.Context(), &pb.ResumeRunRequest{RunId: run.GetId(), Limits: &pb.Limits{MaxSteps: 2}})
-	refused(t, err, codes.PermissionDenied)
+	_ = refused(t, err, codes.PermissionDenied)
 	_, err = e.ForkRun(t.Context(), &pb.ForkRunRequest{RunId: run.GetId()})
-	refused(t, err, codes.PermissionDenied)
+	_ = refused(t, err, codes.PermissionDenied)
 	_, err = e.Advance(t.Context(), &pb.AdvanceRequest{RunId: asking.GetId(), Step: 1, Text: "x"})
-	refused(t, err, codes.PermissionDenied)
+	_ = refused(t, err, codes.PermissionDenied)
 }

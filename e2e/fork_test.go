@@ -90,5 +90,5 @@ func TestForkClearsAndChecksItsRequest(t *testing.T) {
 	}
 	req.AfterStep = 2
 	_, err := e.ForkRun(t.Context(), req)
-	refused(t, err, codes.AlreadyExists)
+	_ = refused(t, err, codes.AlreadyExists)
 }

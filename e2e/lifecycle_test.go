@@ -48,7 +48,7 @@ func TestARunIDIsAnIdempotencyKey(t *testing.T) {
 	callers.Wait()
 	assert.Len(t, fake.Requests(), 4)
 	_, err := e.try("once", `eval: {expression: step}`, false)
-	refused(t, err, codes.AlreadyExists)
+	_ = refused(t, err, codes.AlreadyExists)
 }
 
 func TestARunIsCancelledWhenItsLastCallerLeaves(t *testing.T) {
@@ -76,7 +76,7 @@ func TestOnlyResumeUndoesCancel(t *testing.T) {
 	id := e.background(fourCalls)
 	<-held
 	_, err := e.DeleteRun(t.Context(), &pb.DeleteRunRequest{RunId: id})
-	refused(t, err, codes.FailedPrecondition)
+	_ = refused(t, err, codes.FailedPrecondition)
 	assert.Equal(t, cancelled, e.cancel(id).GetState())
 
 	e.Restart(enginetest.WithModel(fake))
@@ -163,7 +163,7 @@ func TestAPanicTakesNothingElseDown(t *testing.T) {
 	fake := modeltest.New(t, ramble)
 	e := start(t, enginetest.WithModel(fake), func(parts *config.Server) { parts.Models = panicking{parts.Models} })
 	_, err := e.try("", `eval: {model: {name: bomb}}`, false)
-	refused(t, err, codes.Internal)
+	_ = refused(t, err, codes.Internal)
 	run := e.run(fourCalls)
 	assert.Equal(t, "PANIC", run.GetErrorReason())
 	assert.EqualValues(t, 1, run.GetStepCount())
@@ -177,7 +177,7 @@ func TestDeleteAndGarbageCollectionSpareWhatRunsReferTo(t *testing.T) {
 	_, err := e.DeleteRun(t.Context(), &pb.DeleteRunRequest{RunId: gone.GetId()})
 	require.NoError(t, err)
 	_, err = e.GetRun(t.Context(), &pb.GetRunRequest{RunId: gone.GetId()})
-	refused(t, err, codes.NotFound)
+	_ = refused(t, err, codes.NotFound)
 
 	freed, err := e.CollectGarbage(t.Context(), &pb.CollectGarbageRequest{})
 	require.NoError(t, err)

@@ -176,6 +176,6 @@ func TestGetRunFillsInTheDefaults(t *testing.T) {
 	for _, req := range []*pb.GetPromptRequest{{Step: 2}, {Step: 1 << 30}, {Step: 1, Role: feedback}} {
 		req.RunId = run.GetId()
 		_, err = e.GetPrompt(t.Context(), req)
-		refused(t, err, codes.NotFound)
+		_ = refused(t, err, codes.NotFound)
 	}
 }

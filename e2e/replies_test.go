@@ -77,7 +77,7 @@ func TestALargeSpecPromptAndReasoningHaveHandles(t *testing.T) {
 func TestRequestsAndRepliesHaveLimits(t *testing.T) {
 	e := start(t)
 	_, err := e.AppendCapture(t.Context(), &pb.AppendCaptureRequest{Data: make([]byte, 64<<20+1)})
-	refused(t, err, codes.ResourceExhausted)
+	_ = refused(t, err, codes.ResourceExhausted)
 
 	lengths := make([]int32, 600_000)
 	for i := range lengths {
@@ -121,7 +121,7 @@ func TestListsPageAndFilter(t *testing.T) {
 
 	for _, req := range []*pb.ListStepsRequest{{RunId: "r2", PageToken: req.GetPageToken()}, {RunId: "r0", PageToken: "junk"}, {RunId: "r0", PageSize: -1}} {
 		_, err = e.ListSteps(t.Context(), req)
-		refused(t, err, codes.InvalidArgument)
+		_ = refused(t, err, codes.InvalidArgument)
 	}
 }
 

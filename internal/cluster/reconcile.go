@@ -60,7 +60,7 @@ func (w *Worker) reconcile(ctx context.Context, _ string) (progress, error) {
 	}
 	switch {
 	case ctx.Err() != nil:
-		return progress{More: true}, nil
+		return progress{More: true}, nil //nolint:nilerr // the worker is stopping, and another goes on
 	case err != nil:
 		return progress{}, err
 	}

@@ -124,7 +124,7 @@ func (l *Local) adoptOrphans() {
 		if others || err != nil {
 			sleep(l.draining, time.Second)
 		} else {
-			sleep(l.draining, 30 * time.Second)
+			sleep(l.draining, 30*time.Second)
 		}
 	}
 }

@@ -21,12 +21,6 @@ func (a candidate) before(b candidate) bool {
 	return a.first < b.first
 }
 
-func (q queue) order() {
-	for i := len(q)/2 - 1; i >= 0; i-- {
-		q.sink(i)
-	}
-}
-
 func (q queue) sink(i int) {
 	for child := 2*i + 1; child < len(q); i, child = child, 2*child+1 {
 		if child+1 < len(q) && q[child+1].before(q[child]) {
