@@ -122,7 +122,7 @@ class DistanceContext(google.protobuf.message.Message):
     ALLOW_PEEK_FIELD_NUMBER: builtins.int
     target_fraction: builtins.float
     """The share of the history's room that a compaction aims at, leaving the rest
-    to append to. Above 0 and at most 1. Default: about 0.7.
+    to append to. Above 0 and at most 1. Default: 0.73.
     """
     keep: builtins.str
     """Lines matching this RE2 pattern are kept before any others."""

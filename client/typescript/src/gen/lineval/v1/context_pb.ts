@@ -226,7 +226,7 @@ export type DistanceContext = Message<"lineval.v1.DistanceContext"> & {
 
   /**
    * The share of the history's room that a compaction aims at, leaving the rest
-   * to append to. Above 0 and at most 1. Default: about 0.7.
+   * to append to. Above 0 and at most 1. Default: 0.73.
    *
    * @generated from field: double target_fraction = 2;
    */
@@ -270,7 +270,7 @@ export type DistanceContextJson = {
 
   /**
    * The share of the history's room that a compaction aims at, leaving the rest
-   * to append to. Above 0 and at most 1. Default: about 0.7.
+   * to append to. Above 0 and at most 1. Default: 0.73.
    *
    * @generated from field: double target_fraction = 2;
    */
