@@ -88,6 +88,7 @@ def test_fit_keeps_a_chat_within_its_budget(client):
         fitted = client.fit(chat, 700, state=state)
         assert fitted.token_count <= 700
         assert fitted.messages[-1] is chat[-1]
+        assert all(next(iter(message)) == "role" for message in fitted.messages)
         assert fitted.compacted or json.dumps(fitted.messages[: len(before)]) == json.dumps(before)
         before, state, compactions = fitted.messages, fitted.state, compactions + fitted.compacted
     assert 0 < compactions < 10

@@ -13,6 +13,8 @@ import type { CallOptions } from "./transport.js";
 
 // A request holds 64 MiB, so a larger text goes up in pieces.
 const pieceBytes = 32 << 20;
+// A marker has no original to take its order of keys from.
+const markerKeys = { role: null, content: null };
 
 export interface FitOptions extends CallOptions {
   /** The last call's `state`. It keeps the prefix stable, so that providers' caches hit. */
@@ -55,7 +57,7 @@ export async function fit<ChatMessage extends object>(
   const fitted = reply.messages.map((message, i) => {
     const source = sourceIndexes[i] ?? -1;
     const whole = isDeepStrictEqual(message, request.messages[source]);
-    return (whole ? messages[source] : inOrderOf(messages[source], message)) as ChatMessage;
+    return (whole ? messages[source] : inOrderOf(messages[source] ?? markerKeys, message)) as ChatMessage;
   });
   return {
     messages: fitted,

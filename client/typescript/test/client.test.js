@@ -101,6 +101,7 @@ test("fit keeps a chat within its budget", async () => {
     const fitted = await client.fit(chat, 700, { state: last.state });
     assert.ok(fitted.tokenCount <= 700);
     assert.equal(fitted.messages.at(-1), chat.at(-1));
+    assert.ok(fitted.messages.every((message) => Object.keys(message)[0] === "role"));
     if (fitted.compacted) compactions++;
     else assert.equal(JSON.stringify(fitted.messages.slice(0, last.messages.length)), JSON.stringify(last.messages));
     last = fitted;

@@ -18,6 +18,8 @@ from .v1.run_pb2 import Usage
 
 # A request holds 64 MiB, so a larger text goes up in pieces.
 _PIECE_BYTES = 32 << 20
+# A marker has no original to take its order of keys from.
+_MARKER_KEYS = dict.fromkeys(["role", "content"])
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ async def fit(
     fitted = [
         given[source]
         if source >= 0 and message == request.messages[source]
-        else _restore(json_format.MessageToDict(message), plain[source] if source >= 0 else None)
+        else _restore(json_format.MessageToDict(message), plain[source] if source >= 0 else _MARKER_KEYS)
         for message, source in zip(reply.messages, reply.source_indexes, strict=True)
     ]
     return Fitted(
