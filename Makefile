@@ -3,11 +3,13 @@
 BUF ?= $(or $(shell command -v buf),go run github.com/bufbuild/buf/cmd/buf@v1.66.0)
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
 DATA ?= ../shared/data
+# With one setting for all targets, the tests reuse what the build compiled.
+export CGO_ENABLED = 0
 
 .PHONY: build test generate help
 
 build: ## Build bin/lineval
-	CGO_ENABLED=0 go build -o bin/lineval ./cmd/lineval
+	go build -o bin/lineval ./cmd/lineval
 
 test: ## Run the tests
 	go test -count=1 $(TEST_FLAGS) ./...

@@ -54,8 +54,7 @@ func (s *sandbox) runBlocks(page string, blocks []block) {
 		}
 		if b.calls("grpcurl") {
 			require.Contains(s.t, script, s.server, "%s: call localhost:50051", place)
-			grpcurl := enginetest.Build(s.t, "grpcurl", "-modfile=tools/go.mod", "github.com/fullstorydev/grpcurl/cmd/grpcurl")
-			s.program("grpcurl", "exec "+quote(grpcurl)+` "$@"`)
+			s.program("grpcurl", "exec "+quote(enginetest.Grpcurl(s.t))+` "$@"`)
 		}
 		output, exit := s.shell(script)
 		assert.Equal(s.t, b.exit, exit, "%s:\n%s\n%s", place, b.code, tail(output))

@@ -18,5 +18,8 @@ check-generated: ## Fail if the generated Go code differs from what the protos g
 		cmp -s "$$out/$$file" "$$file" || { echo "$$file is out of date: run make generate"; exit 1; }; \
 	done
 
+# SQLite's translated C has its own locks, and instrumenting it takes minutes.
+UNINSTRUMENTED := '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0 -l -dwarf=false'
+
 race: ## Run the tests of the concurrent packages under the race detector
-	go test -race -count=1 ./e2e ./client/... ./internal/budget/... ./internal/model/... ./internal/store/... ./internal/suite/...
+	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -count=1 ./e2e ./client/... ./internal/budget/... ./internal/model/... ./internal/store/... ./internal/suite/...

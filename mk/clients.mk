@@ -3,10 +3,11 @@ PYTHON ?= python3
 VENV := client/python/.venv
 NODE_MODULES := client/typescript/node_modules
 PROMPTFOO := client/typescript/test/promptfoo
+PYTHON_SCRIPTS := $(shell git ls-files '*.py' ':!client' 2>/dev/null)
 # The clients' tests take lineval from PATH.
 WITH_LINEVAL := PATH="$(CURDIR)/bin:$$PATH"
 
-.PHONY: api-docs generate-clients generate-python generate-typescript check-generated-clients vectors \
+.PHONY: client-tools api-docs generate-clients generate-python generate-typescript check-generated-clients vectors \
 	build-typescript lint-python lint-typescript test-clients test-python test-typescript test-integrations
 
 $(VENV)/installed: client/python/pyproject.toml client/python/requirements-dev.txt
@@ -18,6 +19,8 @@ $(VENV)/installed: client/python/pyproject.toml client/python/requirements-dev.t
 %/node_modules/installed: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund --loglevel=error
 	touch $@
+
+client-tools: $(VENV)/installed $(NODE_MODULES)/installed $(PROMPTFOO)/node_modules/installed
 
 generate: api-docs
 
@@ -50,10 +53,13 @@ build-typescript: $(NODE_MODULES)/installed
 
 lint-python: $(VENV)/installed ## Run ruff and mypy
 	cd client/python && .venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy
-	$(VENV)/bin/ruff check examples
+	$(VENV)/bin/ruff check --config client/python/pyproject.toml $(PYTHON_SCRIPTS)
+	$(VENV)/bin/ruff format --config client/python/pyproject.toml --check $(PYTHON_SCRIPTS)
+	$(VENV)/bin/mypy --strict --ignore-missing-imports --cache-dir client/python/.mypy_cache $(PYTHON_SCRIPTS)
 
 lint-typescript: build-typescript ## Run tsc, eslint and prettier
 	cd client/typescript && npm run -s lint
+	$(NODE_MODULES)/.bin/eslint --config client/typescript/eslint.config.js --global console bench/speed/peers/langgraph
 
 test-clients: test-python test-typescript test-integrations ## Test the Python and TypeScript clients and the integrations
 

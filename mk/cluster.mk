@@ -1,7 +1,7 @@
 .PHONY: build-cluster cluster cluster-stop cluster-test cluster-chaos cluster-bench
 
 build-cluster: ## Build bin/lineval-cluster
-	CGO_ENABLED=0 go build -o bin/lineval-cluster ./cmd/lineval-cluster
+	go build -o bin/lineval-cluster ./cmd/lineval-cluster
 
 cluster: build-cluster ## Run PostgreSQL, Temporal, two API servers and two workers, until Ctrl-C
 	@scripts/cluster up $(CLUSTER_FLAGS)

@@ -11,14 +11,14 @@ bench-docs: ## The same, and rewrite the tables in docs/speed.md
 	$(MAKE) bench BENCH_FLAGS="-write docs/speed.md $(BENCH_FLAGS)"
 
 bench-profile: bench-tools ## Show where lineval's CPU time goes in one PART of the benchmark (default b)
-	CGO_ENABLED=0 go build -tags profile -o bin/lineval-profile ./cmd/lineval
+	go build -tags profile -o bin/lineval-profile ./cmd/lineval
 	rm -rf bin/profiles && mkdir bin/profiles
 	LINEVAL_PROFILES=bin/profiles go run ./bench/speed -tools $(BENCH_TOOLS) -lineval bin/lineval-profile -langgraph=false -only $(or $(PART),b)
 	go tool pprof -top -cum -nodecount=80 bin/lineval-profile bin/profiles/cpu-*
 
 bench-tools: $(BENCH_TOOLS)/ghz
-	CGO_ENABLED=0 go build -o $(BENCH_TOOLS)/ ./bench/speed/mockmodel ./$(PEERS)/hello
-	CGO_ENABLED=0 go build -C $(PEERS)/bare -o $(BENCH_TOOLS)/bare
+	go build -o $(BENCH_TOOLS)/ ./bench/speed/mockmodel ./$(PEERS)/hello
+	go build -C $(PEERS)/bare -o $(BENCH_TOOLS)/bare
 	mkdir -p $(BENCH_TOOLS)/langgraph
 	cp $(PEERS)/langgraph/* $(BENCH_TOOLS)/langgraph
 	cd $(BENCH_TOOLS)/langgraph && npm install --no-audit --no-fund --loglevel=error

@@ -16,7 +16,7 @@ import (
 
 func TestGrpcurlNeedsNoFiles(t *testing.T) {
 	t.Parallel()
-	grpcurl := enginetest.Build(t, "grpcurl", "-modfile=tools/go.mod", "github.com/fullstorydev/grpcurl/cmd/grpcurl")
+	grpcurl := enginetest.Grpcurl(t)
 	server := enginetest.NewCLI(t).Serve()
 	try := func(method, request string) (string, error) {
 		output, err := exec.Command(grpcurl, "-plaintext", "-d", request, server.Address, method).CombinedOutput()

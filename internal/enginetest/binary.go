@@ -61,6 +61,15 @@ func Build(t testing.TB, name string, buildArgs ...string) string {
 	return path
 }
 
+// Grpcurl returns the path of the installed grpcurl, or else builds one.
+func Grpcurl(t testing.TB) string {
+	t.Helper()
+	if path, err := exec.LookPath("grpcurl"); err == nil {
+		return path
+	}
+	return Build(t, "grpcurl", "-modfile=tools/go.mod", "github.com/fullstorydev/grpcurl/cmd/grpcurl")
+}
+
 // CLI runs the built lineval with a database of its own and no provider.
 type CLI struct {
 	// DB is in LINEVAL_DB, and Env is added to the environment after it.

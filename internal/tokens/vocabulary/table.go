@@ -1,5 +1,5 @@
 // Package vocabulary holds OpenAI's o200k_base and cl100k_base vocabularies (see
-// NOTICE) as hash tables that are read in place in the binary, so that the first
+// NOTICE at the top) as hash tables that are read in place in the binary, so that the first
 // count loads nothing. `make vocabularies` rebuilds them.
 package vocabulary
 

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import tiktoken
-from tiktoken_ext import openai_public  # type: ignore[import-untyped]
+from tiktoken_ext import openai_public
 
 
 def load_ranks(url: str, expected_hash: str) -> dict[bytes, int]:
