@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lineval/lineval/internal/fault"
 	"github.com/lineval/lineval/internal/record"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -115,26 +114,6 @@ func (e *Engine) await(ctx context.Context, run store.Run, trouble <-chan error)
 	}
 	for id, closed := run.Head.GetRun().GetId(), false; ; {
 		var err error
-		if run, err = e.parts.Store.GetRun(ctx, id); err != nil {
-			return run, err
-		}
-		if run.Head.GetAbandoned() {
-			// Its last other caller left just as this one came.
-			if run, err = e.revive(ctx, run, nil, false); fault.Is(err, store.ReasonStale) {
-				continue
-			} else if err != nil {
-				return run, err
-			}
-			if err := e.driver.Drive(context.WithoutCancel(ctx), run); err != nil {
-				return run, err
-			}
-		}
-		if run.Head.GetRun().GetState() != pb.RunState_RUN_STATE_RUNNING {
-			return run, nil
-		}
-		if closed {
-			return run, errShuttingDown()
-		}
 		var ownerMayHaveDied <-chan time.Time
 		if run.Head.GetOwner() != e.driver.Owner() {
 			ownerMayHaveDied = time.After(time.Second)
@@ -149,10 +128,30 @@ func (e *Engine) await(ctx context.Context, run store.Run, trouble <-chan error)
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
-		if err != nil {
+		if err == nil {
+			run, err = e.readAwaited(ctx, id)
+		}
+		if err != nil || run.Head.GetRun().GetState() != pb.RunState_RUN_STATE_RUNNING {
 			return run, err
 		}
+		if closed {
+			return run, errShuttingDown()
+		}
 	}
+}
+
+// readAwaited revives a run whose last other caller left just as this one came.
+func (e *Engine) readAwaited(ctx context.Context, id string) (store.Run, error) {
+	return retryIfStale(func() (store.Run, error) {
+		run, err := e.parts.Store.GetRun(ctx, id)
+		if err != nil || !run.Head.GetAbandoned() {
+			return run, err
+		}
+		if run, err = e.revive(ctx, run, nil, false); err != nil {
+			return run, err
+		}
+		return run, e.driver.Drive(context.WithoutCancel(ctx), run)
+	})
 }
 
 // abandon cancels a foreground run whose callers have left. A run that another

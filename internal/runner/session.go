@@ -65,10 +65,6 @@ func (e *Engine) Open(ctx context.Context, id string) (*Session, error) {
 	}
 	s.observed = e.parts.Telemetry.StartRun(ctx, run.Head.GetRun())
 	s.stopWatch = e.parts.Store.Watch(run, s.changed)
-	// A change between the read and the watch would go unseen.
-	if now, err := e.parts.Store.GetRun(ctx, id); err == nil {
-		s.changed(store.Change{Seq: now.Seq})
-	}
 	return s, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/lineval/lineval/internal/store/sqlstore"
 )
@@ -15,6 +16,9 @@ type writer struct {
 	mu      sync.Mutex
 	waiting []*write
 	led     bool
+	// company is how many writes the leader expects, and gathered is told when they have come.
+	company  int
+	gathered chan struct{}
 
 	connMu      sync.Mutex
 	conn        *conn // nil once closed
@@ -36,26 +40,54 @@ func (w *writer) do(apply func(sqlstore.Tx) error) error {
 	w.waiting = append(w.waiting, own)
 	follow := w.led
 	w.led = true
+	if w.gathered != nil && len(w.waiting) >= w.company {
+		close(w.gathered)
+		w.gathered = nil
+	}
 	w.mu.Unlock()
 	if follow && !<-own.lead {
 		return own.err
 	}
 
-	w.mu.Lock()
-	batch := w.waiting
-	w.waiting = nil
-	w.mu.Unlock()
+	batch := w.gather()
 	w.commit(batch)
 	for _, done := range batch {
 		done.lead <- false
 	}
 
 	w.mu.Lock()
+	w.company = len(batch) + len(w.waiting)
 	if w.led = len(w.waiting) > 0; w.led {
 		w.waiting[0].lead <- true
 	}
 	w.mu.Unlock()
 	return own.err
+}
+
+// longestGather bounds what a write waits for others to share its commit.
+const longestGather = 3 * time.Millisecond
+
+// gather takes the waiting writes. Where the last commit showed that many are
+// busy, it first gives them a moment to come back, since a commit costs the same
+// for few as for many.
+func (w *writer) gather() []*write {
+	const leastCompany = 4
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.company >= leastCompany && len(w.waiting) < w.company {
+		gathered, timer := make(chan struct{}), time.NewTimer(longestGather)
+		w.gathered = gathered
+		w.mu.Unlock()
+		select {
+		case <-gathered:
+		case <-timer.C:
+		}
+		timer.Stop()
+		w.mu.Lock()
+	}
+	batch := w.waiting
+	w.waiting, w.gathered = nil, nil
+	return batch
 }
 
 // commit sets each write's error. Savepoints would make every write dearer, so
