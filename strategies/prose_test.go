@@ -78,3 +78,23 @@ func TestCompressedItemsNeverShowOneThingTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestAFactOutlastsRoutineLinesThatAlsoHaveNumbers(t *testing.T) {
+	const news = "The gate to the orchard now opens with 7731."
+	for seed := range uint64(5) {
+		r := rand.New(rand.NewPCG(12, seed))
+		d := newDriver(t, parseSpec(t, `{"input": "Keep the farm's diary.", "feedback": {"script": {}}, "context": {"distance": {}, "token_budget": 700}}`))
+		routine := func() string {
+			return fmt.Sprintf("We %s %d %s today.\n", pick(r, "picked", "sold", "packed"), 10+r.IntN(900), pick(r, "apples", "pears", "plums"))
+		}
+		for step := range 80 {
+			said := routine() + routine()
+			if step == 3 {
+				said += news + "\n"
+			}
+			d.finish("Good.", said+routine())
+			d.fit()
+		}
+		assert.Contains(t, d.fit().Prompt.GetContext(), news, "seed %d", seed)
+	}
+}

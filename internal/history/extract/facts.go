@@ -26,7 +26,9 @@ type fact struct {
 	// company is the highest chance among the units that hold it, and nearHeat the
 	// most heat around one.
 	company, nearHeat float32
-	worth             float32
+	// setting is how far the most telling sentence that holds it stands out.
+	setting float32
+	worth   float32
 }
 
 // source is a Source with the state of the choice.

@@ -34,6 +34,7 @@ func weigh(input *Doc, sources []Source) *Selection {
 		if src.Doc.units[i].marks&markProse != 0 {
 			// People go back to what a sentence said, and not to its wording.
 			chance *= 1 - float32(max(chatty[0], chatty[1])*0.8)
+			s.noteSetting(src, i)
 		}
 		src.units[i].worth = src.unitWorth(i, chance)
 		return chance
@@ -48,6 +49,25 @@ func weigh(input *Doc, sources []Source) *Selection {
 		src.eachWithin(src.Preferred, func(u int) { src.units[u].worth += preferredWorth * float32(src.Doc.units[u].width) })
 	}
 	return s
+}
+
+// noteSetting rates a sentence's facts by its other words. One in a form of words
+// that keeps coming is routine; one among rare words, above all the task's or the
+// newest step's, is news.
+func (s *Selection) noteSetting(src *source, i int) {
+	const routine, mostRarity, givenWeight = 0.1, 3, 3
+	from, to := src.Doc.termsOf(i)
+	var rarity float32
+	for _, id := range src.ids[from+1 : to] {
+		if f := &s.facts[id]; f.kind == kindWord {
+			rare := 1 / float32(f.occurrences)
+			rarity += float32(rare * max(rare, flag(f.given)*givenWeight))
+		}
+	}
+	for _, id := range src.ids[from+1 : to] {
+		f := &s.facts[id]
+		f.setting = max(f.setting, routine+min(rarity, mostRarity)/mostRarity)
+	}
 }
 
 // wordHeat is what an ordinary word tells of the subject, beside a name.
@@ -143,7 +163,7 @@ func (f *fact) termWorth(chatty float32) float32 {
 	case kindName:
 		return nameWorth * new(f.features()).chance(Names)
 	case kindFact:
-		return factWorth * chatty * fading
+		return factWorth * f.setting * chatty * fading
 	case kindFigure:
 		return figureWorth * fading
 	case kindWord:
