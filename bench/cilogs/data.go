@@ -1,19 +1,11 @@
 package main
 
 import (
-	"archive/tar"
-	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"strings"
 
-	"github.com/ulikunitz/xz"
+	"github.com/lineval/lineval/bench/internal/corpus"
 )
 
 // buildLog is a failed build's log, with the lines that explain the failure.
@@ -27,13 +19,9 @@ type buildLog struct {
 
 // load reads cilogs.tar.xz, or a folder that it was unpacked into.
 func load(name string) ([]buildLog, error) {
-	read := readArchive
-	if info, err := os.Stat(name); err == nil && info.IsDir() {
-		read = readFolder
-	}
-	files, err := read(name)
+	files, err := corpus.Files(name)
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
+		return nil, err
 	}
 	var logs []buildLog
 	for labels := json.NewDecoder(strings.NewReader(files["labels.jsonl"])); labels.More(); {
@@ -50,47 +38,4 @@ func load(name string) ([]buildLog, error) {
 		return nil, fmt.Errorf("%s has no labels.jsonl, or an empty one", name)
 	}
 	return logs, nil
-}
-
-func readArchive(name string) (map[string]string, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	unpacked, err := xz.NewReader(bufio.NewReader(file))
-	if err != nil {
-		return nil, err
-	}
-	files := map[string]string{}
-	for archive := tar.NewReader(unpacked); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return files, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		data, err := io.ReadAll(archive)
-		if err != nil {
-			return nil, err
-		}
-		files[path.Clean(header.Name)] = string(data)
-	}
-}
-
-func readFolder(name string) (map[string]string, error) {
-	names, err := fs.Glob(os.DirFS(name), "logs/*")
-	if err != nil {
-		return nil, err
-	}
-	files := map[string]string{}
-	for _, file := range append(names, "labels.jsonl") {
-		data, err := os.ReadFile(filepath.Join(name, file))
-		if err != nil {
-			return nil, err
-		}
-		files[file] = string(data)
-	}
-	return files, nil
 }

@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+
+	"github.com/lineval/lineval/bench/internal/corpus"
 )
 
 func main() {
@@ -16,7 +18,7 @@ func main() {
 	tokens := flag.Int("tokens", 0, "report sizes and times under distance at this budget of o200k_base tokens")
 	baselines := flag.Bool("baselines", true, "measure window and mask too")
 	flag.Parse()
-	transcripts, err := load(*data, *only)
+	transcripts, err := corpus.Transcripts(*data, *only)
 	switch {
 	case err != nil:
 	case *train != "":

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"unicode/utf8"
 
+	"github.com/lineval/lineval/bench/internal/corpus"
 	"github.com/lineval/lineval/strategies"
 )
 
@@ -53,7 +54,7 @@ func mentionsOf(text string) mentions {
 }
 
 // lookBacks returns what each output repeats from an earlier item, and not from the input.
-func lookBacks(t *transcript) []mentions {
+func lookBacks(t *corpus.Transcript) []mentions {
 	input, earlier := mentionsOf(t.Input), mentionsOf("")
 	all := make([]mentions, len(t.Outputs))
 	for i, output := range t.Outputs {
@@ -98,7 +99,7 @@ func (s score) String() string {
 }
 
 // measure scores the steps at which the whole history no longer fits.
-func measure(t *transcript, wanted []mentions, strategy string, room int) (s score, err error) {
+func measure(t *corpus.Transcript, wanted []mentions, strategy string, room int) (s score, err error) {
 	whole, before := 0, ""
 	err = replay(t, withRoom(strategy, t, room), func(step int, fitted strategies.Fitted) {
 		var texts []string
@@ -131,7 +132,7 @@ func sharedStart(a, b string) string {
 	return strings.ToValidUTF8(b[:n], "")
 }
 
-func printRecall(transcripts []*transcript, baselines bool) error {
+func printRecall(transcripts []*corpus.Transcript, baselines bool) error {
 	wanted := make([][]mentions, len(transcripts))
 	for i, t := range transcripts {
 		wanted[i] = lookBacks(t)
@@ -151,7 +152,7 @@ func printRecall(transcripts []*transcript, baselines bool) error {
 				if err != nil {
 					return err
 				}
-				for _, group := range []string{"", t.repository()} {
+				for _, group := range []string{"", t.Repository()} {
 					sums := scores[group]
 					sums[r].add(s)
 					scores[group] = sums

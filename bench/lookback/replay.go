@@ -5,6 +5,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/lineval/lineval/bench/internal/corpus"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies"
 	"github.com/lineval/lineval/strategies/distill"
@@ -21,7 +22,7 @@ func strategyNamed(name string) *pb.ContextStrategy {
 }
 
 // withRoom is a strategy with its defaults, and a budget of the input and room more characters.
-func withRoom(name string, t *transcript, room int) *pb.ContextStrategy {
+func withRoom(name string, t *corpus.Transcript, room int) *pb.ContextStrategy {
 	strategy := strategyNamed(name)
 	strategy.Tokenizer, strategy.TokenBudget = "chars", int32(utf8.RuneCountInString(t.Input)+room)
 	return strategy
@@ -29,11 +30,8 @@ func withRoom(name string, t *transcript, room int) *pb.ContextStrategy {
 
 // replay runs a transcript as a script eval with script feedback, and visits
 // each step's prompt. Steps count from 0 here.
-func replay(t *transcript, strategy *pb.ContextStrategy, visit func(step int, fitted strategies.Fitted)) error {
-	script := func(texts []string) *pb.Eval {
-		return &pb.Eval{Kind: &pb.Eval_Script{Script: &pb.ScriptEval{Outputs: texts}}}
-	}
-	history, err := strategies.NewHistory(&pb.RunSpec{Input: &t.Input, Eval: script(t.Outputs), Feedback: script(t.Feedback), Context: strategy})
+func replay(t *corpus.Transcript, strategy *pb.ContextStrategy, visit func(step int, fitted strategies.Fitted)) error {
+	history, err := strategies.NewHistory(t.Spec(strategy))
 	if err != nil {
 		return fmt.Errorf("%s: %w", t.ID, err)
 	}
@@ -58,7 +56,7 @@ func replay(t *transcript, strategy *pb.ContextStrategy, visit func(step int, fi
 	return nil
 }
 
-func printPrompts(transcripts []*transcript, at int) error {
+func printPrompts(transcripts []*corpus.Transcript, at int) error {
 	for _, t := range transcripts {
 		err := replay(t, withRoom("distance", t, rooms[0]), func(step int, fitted strategies.Fitted) {
 			if step+1 != at {
@@ -80,7 +78,7 @@ func printPrompts(transcripts []*transcript, at int) error {
 	return nil
 }
 
-func printCosts(transcripts []*transcript, budget int) error {
+func printCosts(transcripts []*corpus.Transcript, budget int) error {
 	strategy := strategyNamed("distance")
 	strategy.TokenBudget = int32(budget)
 	var steps, compactions, largest, noteBytes int

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lineval/lineval/bench/internal/corpus"
 	"github.com/lineval/lineval/internal/history/extract"
 	"github.com/lineval/lineval/internal/history/layout"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -30,7 +31,7 @@ type example struct {
 }
 
 // writeWeights fits, for lines and for names, the chance that coming outputs repeat one.
-func writeWeights(path string, transcripts []*transcript) error {
+func writeWeights(path string, transcripts []*corpus.Transcript) error {
 	var examples [extract.Models][]example
 	for _, t := range transcripts {
 		addExamples(&examples, t)
@@ -54,7 +55,7 @@ func writeWeights(path string, transcripts []*transcript) error {
 	return os.WriteFile(path, formatted, 0o644)
 }
 
-func addExamples(examples *[extract.Models][]example, t *transcript) {
+func addExamples(examples *[extract.Models][]example, t *corpus.Transcript) {
 	input, wanted := extract.Analyze(t.Input), lookBacks(t)
 	var sources []extract.Source
 	unused := 0

@@ -7,15 +7,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lineval/lineval/bench/internal/corpus"
 	"github.com/lineval/lineval/internal/tokens"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies/distill"
@@ -29,24 +32,15 @@ func (b *bench) hasData() bool {
 	return err == nil
 }
 
-// unpack returns the paths and contents of an archive's files that match a pattern.
-func (b *bench) unpack(archive, pattern string) (paths []string, contents [][]byte, err error) {
-	folder := filepath.Join(b.scratch, archive)
-	if os.Mkdir(folder, 0o700) == nil {
-		if output, err := exec.Command("tar", "-xf", filepath.Join(b.data, archive), "-C", folder).CombinedOutput(); err != nil {
-			return nil, nil, fmt.Errorf("tar: %w: %s", err, output)
+// logs returns the CI logs, in order of name.
+func (b *bench) logs() (texts []string, err error) {
+	files, err := corpus.Files(filepath.Join(b.data, "cilogs.tar.xz"))
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if strings.HasSuffix(name, ".log") {
+			texts = append(texts, files[name])
 		}
 	}
-	if paths, _ = filepath.Glob(filepath.Join(folder, pattern)); len(paths) == 0 {
-		return nil, nil, fmt.Errorf("%s has no %s", archive, pattern)
-	}
-	contents = make([][]byte, len(paths))
-	for i, path := range paths {
-		if contents[i], err = os.ReadFile(path); err != nil {
-			return nil, nil, err
-		}
-	}
-	return paths, contents, nil
+	return texts, err
 }
 
 // prose is GSM8K's questions and worked answers.
@@ -67,22 +61,18 @@ func (b *bench) prose() (texts []string, err error) {
 
 // code is what a coding agent's commands printed: mostly Python source.
 func (b *bench) code() (texts []string, err error) {
-	_, files, err := b.unpack("transcripts.tar.xz", "*.json")
-	for _, file := range files {
-		var transcript struct{ Feedback []string }
-		if err := json.Unmarshal(file, &transcript); err != nil {
-			return nil, err
-		}
-		texts = append(texts, transcript.Feedback...)
+	transcripts, err := corpus.Transcripts(filepath.Join(b.data, "transcripts.tar.xz"), "")
+	for _, t := range transcripts {
+		texts = append(texts, t.Feedback...)
 	}
 	return texts, err
 }
 
 // someLogs is every tenth CI log.
 func (b *bench) someLogs() (texts []string, err error) {
-	_, files, err := b.unpack("cilogs.tar.xz", "logs/*.log")
+	files, err := b.logs()
 	for i := 0; i < len(files); i += 10 {
-		texts = append(texts, strings.ToValidUTF8(string(files[i]), "\ufffd"))
+		texts = append(texts, strings.ToValidUTF8(files[i], "\ufffd"))
 	}
 	return texts, err
 }
@@ -99,15 +89,15 @@ func (b *bench) countTokens() error {
 	if !b.hasData() {
 		return nil
 	}
-	for _, corpus := range []struct {
+	for _, kind := range []struct {
 		name string
 		read func() ([]string, error)
 	}{{"prose", b.prose}, {"code", b.code}, {"logs", b.someLogs}} {
-		texts, err := corpus.read()
+		texts, err := kind.read()
 		if err != nil {
 			return err
 		}
-		if err := b.compareCounts(counter, corpus.name, texts); err != nil {
+		if err := b.compareCounts(counter, kind.name, texts); err != nil {
 			return err
 		}
 	}
@@ -156,13 +146,18 @@ func (b *bench) distillLogs() error {
 	if !b.hasData() {
 		return nil
 	}
-	paths, logs, err := b.unpack("cilogs.tar.xz", "logs/*.log")
+	logs, err := b.logs()
 	if err != nil {
 		return err
 	}
 	megabytes := 0.0
-	for _, text := range logs {
+	paths := make([]string, len(logs))
+	for i, text := range logs {
 		megabytes += float64(len(text)) / 1e6
+		paths[i] = filepath.Join(b.scratch, fmt.Sprint(i, ".log"))
+		if err := os.WriteFile(paths[i], []byte(text), 0o600); err != nil {
+			return err
+		}
 	}
 	var ours, greps []used
 	for range b.repeats {
@@ -185,12 +180,12 @@ func (b *bench) distillLogs() error {
 	return nil
 }
 
-func distillAll(logs [][]byte) error {
+func distillAll(logs []string) error {
 	var group errgroup.Group
 	group.SetLimit(2)
 	for _, text := range logs {
 		group.Go(func() error {
-			_, err := distill.Offline(&pb.DistillRequest{Source: &pb.DistillRequest_Data{Data: text}})
+			_, err := distill.Offline(&pb.DistillRequest{Source: &pb.DistillRequest_Data{Data: []byte(text)}})
 			return err
 		})
 	}

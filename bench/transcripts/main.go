@@ -4,24 +4,18 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
+	"github.com/lineval/lineval/bench/internal/corpus"
 	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/client/embedded"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
-
-type transcript struct {
-	ID, Input         string
-	Outputs, Feedback []string
-}
 
 type figures struct {
 	steps, rawTokens, largestPrompt, compactions, peeked int
@@ -44,13 +38,6 @@ func run(ctx context.Context, data string, budget int) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if output, err := exec.Command("tar", "-xf", filepath.Join(data, "transcripts.tar.xz"), "-C", dir).CombinedOutput(); err != nil {
-		return fmt.Errorf("unpacking: %w: %s", err, output)
-	}
-	archive, err := filepath.Glob(filepath.Join(dir, "*.json"))
-	if err != nil {
-		return err
-	}
 	c, err := embedded.Open(ctx, embedded.Options{Database: filepath.Join(dir, "lineval.db")})
 	if err != nil {
 		return err
@@ -59,35 +46,27 @@ func run(ctx context.Context, data string, budget int) (err error) {
 
 	fmt.Println("| Transcripts | Steps | Raw tokens | Largest prompt | Compactions | Folded items read back | Time to run |")
 	fmt.Println("|---|---|---|---|---|---|---|")
-	for _, row := range []struct {
-		name  string
-		paths []string
-	}{{"transcript.json", []string{filepath.Join(data, "transcript.json")}}, {fmt.Sprint("all ", len(archive)), archive}} {
+	for _, name := range []string{"transcript.json", "transcripts.tar.xz"} {
+		transcripts, err := corpus.Transcripts(filepath.Join(data, name), "")
+		if err != nil {
+			return err
+		}
 		var f figures
-		for _, path := range row.paths {
-			if err := replay(ctx, c, path, budget, &f); err != nil {
-				return fmt.Errorf("%s: %w", filepath.Base(path), err)
+		for _, t := range transcripts {
+			if err := replay(ctx, c, t, budget, &f); err != nil {
+				return fmt.Errorf("%s: %w", t.ID, err)
 			}
 		}
-		fmt.Printf("| %s | %d | %d | %d | %d | %d | %.2f s |\n", row.name, f.steps, f.rawTokens, f.largestPrompt, f.compactions, f.peeked, f.time.Seconds())
+		fmt.Printf("| %d in %s | %d | %d | %d | %d | %d | %.2f s |\n",
+			len(transcripts), name, f.steps, f.rawTokens, f.largestPrompt, f.compactions, f.peeked, f.time.Seconds())
 	}
 	return nil
 }
 
-func replay(ctx context.Context, c *client.Client, path string, budget int, f *figures) error {
-	var t transcript
-	file, err := os.ReadFile(path)
-	if err = errors.Join(err, json.Unmarshal(file, &t)); err != nil {
-		return err
-	}
-	script := func(texts []string) *pb.Eval {
-		return &pb.Eval{Kind: &pb.Eval_Script{Script: &pb.ScriptEval{Outputs: texts}}}
-	}
+func replay(ctx context.Context, c *client.Client, t *corpus.Transcript, budget int, f *figures) error {
+	distance := &pb.ContextStrategy{Kind: &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}, TokenBudget: int32(budget)}
 	began := time.Now()
-	run, err := c.Run(ctx, &pb.RunSpec{
-		Input: &t.Input, Eval: script(t.Outputs), Feedback: script(t.Feedback), Limits: &pb.Limits{MaxSteps: 1000},
-		Context: &pb.ContextStrategy{Kind: &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}, TokenBudget: int32(budget)},
-	}, nil)
+	run, err := c.Run(ctx, t.Spec(distance), nil)
 	f.time += time.Since(began)
 	if err != nil {
 		return err
