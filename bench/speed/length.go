@@ -16,7 +16,7 @@ const flat = 1.25
 func (b *bench) tenTimesLonger() error {
 	lineval, longer := b.ours(), workB
 	longer.steps *= 10
-	costs, err := b.medians(entry{"B again", lineval, workB}, entry{"B at 10,000 steps", lineval, longer})
+	costs, err := b.medians(entry{"B, taking turns with the next", lineval, workB}, entry{"B at 10,000 steps", lineval, longer})
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func main() {
 	flag.StringVar(&b.lineval, "lineval", "bin/lineval", "the binary to measure")
 	flag.StringVar(&b.tools, "tools", "", "the folder in which `make bench` built the peers")
 	flag.StringVar(&b.data, "data", "../shared/data", "the folder of real texts; without it, their rows are left out")
-	flag.IntVar(&b.repeats, "repeats", 5, "how many measurements each median is taken from")
+	flag.IntVar(&b.repeats, "repeats", 11, "how many measurements each median is taken from")
 	flag.BoolVar(&b.langGraph, "langgraph", true, "measure LangGraph too, which takes most of the time")
 	only := flag.String("only", strings.Join(names, ","), "the parts to run")
 	page := flag.String("write", "", "a Markdown page whose tables to replace")

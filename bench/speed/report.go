@@ -22,19 +22,20 @@ func (r *report) add(work, target string, met bool, format string, args ...any) 
 	fmt.Fprintf(&r.targets, "| %s | %s | %s | %s |\n", work, target, fmt.Sprintf(format, args...), verdict)
 }
 
-func (r *report) addCost(work, name string, c cost) {
+func (r *report) addCost(work, name string, c, cheapest, dearest cost) {
 	database := "none"
 	if c.databaseBytes > 0 {
 		database = mebibytes(c.databaseBytes)
 	}
-	fmt.Fprintf(&r.costs, "| %s | %s | %.3f | %.3f | %s | %s | %.1f kB |\n",
-		work, name, c.cpuMillis, c.wallMillis, mebibytes(c.peakBytes), database, c.requestBytes/1000)
+	fmt.Fprintf(&r.costs, "| %s | %s | %.2f (%.2f to %.2f) | %.2f | %s | %s | %.1f kB |\n",
+		work, name, c.cpuMillis, cheapest.cpuMillis, dearest.cpuMillis, c.wallMillis,
+		mebibytes(c.peakBytes), database, c.requestBytes/1000)
 }
 
 func (r *report) markdown() string {
 	text := "| Work | Target | Measured | |\n|---|---|---|---|\n" + r.targets.String()
 	if r.costs.Len() > 0 {
-		text += "\n| Work | Program | CPU ms a step | Wall ms a step | Peak memory | Database | Mean request |\n" +
+		text += "\n| Work | Program | CPU ms a step (range) | Wall ms a step | Peak memory | Database | Mean request |\n" +
 			"|---|---|--:|--:|--:|--:|--:|\n" + r.costs.String()
 	}
 	var kibibytes float64

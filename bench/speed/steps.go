@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -148,7 +149,8 @@ func (b *bench) medians(entries ...entry) ([]cost, error) {
 			databaseBytes: medianOf(all, func(c cost) float64 { return c.databaseBytes }),
 			requestBytes:  all[0].requestBytes,
 		}
-		b.report.addCost(entries[i].label, entries[i].name, middles[i])
+		slices.SortFunc(all, func(x, y cost) int { return cmp.Compare(x.cpuMillis, y.cpuMillis) })
+		b.report.addCost(entries[i].label, entries[i].name, middles[i], all[0], all[len(all)-1])
 	}
 	return middles, nil
 }
