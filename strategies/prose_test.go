@@ -98,3 +98,27 @@ func TestAFactOutlastsRoutineLinesThatAlsoHaveNumbers(t *testing.T) {
 		assert.Contains(t, d.fit().Prompt.GetContext(), news, "seed %d", seed)
 	}
 }
+
+func TestALineThatAnswersTheTaskOutlastsAHugeItem(t *testing.T) {
+	const answer = "Descaling the kettle takes vinegar and a little patience."
+	for seed := range uint64(5) {
+		r, english := rand.New(rand.NewPCG(13, seed)), languages["English"]
+		d := newDriver(t, parseSpec(t, `{"input": "How is the kettle descaled?", "context": {"distance": {}, "token_budget": 900}}`))
+		for step := range 12 {
+			lines := []string{chatter(r), english.smallTalk(r), chatter(r)}
+			if step == 1 {
+				lines[1] = answer
+			}
+			d.finish(strings.Join(lines, "\n"))
+			d.fit()
+		}
+		var huge strings.Builder
+		for n := range 400 {
+			fmt.Fprintf(&huge, "    setting_%d = load_value(%d)\n", r.IntN(1e6), n)
+		}
+		d.finish(huge.String())
+		shown := d.fit().Prompt
+		assert.Contains(t, shown.GetContext(), answer, "seed %d", seed)
+		assert.Less(t, d.items()[12].GetTokenCount(), int32(500), "seed %d", seed)
+	}
+}

@@ -78,6 +78,7 @@ func Select(input *Doc, sources []Source, costs Costs, room int) *Selection {
 		s.seed()
 		s.fill()
 	}
+	s.growFree()
 	s.useLeftover()
 	return s
 }

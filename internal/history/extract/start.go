@@ -2,6 +2,10 @@ package extract
 
 import pb "github.com/lineval/lineval/proto/lineval/v1"
 
+// freeShare is the most of the room that a Free source gets while others want
+// it, since what they lose by folding never comes back.
+const freeShare = 0.6
+
 // start clears the choice, and takes what the tiers and forced spans call for.
 func (s *Selection) start() {
 	s.spent, s.picks = 0, nil
@@ -10,6 +14,9 @@ func (s *Selection) start() {
 	}
 	for i := range s.sources {
 		s.sources[i].reset(s.costs)
+		if s.sources[i].Use == Free && len(s.sources) > 1 {
+			s.sources[i].limit = freeShare * s.room
+		}
 	}
 	for i := range s.sources {
 		switch src := &s.sources[i]; {
@@ -23,6 +30,17 @@ func (s *Selection) start() {
 		}
 	}
 	s.picks, s.forced = s.picks[:0], s.spent
+}
+
+// growFree lets a Free source have the room that the others have left.
+func (s *Selection) growFree() {
+	for i := range s.sources {
+		if src := &s.sources[i]; src.Use == Free && len(s.sources) > 1 {
+			src.limit = src.limitAt(src.tier, s.costs)
+			s.seed()
+			s.fill()
+		}
+	}
 }
 
 // showHeld gives an item at a lighter tier at least its best lines, if the

@@ -2,7 +2,6 @@ package extract
 
 import (
 	"math"
-	"strings"
 
 	"github.com/lineval/lineval/internal/history/layout"
 )
@@ -16,6 +15,8 @@ const (
 	factWorth   = 0.4
 	figureWorth = 0.002
 	wordWorth   = 0.012
+	// taskWorth is shared among the input's words, so a short question says most about what matters.
+	taskWorth = 3
 	// troubleWorth is for a line of feedback that reports an error.
 	troubleWorth = 0.05
 	// plainWorth is for each 50 bytes of anything new.
@@ -29,6 +30,7 @@ const (
 func weigh(input *Doc, sources []Source) *Selection {
 	s := gather(input, sources)
 	chatty := s.chattiness()
+	perTaskWord := taskWordWorths(input, sources)
 	s.eachUnit(func(src *source, i int, features *Features) float32 {
 		chance := features.chance(Model(src.role))
 		if src.Doc.units[i].marks&markProse != 0 {
@@ -36,7 +38,7 @@ func weigh(input *Doc, sources []Source) *Selection {
 			chance *= 1 - float32(max(chatty[0], chatty[1])*0.8)
 			s.noteSetting(src, i)
 		}
-		src.units[i].worth = src.unitWorth(i, chance)
+		src.units[i].worth = src.unitWorth(i, chance) + float32(perTaskWord[src.role]*s.taskWords(src, i))
 		return chance
 	})
 	for i := range s.facts {
@@ -49,25 +51,6 @@ func weigh(input *Doc, sources []Source) *Selection {
 		src.eachWithin(src.Preferred, func(u int) { src.units[u].worth += preferredWorth * float32(src.Doc.units[u].width) })
 	}
 	return s
-}
-
-// noteSetting rates a sentence's facts by its other words. One in a form of words
-// that keeps coming is routine; one among rare words, above all the task's or the
-// newest step's, is news.
-func (s *Selection) noteSetting(src *source, i int) {
-	const routine, mostRarity, givenWeight = 0.1, 3, 3
-	from, to := src.Doc.termsOf(i)
-	var rarity float32
-	for _, id := range src.ids[from+1 : to] {
-		if f := &s.facts[id]; f.kind == kindWord {
-			rare := 1 / float32(f.occurrences)
-			rarity += float32(rare * max(rare, flag(f.given)*givenWeight))
-		}
-	}
-	for _, id := range src.ids[from+1 : to] {
-		f := &s.facts[id]
-		f.setting = max(f.setting, routine+min(rarity, mostRarity)/mostRarity)
-	}
 }
 
 // wordHeat is what an ordinary word tells of the subject, beside a name.
@@ -126,37 +109,6 @@ func (s *source) unitWorth(i int, chance float32) float32 {
 	return worth + float32(perLine*float32(u.width))/50
 }
 
-// chattiness is near 1 for a role whose texts are a conversation, and small
-// where they are code, logs, or thoughts about those.
-func (s *Selection) chattiness() (chatty [2]float32) {
-	var prose, all [2]int
-	for i := range s.sources {
-		src := &s.sources[i]
-		for _, u := range src.Doc.units {
-			// A short line, such as a greeting or a list's item, could be either.
-			const telling = 30
-			if u.marks&markProse != 0 && u.marks&(markFenced|markIndented) == 0 {
-				prose[src.role] += int(u.width)
-			} else if u.width < telling && u.marks&(markFenced|markIndented) == 0 {
-				continue
-			}
-			all[src.role] += int(u.width)
-		}
-	}
-	// The outputs are a conversation only if the feedback is one too.
-	prose[0], all[0] = prose[0]+prose[1], all[0]+all[1]
-	for role := range chatty {
-		const least = 0.03
-		share := float32(prose[role]) / float32(max(all[role], 1))
-		chatty[role] = max(share*share*share*share, least)
-	}
-	// What the user says matters more than what was said back.
-	if all[1] > 0 {
-		chatty[0] /= 2
-	}
-	return chatty
-}
-
 func (f *fact) termWorth(chatty float32) float32 {
 	fading := 1 / (1 + log2(f.lastSeen()+1)/4)
 	switch f.kind {
@@ -190,33 +142,6 @@ func (s *source) eachWithin(spans []layout.Span, visit func(i int)) {
 		}
 		if spans[0].Start <= middle {
 			visit(i)
-		}
-	}
-}
-
-// Examples visits each line and name that could be chosen, for fitting the weights.
-func Examples(input *Doc, sources []Source, visit func(m Model, text string, features *Features)) {
-	s := gather(input, sources)
-	s.eachUnit(func(src *source, i int, features *Features) float32 {
-		from, _ := src.Doc.termsOf(i)
-		if u := src.Doc.units[i]; !s.facts[src.ids[from]].given {
-			visit(Model(src.role), strings.TrimSpace(src.Doc.text[u.start:u.end]), features)
-		}
-		return features.chance(Model(src.role))
-	})
-	names := map[uint32]string{}
-	for _, src := range sources {
-		for text := src.Doc.text; text != ""; {
-			word := scanWord(text, 0)
-			if word.joined {
-				names[word.identity(kindName)] = text[:word.end]
-			}
-			text = text[max(word.end, 1):]
-		}
-	}
-	for i := range s.facts {
-		if f := &s.facts[i]; f.kind == kindName && !f.given {
-			visit(Names, names[f.hash], new(f.features()))
 		}
 	}
 }
