@@ -17,22 +17,6 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// holdAt answers as ramble does, but holds the request of one index until it is
-// given up or released.
-func holdAt(index int) (reply func(modeltest.Request) modeltest.Response, held, release chan struct{}) {
-	held, release = make(chan struct{}), make(chan struct{})
-	return func(req modeltest.Request) modeltest.Response {
-		if req.Index == index {
-			close(held)
-			select {
-			case <-release:
-			case <-req.Context.Done():
-			}
-		}
-		return ramble(req)
-	}, held, release
-}
-
 const fourCalls = `{input: q, eval: {model: {name: m}}, limits: {max_steps: 4}}`
 
 func TestARunIDIsAnIdempotencyKey(t *testing.T) {
@@ -52,7 +36,7 @@ func TestARunIDIsAnIdempotencyKey(t *testing.T) {
 }
 
 func TestARunIsCancelledWhenItsLastCallerLeaves(t *testing.T) {
-	reply, held, _ := holdAt(2)
+	reply, held, _ := modeltest.HoldAt(2, ramble)
 	e, fake := startWithModel(t, reply)
 	ctx, leave := context.WithCancel(t.Context())
 	go func() {
@@ -71,7 +55,7 @@ func TestARunIsCancelledWhenItsLastCallerLeaves(t *testing.T) {
 }
 
 func TestOnlyResumeUndoesCancel(t *testing.T) {
-	reply, held, _ := holdAt(1)
+	reply, held, _ := modeltest.HoldAt(1, ramble)
 	e, fake := startWithModel(t, reply)
 	id := e.background(fourCalls)
 	<-held
@@ -120,7 +104,7 @@ func TestAResumedRunGoesOnFromItsOwnState(t *testing.T) {
 }
 
 func TestAShutdownCancelsNothingAndItsCallerJoinsAgain(t *testing.T) {
-	reply, held, _ := holdAt(2)
+	reply, held, _ := modeltest.HoldAt(2, ramble)
 	e, fake := startWithModel(t, reply)
 	result := make(chan *pb.Run)
 	go func() {
@@ -135,7 +119,7 @@ func TestAShutdownCancelsNothingAndItsCallerJoinsAgain(t *testing.T) {
 }
 
 func TestARestartResumesBackgroundRuns(t *testing.T) {
-	reply, held, _ := holdAt(2)
+	reply, held, _ := modeltest.HoldAt(2, ramble)
 	e, fake := startWithModel(t, reply)
 	id := e.background(fourCalls)
 	<-held

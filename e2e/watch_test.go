@@ -13,6 +13,7 @@ import (
 	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/internal/config"
 	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/model/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -27,7 +28,7 @@ func event(resp *pb.WatchRunResponse) string {
 }
 
 func TestWatchGivesEveryStepOnceFromAnyPointAndAcrossARestart(t *testing.T) {
-	reply, held, _ := holdAt(2)
+	reply, held, _ := modeltest.HoldAt(2, ramble)
 	e, fake := startWithModel(t, reply)
 	id := e.background(fourCalls)
 	<-held
@@ -71,7 +72,7 @@ func TestWatchSendsHeartbeatsAndEachWait(t *testing.T) {
 }
 
 func TestAWatcherThatDoesNotReadHoldsNothingUp(t *testing.T) {
-	reply, held, release := holdAt(0)
+	reply, held, release := modeltest.HoldAt(0, ramble)
 	e, _ := startWithModel(t, reply)
 	// The steps come to far more than the stream's flow-control window.
 	id := e.background(`{input: ` + strings.Repeat("x", 100_000) + `, eval: {model: {name: m, prompt: hi}},

@@ -23,19 +23,8 @@ import (
 
 const fourCalls = `{input: a private prompt, eval: {model: {name: m}}, limits: {max_steps: 4}}`
 
-// holdAt holds the request of one index until it is given up or released.
-func holdAt(index int) (reply func(modeltest.Request) modeltest.Response, held, release chan struct{}) {
-	held, release = make(chan struct{}), make(chan struct{})
-	return func(req modeltest.Request) modeltest.Response {
-		if req.Index == index {
-			close(held)
-			select {
-			case <-release:
-			case <-req.Context.Done():
-			}
-		}
-		return modeltest.Response{Text: "a private reply"}
-	}, held, release
+func privateReply(modeltest.Request) modeltest.Response {
+	return modeltest.Response{Text: "a private reply"}
 }
 
 func runOf(t *testing.T, cli *enginetest.CLI, id string) *pb.Run {
@@ -52,7 +41,7 @@ func TestAnInterruptedOrKilledRunIsResumed(t *testing.T) {
 	for signal, state := range map[syscall.Signal]pb.RunState{
 		syscall.SIGINT: pb.RunState_RUN_STATE_CANCELLED, syscall.SIGKILL: pb.RunState_RUN_STATE_RUNNING,
 	} {
-		reply, held, _ := holdAt(2)
+		reply, held, _ := modeltest.HoldAt(2, privateReply)
 		cli, fake := withModel(t, reply)
 		var stderr bytes.Buffer
 		cmd := cli.Command("run", file(t, "s.yaml", fourCalls), "--id", "r")
@@ -72,7 +61,7 @@ func TestAnInterruptedOrKilledRunIsResumed(t *testing.T) {
 }
 
 func TestSigtermLetsTheCallInFlightFinishAndTheNextServerGoesOn(t *testing.T) {
-	reply, held, release := holdAt(1)
+	reply, held, release := modeltest.HoldAt(1, privateReply)
 	cli, fake := withModel(t, reply)
 	server := cli.Serve("--log-level", "debug")
 	succeeds(t, cli.Run("run", file(t, "s.yaml", fourCalls), "--id", "r", "--background", "--server", server.Address))
@@ -100,7 +89,7 @@ func TestSigtermLetsTheCallInFlightFinishAndTheNextServerGoesOn(t *testing.T) {
 }
 
 func TestACLIAndAServerShareOneFile(t *testing.T) {
-	reply, held, _ := holdAt(1)
+	reply, held, _ := modeltest.HoldAt(1, privateReply)
 	cli, fake := withModel(t, reply)
 	driving := cli.Command("run", file(t, "s.yaml", fourCalls), "--id", "r")
 	require.NoError(t, driving.Start())
@@ -118,7 +107,7 @@ func TestACLIAndAServerShareOneFile(t *testing.T) {
 }
 
 func TestRunsPastTheCapQueue(t *testing.T) {
-	reply, held, release := holdAt(0)
+	reply, held, release := modeltest.HoldAt(0, privateReply)
 	cli, fake := withModel(t, reply)
 	server := cli.Serve("--max-runs", "1")
 	for _, id := range []string{"first", "second"} {

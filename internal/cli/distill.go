@@ -243,14 +243,3 @@ func parseTextUnit(name string) (pb.TextUnit, error) {
 	}
 	return 0, usageError("--unit must be line, record or sentence, not %q", name)
 }
-
-func unitNoun(unit pb.TextUnit) string {
-	switch unit {
-	case pb.TextUnit_TEXT_UNIT_RECORD:
-		return "record"
-	case pb.TextUnit_TEXT_UNIT_SENTENCE:
-		return "sentence"
-	default:
-		return "line"
-	}
-}

@@ -75,7 +75,7 @@ func (d *distiller) footer(reply *pb.DistillResponse, inputSize int64) {
 	}
 	gap, gaps := largestGap(reply.GetKept(), reply.GetTotalCount())
 	peek := []string{"peek", reply.GetHandle(), fmt.Sprintf("%d-%d", gap.GetFirst(), gap.GetLast())}
-	noun := unitNoun(reply.GetUnit())
+	noun := units.Noun(reply.GetUnit())
 	if reply.GetUnit() != pb.TextUnit_TEXT_UNIT_LINE {
 		peek = append(peek, "--unit", noun)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lineval/lineval/internal/units"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -38,7 +39,7 @@ func newPeekCommand(app *app) *cobra.Command {
 				return err
 			}
 			if numbered && req.GetUnit() > pb.TextUnit_TEXT_UNIT_LINE {
-				return usageError("--numbers works on lines, not on %ss", unitNoun(req.GetUnit()))
+				return usageError("--numbers works on lines, not on %ss", units.Noun(req.GetUnit()))
 			}
 			if cmd.Flags().Changed("page-size") && req.GetPageSize() < 1 {
 				return usageError("--page-size must be at least 1, not %d", req.GetPageSize())
@@ -101,7 +102,7 @@ func (a *app) peek(cmd *cobra.Command, req *pb.PeekRequest, numbered bool) error
 		return a.printJSON(cmd, out.joined())
 	}
 	if total := page.GetTotalLines(); req.GetFirstLine() > total {
-		return fmt.Errorf("there is no %s %d: the text has %d", unitNoun(req.GetUnit()), req.GetFirstLine(), total)
+		return fmt.Errorf("there is no %s %d: the text has %d", units.Noun(req.GetUnit()), req.GetFirstLine(), total)
 	}
 	if req.GetPageToken() != "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "lineval: there is more. To read on, add --page-token=%s\n", req.GetPageToken())

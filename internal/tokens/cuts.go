@@ -1,13 +1,17 @@
 package tokens
 
-import "unicode/utf8"
+import (
+	"unicode/utf8"
+
+	"github.com/lineval/lineval/internal/units"
+)
 
 // LastBoundary returns an offset i near the end of text such that, for every
 // more, Count(text+more) == Count(text[:i]) + Count(text[i:]+more). It is 0 if
 // there is no other.
 func (c *Counter) LastBoundary(text string) int {
 	if c.table == nil {
-		if last := runeStart(text, max(len(text)-1, 0)); !utf8.FullRuneInString(text[last:]) {
+		if last := units.RuneStart(text, max(len(text)-1, 0)); !utf8.FullRuneInString(text[last:]) {
 			return last
 		}
 		return len(text)
@@ -69,7 +73,7 @@ func (c *Counter) Prefix(text string, budget int) int {
 	for reach := 6 * budget; ; reach *= 2 {
 		head := text
 		if reach < len(text) {
-			head = text[:runeStart(text, reach)]
+			head = text[:units.RuneStart(text, reach)]
 		}
 		if end := c.piecesPrefix(head, budget); end < len(head) || len(head) == len(text) {
 			return end
@@ -109,21 +113,11 @@ func (c *Counter) searchPrefix(text string, budget int) int {
 	fits := 0
 	for low, high := 0, len(text); high-low > 1; {
 		middle := (low + high) / 2
-		if end := runeStart(text, middle); c.Count(text[:end]) <= budget {
+		if end := units.RuneStart(text, middle); c.Count(text[:end]) <= budget {
 			low, fits = middle, end
 		} else {
 			high = middle
 		}
 	}
 	return fits
-}
-
-// runeStart moves i back to the start of the character that it is in.
-func runeStart(text string, i int) int {
-	for back := i; back >= 0 && back > i-utf8.UTFMax && back < len(text); back-- {
-		if utf8.RuneStart(text[back]) {
-			return back
-		}
-	}
-	return i
 }

@@ -4,6 +4,7 @@ package units
 import (
 	"iter"
 	"strings"
+	"unicode/utf8"
 
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -56,9 +57,12 @@ func (t *Text) Source() string { return t.source }
 // Kind says what the units are. It is never unspecified.
 func (t *Text) Kind() pb.TextUnit { return t.kind }
 
-// Noun names one unit: "line", "record" or "sentence".
-func (t *Text) Noun() string {
-	switch t.kind {
+// Noun names one of the text's units.
+func (t *Text) Noun() string { return Noun(t.kind) }
+
+// Noun names one unit of a kind: "line", "record" or "sentence".
+func Noun(kind pb.TextUnit) string {
+	switch kind {
 	case pb.TextUnit_TEXT_UNIT_RECORD:
 		return "record"
 	case pb.TextUnit_TEXT_UNIT_SENTENCE:
@@ -140,3 +144,16 @@ func skipSpace(s string, at int) int {
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
+// RuneStart moves an offset back to the start of its character. One past the end becomes the end.
+func RuneStart(text string, at int) int {
+	if at >= len(text) {
+		return len(text)
+	}
+	for back := at; back >= 0 && back > at-utf8.UTFMax; back-- {
+		if utf8.RuneStart(text[back]) {
+			return back
+		}
+	}
+	return at
+}

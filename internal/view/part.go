@@ -39,8 +39,8 @@ func (j *Job) pieces(text, marker string, room cost, reach int) []string {
 		head := j.start(text, room.times(0.6))
 		return []string{head, marker, j.end(text[len(head):], room.times(0.39))}
 	}
-	head := j.start(text[:runeStart(text, reach/4)], room.times(0.25))
-	from := runeStart(text, focus-reach/8)
+	head := j.start(text[:units.RuneStart(text, reach/4)], room.times(0.25))
+	from := units.RuneStart(text, focus-reach/8)
 	if space := strings.IndexAny(text[from:focus], " \n"); space >= 0 {
 		from += space + 1
 	}
@@ -59,9 +59,9 @@ func (j *Job) start(text string, room cost) string {
 		return ""
 	}
 	if j.MaxTokens > 0 {
-		text = text[:runeStart(text, j.Counter.Prefix(text[:runeStart(text, room.bytes)], room.tokens))]
+		text = text[:units.RuneStart(text, j.Counter.Prefix(text[:units.RuneStart(text, room.bytes)], room.tokens))]
 	}
-	return j.shrink(min(len(text), room.bytes), room, func(size int) string { return text[:runeStart(text, size)] })
+	return j.shrink(min(len(text), room.bytes), room, func(size int) string { return text[:units.RuneStart(text, size)] })
 }
 
 // end is as start, for the end of text.
@@ -89,17 +89,4 @@ func (j *Job) shrink(size int, room cost, cut func(size int) string) string {
 		size = min(size-1-size/100, int(float64(size)/over))
 	}
 	return ""
-}
-
-// runeStart moves at back to the start of its character.
-func runeStart(text string, at int) int {
-	if at >= len(text) {
-		return len(text)
-	}
-	for back := at; back >= 0 && back > at-utf8.UTFMax; back-- {
-		if utf8.RuneStart(text[back]) {
-			return back
-		}
-	}
-	return at
 }

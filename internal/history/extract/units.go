@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/lineval/lineval/internal/history/layout"
@@ -99,16 +98,7 @@ func lineStartNear(text string, at int) int {
 	if next := strings.IndexByte(text[at:min(at+longestUnit, len(text))], '\n'); next >= 0 {
 		return at + next + 1
 	}
-	return runeStart(text, at)
-}
-
-func runeStart(text string, at int) int {
-	for back := at; back > 0 && back > at-utf8.UTFMax && back < len(text); back-- {
-		if utf8.RuneStart(text[back]) {
-			return back
-		}
-	}
-	return at
+	return units.RuneStart(text, at)
 }
 
 func (d *Doc) addAfterSkip(start, end int) {
@@ -183,7 +173,7 @@ func chunkEnd(text string) int {
 			return from + at + len(separator)
 		}
 	}
-	return runeStart(text, chunkBytes)
+	return units.RuneStart(text, chunkBytes)
 }
 
 func (d *Doc) addUnit(start, end int, m marks) {

@@ -49,6 +49,22 @@ type Response struct {
 	Delay       time.Duration
 }
 
+// HoldAt answers as answer does, but holds the request of one index until it is
+// given up or released.
+func HoldAt(index int, answer func(Request) Response) (reply func(Request) Response, held, release chan struct{}) {
+	held, release = make(chan struct{}), make(chan struct{})
+	return func(req Request) Response {
+		if req.Index == index {
+			close(held)
+			select {
+			case <-release:
+			case <-req.Context.Done():
+			}
+		}
+		return answer(req)
+	}, held, release
+}
+
 // Server answers chat completions until its test ends.
 type Server struct {
 	// URL is a base URL, as for OPENAI_BASE_URL.
