@@ -9,14 +9,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/spec"
+	"github.com/lineval/lineval/internal/api/specfile"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // ParseSpec reads a spec in YAML or JSON. An error names the line and the field.
 func ParseSpec(data []byte) (*pb.RunSpec, error) {
 	parsed := &pb.RunSpec{}
-	if _, err := spec.Decode(data, "spec", parsed); err != nil {
+	if _, err := specfile.Decode(data, "spec", parsed); err != nil {
 		return nil, err
 	}
 	return parsed, nil

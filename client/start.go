@@ -15,7 +15,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/lineval/lineval/internal/command"
+	"github.com/lineval/lineval/internal/text/shellwords"
 )
 
 // StartOptions are all optional.
@@ -59,7 +59,7 @@ func (o StartOptions) args() []string {
 		args = append(args, "--config="+o.ConfigFile)
 	}
 	for _, argv := range o.AllowedCommands {
-		args = append(args, "--allow-command="+command.Join(argv))
+		args = append(args, "--allow-command="+shellwords.Join(argv))
 	}
 	return args
 }

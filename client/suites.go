@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/reply"
+	"github.com/lineval/lineval/internal/api/limit"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -21,14 +21,14 @@ func (c *Client) UploadSuite(ctx context.Context, req *pb.CreateSuiteRequest) (*
 		first.SuiteId = "suite-" + strings.ToLower(rand.Text()[:12])
 	}
 	samples := first.GetSpec().GetDataset().GetSamples()
-	batch := reply.FirstPage(samples, batchBytes)
+	batch := limit.FirstPage(samples, batchBytes)
 	if len(samples) > 0 {
 		first.Spec.Dataset.Samples = batch
 	}
 	created, err := patiently(ctx, c, c.CreateSuite, first)
 	suite := created.GetSuite()
 	for sent := len(batch); err == nil && sent < len(samples); sent += len(batch) {
-		batch = reply.FirstPage(samples[sent:], batchBytes)
+		batch = limit.FirstPage(samples[sent:], batchBytes)
 		var appended *pb.AppendSamplesResponse
 		appended, err = patiently(ctx, c, c.AppendSamples, &pb.AppendSamplesRequest{SuiteId: first.GetSuiteId(), Offset: new(int32(sent)), Samples: batch})
 		suite = appended.GetSuite()

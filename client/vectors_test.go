@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/lineval/lineval/client"
-	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

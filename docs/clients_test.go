@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 )
 
 func newClientSandbox(t *testing.T, reply func(modeltest.Request) modeltest.Response) *sandbox {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
 )
 
 // TestSamples runs, in order, each page's Go programs and its shell blocks that

@@ -16,9 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/command"
-	"github.com/lineval/lineval/internal/enginetest"
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
+	"github.com/lineval/lineval/internal/text/shellwords"
 )
 
 // noOps install things, or need the checkout or another service.
@@ -68,7 +68,7 @@ exec %[1]s "$@"`, quote(cli.Binary)))
 	return s
 }
 
-func quote(word string) string { return command.Join([]string{word}) }
+func quote(word string) string { return shellwords.Join([]string{word}) }
 
 func (s *sandbox) program(name, script string) {
 	s.write(filepath.Join("bin", name), "#!/bin/sh\n"+script+"\n")

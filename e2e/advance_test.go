@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/lineval/lineval/client"
-	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 
-	"github.com/lineval/lineval/internal/config"
-	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -76,7 +76,7 @@ func TestNoProcessOutlivesItsStep(t *testing.T) {
 }
 
 func TestAServerRunsOnlyTheCommandsThatItAllows(t *testing.T) {
-	e := start(t, func(parts *config.Server) { parts.Commands.Allowed = [][]string{{"echo", "a b"}} })
+	e := start(t, func(parts *setup.Server) { parts.Commands.Allowed = [][]string{{"echo", "a b"}} })
 	for _, argv := range []string{`[echo]`, `[echo, a, b]`, `[echo, a b, c]`} {
 		_, err := e.try("", `{eval: {expression: step}, feedback: {command: {argv: `+argv+`}}}`, false)
 		typed := refused(t, err, codes.PermissionDenied)

@@ -16,14 +16,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/config"
-	"github.com/lineval/lineval/internal/enginetest"
-	"github.com/lineval/lineval/internal/inprocess"
-	"github.com/lineval/lineval/internal/model/modeltest"
-	"github.com/lineval/lineval/internal/runner"
-	"github.com/lineval/lineval/internal/spec"
+	"github.com/lineval/lineval/internal/api/specfile"
+	"github.com/lineval/lineval/internal/engine/runs"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/frontend/inprocess"
 	"github.com/lineval/lineval/internal/store/sqlite"
 	"github.com/lineval/lineval/internal/store/sqlstore"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -75,7 +75,7 @@ func openFormat(t *testing.T, path string, format int) (engine, *modeltest.Serve
 	})
 	db, err := sqlite.OpenFormat(context.Background(), path, format)
 	require.NoError(t, err)
-	parts := &config.Server{Store: db, Presence: db, NewDriver: runner.NewLocal(db, 0)}
+	parts := &setup.Server{Store: db, Presence: db, NewDriver: runs.NewLocal(db, 0)}
 	parts.OnClose(db.Close)
 	enginetest.WithModel(fake)(parts)
 	c, err := inprocess.Open(parts)
@@ -156,7 +156,7 @@ func writePrompt(out *strings.Builder, shown *pb.GetPromptResponse) {
 
 func (e engine) addSuite() {
 	suite := &pb.SuiteSpec{}
-	_, err := spec.Decode([]byte(`{run: {eval: {expression: input}, limits: {max_steps: 1}}, scorers: [{exact: }],
+	_, err := specfile.Decode([]byte(`{run: {eval: {expression: input}, limits: {max_steps: 1}}, scorers: [{exact: }],
 		dataset: {samples: [{id: a, input: x, target: x}, {id: b, input: x, target: y}]}}`), "suite", suite)
 	require.NoError(e.t, err)
 	made, err := e.UploadSuite(e.t.Context(), &pb.CreateSuiteRequest{SuiteId: "suite", Spec: suite})

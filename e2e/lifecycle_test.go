@@ -10,10 +10,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/lineval/lineval/internal/config"
-	"github.com/lineval/lineval/internal/enginetest"
-	"github.com/lineval/lineval/internal/model"
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/provider/model"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -145,7 +145,7 @@ func (p panicking) Check(m *pb.ModelEval) error {
 
 func TestAPanicTakesNothingElseDown(t *testing.T) {
 	fake := modeltest.New(t, ramble)
-	e := start(t, enginetest.WithModel(fake), func(parts *config.Server) { parts.Models = panicking{parts.Models} })
+	e := start(t, enginetest.WithModel(fake), func(parts *setup.Server) { parts.Models = panicking{parts.Models} })
 	_, err := e.try("", `eval: {model: {name: bomb}}`, false)
 	_ = refused(t, err, codes.Internal)
 	run := e.run(fourCalls)

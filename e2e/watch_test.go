@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/lineval/lineval/client"
-	"github.com/lineval/lineval/internal/config"
-	"github.com/lineval/lineval/internal/enginetest"
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -48,7 +48,7 @@ func TestWatchGivesEveryStepOnceFromAnyPointAndAcrossARestart(t *testing.T) {
 }
 
 func TestWatchSendsHeartbeatsAndEachWait(t *testing.T) {
-	e := start(t, func(parts *config.Server) { parts.Heartbeat = 10 * time.Millisecond })
+	e := start(t, func(parts *setup.Server) { parts.Heartbeat = 10 * time.Millisecond })
 	id := e.run(`eval: {client: }`).GetId()
 	stream, err := e.WatchRun(t.Context(), &pb.WatchRunRequest{RunId: id})
 	require.NoError(t, err)

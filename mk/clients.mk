@@ -25,7 +25,7 @@ client-tools: $(VENV)/installed $(NODE_MODULES)/installed $(PROMPTFOO)/node_modu
 generate: api-docs
 
 api-docs: ## Regenerate docs/api.md from the proto comments
-	go run ./internal/apidoc
+	go run ./docs/generate
 
 generate-clients: generate-python generate-typescript ## Regenerate the Python and TypeScript stubs
 

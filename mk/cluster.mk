@@ -16,4 +16,4 @@ cluster-chaos: ## Kill every part of a cluster under 200 runs
 	.ci/cluster -timeout 30m -v -run '^TestCluster' ./e2e/soak -runs 200 -steps 20 -kills 20
 
 cluster-bench: ## Measure how workers scale, and what a step costs each part
-	.ci/cluster -timeout 30m -run '^$$' -bench . -benchtime 1x ./internal/cluster
+	.ci/cluster -timeout 30m -run '^$$' -bench . -benchtime 1x ./internal/engine/cluster

@@ -10,4 +10,4 @@ bench-distill-speed: ## Measure offline Distill's speed beside grep, and its mem
 	go test -run '^$$' -bench Large -benchtime 1x ./strategies/distill
 
 train-distill: ## Retrain the model that ranks log lines
-	go run ./bench/cilogs -data $(CILOGS) -train internal/salience/weights.bin
+	go run ./bench/cilogs -data $(CILOGS) -train internal/compress/distill/salience/weights.bin

@@ -9,7 +9,7 @@ LOCAL_MODEL_THREADS ?= 1
 # The checks overrun this window on purpose. The model itself takes up to 8,192.
 LOCAL_MODEL_WINDOW ?= 1024
 LOCAL_MODEL_URL = http://127.0.0.1:$(LOCAL_MODEL_PORT)/v1
-LOCAL_MODEL_TEST = LINEVAL_LOCAL_MODEL_URL=$(LOCAL_MODEL_URL) go test ./internal/localmodel -count=1 -v -timeout 1h
+LOCAL_MODEL_TEST = LINEVAL_LOCAL_MODEL_URL=$(LOCAL_MODEL_URL) go test ./e2e/localmodel -count=1 -v -timeout 1h
 
 .PHONY: local-model local-model-check local-model-recall llama-server-installed
 
@@ -29,5 +29,5 @@ llama-server-installed:
 
 $(LOCAL_MODEL_FILE):
 	python3 -m venv $(LOCAL_MODEL_DIR)/venv
-	$(LOCAL_MODEL_DIR)/venv/bin/pip install --quiet -r internal/localmodel/requirements.txt
-	$(LOCAL_MODEL_DIR)/venv/bin/python internal/localmodel/convert.py $(LOCAL_MODEL) $@
+	$(LOCAL_MODEL_DIR)/venv/bin/pip install --quiet -r e2e/localmodel/requirements.txt
+	$(LOCAL_MODEL_DIR)/venv/bin/python e2e/localmodel/convert.py $(LOCAL_MODEL) $@

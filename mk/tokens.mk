@@ -1,4 +1,4 @@
 .PHONY: vocabularies
 
 vocabularies: ## Rebuild the tokenizers' embedded tables
-	go test ./internal/tokens/vocabulary -count=1 -update
+	go test ./internal/text/tokens/vocabulary -count=1 -update

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/protoadapt"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/reply"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 )
 
 // A status travels in headers, of which some clients accept only 8 KiB.
@@ -64,7 +64,7 @@ func (g guard) status(ctx context.Context, method string, err error) error {
 func clip(message string) string {
 	message = strings.ToValidUTF8(message, "\uFFFD")
 	if len(message) > maxMessageBytes {
-		return reply.Prefix(message, maxMessageBytes) + "…"
+		return limit.Prefix(message, maxMessageBytes) + "…"
 	}
 	return message
 }

@@ -3,18 +3,18 @@ package server
 import (
 	"context"
 
-	"github.com/lineval/lineval/internal/budget"
-	"github.com/lineval/lineval/internal/compress"
-	"github.com/lineval/lineval/internal/runner"
+	"github.com/lineval/lineval/internal/engine/fit"
+	"github.com/lineval/lineval/internal/engine/runs"
+	"github.com/lineval/lineval/internal/engine/texts"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // evalService only delegates. The guard turns its errors into statuses.
 type evalService struct {
 	pb.UnimplementedEvalServiceServer
-	runs        *runner.Engine
-	budgeting   *budget.Service
-	compression *compress.Service
+	runs        *runs.Engine
+	budgeting   *texts.Service
+	compression *fit.Service
 }
 
 func (s *evalService) WatchRun(req *pb.WatchRunRequest, stream pb.EvalService_WatchRunServer) error {

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/api/fault"
 )
 
 // maxReplyBytes is what gRPC clients accept by default.

@@ -16,10 +16,10 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
-	"github.com/lineval/lineval/internal/budget"
-	"github.com/lineval/lineval/internal/compress"
-	"github.com/lineval/lineval/internal/config"
-	"github.com/lineval/lineval/internal/runner"
+	"github.com/lineval/lineval/internal/engine/fit"
+	"github.com/lineval/lineval/internal/engine/runs"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/engine/texts"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -33,32 +33,32 @@ const (
 type Server struct {
 	grpc   *grpc.Server
 	health *health.Server
-	engine *runner.Engine
+	engine *runs.Engine
 	// closeSuites leaves every suite as it is.
 	closeSuites func()
 }
 
 // New returns a server, which at once resumes the runs that it should.
-func New(parts *config.Server) *Server {
+func New(parts *setup.Server) *Server {
 	logger := parts.Logger
 	if logger == nil {
 		logger = slog.New(slog.DiscardHandler)
 	}
 	models := parts.Telemetry.Models(parts.Models)
-	budgeting := budget.New(parts.Store, models, parts.Budgeting...)
+	budgeting := texts.New(parts.Store, models, parts.Budgeting...)
 	budgeter := parts.Budgeter
 	if budgeter == nil {
 		budgeter = budgeting
 	}
 	s := &Server{grpc: grpc.NewServer(grpcOptions(parts, logger)...), health: health.NewServer()}
-	s.engine = runner.New(runner.Parts{
+	s.engine = runs.New(runs.Parts{
 		Store: parts.Store, Models: models, Budgeter: budgeter, Commands: parts.Commands,
 		Logger: logger, NewDriver: parts.NewDriver, Served: parts.Served, Heartbeat: parts.Heartbeat,
 		Telemetry: parts.Telemetry,
 	})
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
-		compression: compress.New(parts.Store, compress.Supplier{Budgeter: budgeter, Models: models}),
+		compression: fit.New(parts.Store, fit.Supplier{Budgeter: budgeter, Models: models}),
 	})
 	service := &suiteService{}
 	service.suites, s.closeSuites = newSuites(parts, s.engine, models, logger)
@@ -74,7 +74,7 @@ func New(parts *config.Server) *Server {
 	return s
 }
 
-func grpcOptions(parts *config.Server, logger *slog.Logger) []grpc.ServerOption {
+func grpcOptions(parts *setup.Server, logger *slog.Logger) []grpc.ServerOption {
 	g := newGuard(parts.Token, logger)
 	options := append(parts.Telemetry.ServerOptions(),
 		grpc.ChainUnaryInterceptor(g.unary),

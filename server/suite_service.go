@@ -4,20 +4,20 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/lineval/lineval/internal/config"
-	"github.com/lineval/lineval/internal/model"
-	"github.com/lineval/lineval/internal/runner"
-	"github.com/lineval/lineval/internal/suite"
+	"github.com/lineval/lineval/internal/engine/runs"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/engine/suites"
+	"github.com/lineval/lineval/internal/provider/model"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // newSuites returns the suites' service, and what stops it.
-func newSuites(parts *config.Server, engine *runner.Engine, models model.Client, logger *slog.Logger) (*suite.Service, func()) {
+func newSuites(parts *setup.Server, engine *runs.Engine, models model.Client, logger *slog.Logger) (*suites.Service, func()) {
 	if parts.SuiteLauncher != nil {
-		service := suite.New(parts.Store, engine, models, parts.SuiteLauncher)
+		service := suites.New(parts.Store, engine, models, parts.SuiteLauncher)
 		return service, service.Close
 	}
-	local := suite.NewLocal(parts.Store, engine, models, parts.Presence, parts.Served)
+	local := suites.NewLocal(parts.Store, engine, models, parts.Presence, parts.Served)
 	if parts.Served {
 		if err := local.Recover(context.Background()); err != nil {
 			logger.Error("suites were not resumed; StartSuite resumes each", "error", err)
@@ -29,7 +29,7 @@ func newSuites(parts *config.Server, engine *runner.Engine, models model.Client,
 // suiteService only delegates.
 type suiteService struct {
 	pb.UnimplementedSuiteServiceServer
-	suites *suite.Service
+	suites *suites.Service
 }
 
 func (s *suiteService) WatchSuite(req *pb.WatchSuiteRequest, stream pb.SuiteService_WatchSuiteServer) error {

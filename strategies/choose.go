@@ -1,10 +1,10 @@
 package strategies
 
 import (
-	"github.com/lineval/lineval/internal/history/compact"
-	"github.com/lineval/lineval/internal/history/frame"
-	"github.com/lineval/lineval/internal/history/layout"
-	"github.com/lineval/lineval/internal/history/notes"
+	"github.com/lineval/lineval/internal/compress/history/compact"
+	"github.com/lineval/lineval/internal/compress/history/frame"
+	"github.com/lineval/lineval/internal/compress/history/layout"
+	"github.com/lineval/lineval/internal/compress/history/notes"
 )
 
 // choice is what must change for a prompt to fit, or else a request.

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/history/layout"
+	"github.com/lineval/lineval/internal/compress/history/layout"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

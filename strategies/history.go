@@ -3,11 +3,11 @@ package strategies
 import (
 	"slices"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/history/compact"
-	"github.com/lineval/lineval/internal/history/frame"
-	"github.com/lineval/lineval/internal/history/layout"
-	"github.com/lineval/lineval/internal/history/notes"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/compress/history/compact"
+	"github.com/lineval/lineval/internal/compress/history/frame"
+	"github.com/lineval/lineval/internal/compress/history/layout"
+	"github.com/lineval/lineval/internal/compress/history/notes"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/api/fault"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/lineval/lineval/internal/history/layout"
+	"github.com/lineval/lineval/internal/compress/history/layout"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

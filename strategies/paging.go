@@ -6,9 +6,9 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/paging"
-	"github.com/lineval/lineval/internal/tokens"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/paging"
+	"github.com/lineval/lineval/internal/text/tokens"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -3,12 +3,12 @@ package strategies
 import (
 	"cmp"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/history/compact"
-	"github.com/lineval/lineval/internal/history/frame"
-	"github.com/lineval/lineval/internal/history/layout"
-	"github.com/lineval/lineval/internal/history/notes"
-	"github.com/lineval/lineval/internal/template"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/compress/history/compact"
+	"github.com/lineval/lineval/internal/compress/history/frame"
+	"github.com/lineval/lineval/internal/compress/history/layout"
+	"github.com/lineval/lineval/internal/compress/history/notes"
+	"github.com/lineval/lineval/internal/text/template"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/units"
+	"github.com/lineval/lineval/internal/text/split"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -31,7 +31,7 @@ func TestRecallIsTheShareOfLabelledLinesKept(t *testing.T) {
 func TestStylesKeepTheLabelsOnTheirLines(t *testing.T) {
 	for _, s := range styles() {
 		log := s.apply(madeUpLog("a", 10))
-		text := units.Split(log.text, lineUnit)
+		text := split.Split(log.text, lineUnit)
 		require.Len(t, log.Lines, 2, s.name)
 		assert.Contains(t, text.Unit(log.Lines[0]), "FAIL total", s.name)
 		assert.Contains(t, text.Unit(log.Lines[1]), "want 42", s.name)

@@ -7,10 +7,10 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/lineval/lineval/internal/salience"
-	"github.com/lineval/lineval/internal/tokens"
-	"github.com/lineval/lineval/internal/units"
-	"github.com/lineval/lineval/internal/view"
+	"github.com/lineval/lineval/internal/compress/distill/salience"
+	"github.com/lineval/lineval/internal/compress/distill/view"
+	"github.com/lineval/lineval/internal/text/split"
+	"github.com/lineval/lineval/internal/text/tokens"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -137,7 +137,7 @@ func distill(models map[string]*salience.Model, question string) method {
 
 // tail keeps the last lines. It is charged for no marker.
 func tail(log buildLog, req *pb.DistillRequest) ([]*pb.Span, error) {
-	text := units.Split(log.text, lineUnit)
+	text := split.Split(log.text, lineUnit)
 	count := min(int(req.GetMaxLines()), text.Len())
 	if budget := int(req.GetMaxTokens()); budget > 0 {
 		counter, err := tokens.Get(req.GetTokenizer())
@@ -146,7 +146,7 @@ func tail(log buildLog, req *pb.DistillRequest) ([]*pb.Span, error) {
 		}
 		count = sort.Search(min(text.Len(), budget), func(kept int) bool {
 			start, _ := text.Bounds(text.Len() - kept)
-			return counter.Count(units.Valid(units.Plain(log.text[start:]))) > budget
+			return counter.Count(split.Valid(split.Plain(log.text[start:]))) > budget
 		})
 	}
 	return []*pb.Span{{First: int32(text.Len() - count + 1), Last: int32(text.Len())}}, nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lineval/lineval/internal/units"
+	"github.com/lineval/lineval/internal/text/split"
 )
 
 // style rewrites a Travis log as another system might have printed it.
@@ -33,10 +33,10 @@ func styles() []style {
 // apply returns the rewritten log, or the log itself if no labelled line is left.
 func (s style) apply(log buildLog) buildLog {
 	var rows []row
-	for n, text := range units.Split(log.text, lineUnit).Range(1, len(log.text)) {
+	for n, text := range split.Split(log.text, lineUnit).Range(1, len(log.text)) {
 		text, marked := withoutMarks(text)
-		if _, labelled := slices.BinarySearch(log.Lines, n); !marked || units.Plain(text) != "" {
-			rows = append(rows, row{text, labelled && strings.TrimSpace(units.Plain(text)) != ""})
+		if _, labelled := slices.BinarySearch(log.Lines, n); !marked || split.Plain(text) != "" {
+			rows = append(rows, row{text, labelled && strings.TrimSpace(split.Plain(text)) != ""})
 		}
 	}
 	if !slices.ContainsFunc(rows, isLabelled) {
@@ -64,7 +64,7 @@ func withoutMarks(text string) (_ string, marked bool) {
 		return text, false
 	}
 	segments := slices.DeleteFunc(strings.Split(text, "\r"), func(segment string) bool {
-		plain := units.Plain(segment)
+		plain := split.Plain(segment)
 		return plain == "" || strings.HasPrefix(plain, "travis_time:") || strings.HasPrefix(plain, "travis_fold:")
 	})
 	return strings.Join(segments, "\r"), true
@@ -72,16 +72,16 @@ func withoutMarks(text string) (_ string, marked bool) {
 
 func withoutColour(rows []row) []row {
 	for i := range rows {
-		rows[i].text = units.Plain(rows[i].text)
+		rows[i].text = split.Plain(rows[i].text)
 	}
 	return rows
 }
 
-func isCommand(r row) bool { return strings.HasPrefix(units.Plain(r.text), "$ ") }
+func isCommand(r row) bool { return strings.HasPrefix(split.Plain(r.text), "$ ") }
 
 // isReport reports whether Travis itself is telling how a command or the build ended.
 func isReport(r row) bool {
-	text := units.Plain(r.text)
+	text := split.Plain(r.text)
 	return !r.labelled && (strings.HasPrefix(text, `The command "`) && strings.Contains(text, "exited with") ||
 		strings.HasPrefix(text, "Done. Your build") || strings.HasPrefix(text, "Your build has been stopped"))
 }
@@ -121,7 +121,7 @@ func asGitHub(rows []row) []row {
 			out = append(out, r)
 			continue
 		}
-		command := units.Plain(r.text)[2:]
+		command := split.Plain(r.text)[2:]
 		out = withTrailer(append(out, row{"##[group]Run " + command, r.labelled}),
 			"\x1b[36;1m"+command+"\x1b[0m", "shell: /usr/bin/bash -e {0}", "##[endgroup]")
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lineval/lineval/internal/forest"
-	"github.com/lineval/lineval/internal/salience"
-	"github.com/lineval/lineval/internal/units"
+	"github.com/lineval/lineval/internal/compress/distill/forest"
+	"github.com/lineval/lineval/internal/compress/distill/salience"
+	"github.com/lineval/lineval/internal/text/split"
 )
 
 // lesson is a log made ready for training.
@@ -34,7 +34,7 @@ func lessons(logs []buildLog) []lesson {
 
 // failureKey is the same for logs of a project whose labels start with the same words.
 func failureKey(log buildLog) string {
-	first := units.Plain(units.Split(log.text, lineUnit).Unit(log.Lines[0]))
+	first := split.Plain(split.Split(log.text, lineUnit).Unit(log.Lines[0]))
 	return log.Project + strings.Map(func(r rune) rune {
 		if r < 'A' {
 			return -1
@@ -44,7 +44,7 @@ func failureKey(log buildLog) string {
 }
 
 func appendLesson(all []lesson, log buildLog, weight float64) []lesson {
-	text, window := units.Split(log.text, lineUnit), new(salience.Window)
+	text, window := split.Split(log.text, lineUnit), new(salience.Window)
 	window.Read(text, 1, text.Len(), 1, text.Len())
 	l := lesson{Example: forest.Example{Table: &window.Table, Weight: weight}, window: window, project: log.Project}
 	for row := range window.Table.Rows {

@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/lineval/lineval/bench/internal/corpus"
-	"github.com/lineval/lineval/internal/history/extract"
-	"github.com/lineval/lineval/internal/history/layout"
+	"github.com/lineval/lineval/internal/compress/history/extract"
+	"github.com/lineval/lineval/internal/compress/history/layout"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

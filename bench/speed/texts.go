@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lineval/lineval/bench/internal/corpus"
-	"github.com/lineval/lineval/internal/tokens"
+	"github.com/lineval/lineval/internal/text/tokens"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies/distill"
 )

@@ -8,8 +8,8 @@ import (
 	"log/slog"
 
 	"github.com/lineval/lineval/client"
-	"github.com/lineval/lineval/internal/config"
-	"github.com/lineval/lineval/internal/inprocess"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/frontend/inprocess"
 )
 
 // Options are all optional.
@@ -31,7 +31,7 @@ type Options struct {
 // Open starts an engine, which stops when the client is closed. Runs that still
 // go on then can be resumed.
 func Open(ctx context.Context, options Options) (*client.Client, error) {
-	parts := &config.Server{Logger: options.Logger}
+	parts := &setup.Server{Logger: options.Logger}
 	parts.Commands.Any, parts.Commands.Allowed = options.AllowAnyCommand, options.AllowedCommands
 	if err := parts.UseProviders(options.ConfigFile); err != nil {
 		return nil, err

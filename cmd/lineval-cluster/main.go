@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/lineval/lineval/internal/cli"
-	"github.com/lineval/lineval/internal/cluster"
-	"github.com/lineval/lineval/internal/config"
+	"github.com/lineval/lineval/internal/engine/cluster"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/frontend/cli"
 )
 
 func main() {
@@ -28,13 +28,13 @@ func (b *backend) AddFlags(flags *pflag.FlagSet, worker bool) {
 	}
 }
 
-func (b *backend) UseAPI(ctx context.Context, parts *config.Server, database string) error {
+func (b *backend) UseAPI(ctx context.Context, parts *setup.Server, database string) error {
 	b.options.Database = database
 	_, err := cluster.Use(ctx, parts, b.options)
 	return err
 }
 
-func (b *backend) UseWorker(ctx context.Context, parts *config.Server, database string) (cli.Worker, error) {
+func (b *backend) UseWorker(ctx context.Context, parts *setup.Server, database string) (cli.Worker, error) {
 	b.options.Database = database
 	return cluster.UseWorker(ctx, parts, b.options)
 }

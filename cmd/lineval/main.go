@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/lineval/lineval/internal/cli"
+	"github.com/lineval/lineval/internal/frontend/cli"
 )
 
 var run = cli.Main

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

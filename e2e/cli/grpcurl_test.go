@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/enginetest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

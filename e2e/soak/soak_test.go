@@ -24,8 +24,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lineval/lineval/client"
-	"github.com/lineval/lineval/internal/enginetest"
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

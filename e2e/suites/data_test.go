@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 )
 
 var dataDir = flag.String("data", "../../../shared/data", "the folder with gsm8k-test.jsonl and csv-spectrum")

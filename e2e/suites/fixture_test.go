@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/lineval/lineval/internal/enginetest"
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/model/modeltest"
+	"github.com/lineval/lineval/internal/testkit/modeltest"
 )
 
 // mixed gets sample 1 wrong, with hostile text, and fails on sample 2.

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"github.com/lineval/lineval/internal/record"
+	"github.com/lineval/lineval/internal/api/record"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

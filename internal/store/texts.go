@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/lineval/lineval/internal/handle"
+	"github.com/lineval/lineval/internal/api/handle"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

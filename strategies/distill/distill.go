@@ -3,8 +3,8 @@
 package distill
 
 import (
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/view"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/compress/distill/view"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/lineval/lineval/internal/cluster/clustertest"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/storetest"
+	"github.com/lineval/lineval/internal/testkit/clustertest"
 )
 
 // cutter is a proxy that breaks a connection once so many more messages have passed.

@@ -13,12 +13,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/lineval/lineval/internal/cluster/clustertest"
-	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/postgres"
 	"github.com/lineval/lineval/internal/store/sqlstore"
 	"github.com/lineval/lineval/internal/store/storetest"
+	"github.com/lineval/lineval/internal/testkit/clustertest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/lineval/lineval/internal/record"
+	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/storetest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"

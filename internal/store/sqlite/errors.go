@@ -8,7 +8,7 @@ import (
 	driver "modernc.org/sqlite"
 	lib "modernc.org/sqlite/lib"
 
-	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/store"
 )
 

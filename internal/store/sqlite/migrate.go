@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlstore"
 )

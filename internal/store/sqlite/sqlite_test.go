@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/record"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlite"
 	"github.com/lineval/lineval/internal/store/sqlstore"

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/lineval/lineval/internal/record"
+	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/store"
 )
 

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/record"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/store"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/record"
+	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/store"
 )
 

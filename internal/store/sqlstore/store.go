@@ -12,7 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/fault"
+	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/store"
 )
 

@@ -3,8 +3,8 @@ package sqlstore
 import (
 	"context"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/record"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )

@@ -10,8 +10,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/lineval/lineval/internal/fault"
-	"github.com/lineval/lineval/internal/handle"
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/handle"
 	"github.com/lineval/lineval/internal/store"
 )
 

@@ -1,0 +1,115 @@
+// Package extract chooses what to show of a history's items, with no model.
+//
+// Each line, name, number and word has a worth: the chance that a coming step
+// uses it, from where and how lately it has appeared. It counts once, and not
+// at all if the input or a whole item already shows it. Blocks of lines are
+// then taken by worth for their cost, markers included, so neighbours are cheap
+// and the result reads in passages. Tiers are fitted to that choice.
+package extract
+
+import (
+	"github.com/lineval/lineval/internal/compress/history/layout"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+// Source is one item of the history.
+type Source struct {
+	Doc   *Doc
+	Place layout.Place
+	// Tokens counts its whole text, and Carries what its step brings along, once.
+	Tokens, Carries int
+	Use             Use
+	// Lightest is the lightest tier that a Tiered source may have.
+	Lightest pb.Tier
+	// Forced spans are shown whatever they cost. Preferred ones come before any others.
+	Forced, Preferred []layout.Span
+}
+
+// Use says what may be done with a source.
+type Use int
+
+// The uses.
+const (
+	// Tiered is given a tier, and shown as far as that allows, or folded.
+	Tiered Use = iota
+	// Free is shown in part, as far as it is worth it, and counts as low.
+	Free
+	// Shown is in the prompt whole, at no cost here.
+	Shown
+)
+
+// Costs are in tokens.
+type Costs struct {
+	// Marker stands for a gap, with its line break. Entry is what an item costs
+	// beside its text, and Step what its first marker costs more than the others.
+	Marker, Entry, Step float32
+	// High is the most that the high tier shows: a line or two.
+	High float32
+}
+
+// Choice is how a source is shown.
+type Choice struct {
+	Tier  pb.Tier
+	Spans []layout.Span
+}
+
+// Selection is a choice under way.
+type Selection struct {
+	costs   Costs
+	sources []source
+	facts   []fact
+	picker
+}
+
+// Select chooses among sources, oldest first, for about room tokens. The input
+// may be nil.
+func Select(input *Doc, sources []Source, costs Costs, room int) *Selection {
+	s := weigh(input, sources)
+	s.costs = costs
+	s.room = float32(room)
+	s.start()
+	s.seed()
+	s.fill()
+	if free := s.picks; s.fitTiers() {
+		s.start()
+		s.showHeld(free)
+		s.retake(free)
+		s.releaseEmpty()
+		s.seed()
+		s.fill()
+	}
+	s.growFree()
+	s.useLeftover()
+	return s
+}
+
+// Resize adds to the room or takes from it, once the true cost is known.
+func (s *Selection) Resize(by int) {
+	if s.room = s.spent + float32(by); by < 0 {
+		s.undo()
+		s.seed()
+	}
+	s.fill()
+}
+
+// Choice returns how the source at an index is shown.
+func (s *Selection) Choice(index int) Choice {
+	src := &s.sources[index]
+	switch {
+	case src.tier == pb.Tier_TIER_RAW:
+		return Choice{Tier: src.tier}
+	case !src.open():
+		return Choice{Tier: pb.Tier_TIER_FOLDED}
+	}
+	spans := append([]layout.Span(nil), src.Forced...)
+	for i, u := range src.Doc.units {
+		switch {
+		case !src.units[i].chosen:
+		case i > 0 && src.units[i-1].chosen && u.marks&markAfterSkip == 0:
+			spans[len(spans)-1].End = int(u.end)
+		default:
+			spans = append(spans, u.span())
+		}
+	}
+	return Choice{Tier: src.tier, Spans: layout.Tidy(src.Doc.text, spans)}
+}

@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/engine/runs"
+	"github.com/lineval/lineval/internal/engine/setup"
+	"github.com/lineval/lineval/internal/engine/suites"
+	"github.com/lineval/lineval/internal/store/postgres"
+)
+
+// The defaults of Options.
+const (
+	DefaultFailover         = 15 * time.Second
+	DefaultTurnsPerActivity = 100
+)
+
+// Options say where a cluster is. Temporal's namespace, TLS and API key come from
+// its usual TEMPORAL_* variables.
+type Options struct {
+	// Database is a postgres:// URL, and Temporal a host and port.
+	Database, Temporal string
+	// Failover is how long a worker may be silent before another takes over.
+	Failover time.Duration
+	// TurnsPerActivity is the most that a run takes before it queues for a slot again.
+	TurnsPerActivity int
+}
+
+func (o Options) check() error {
+	var problem string
+	switch {
+	case !postgres.IsURL(o.Database):
+		problem = "--db, or LINEVAL_DB, must be a URL such as postgres://USER@HOST/DATABASE"
+	case o.Temporal == "":
+		problem = "--temporal, or TEMPORAL_ADDRESS, must give Temporal's host and port"
+	case o.Failover < time.Second:
+		problem = "--failover is 1s or more"
+	case o.TurnsPerActivity < 1:
+		problem = "--turns-per-activity is 1 or more"
+	default:
+		return nil
+	}
+	return fault.New(fault.Invalid, "BAD_USAGE", "%s", problem)
+}
+
+// Use gives a server PostgreSQL as its store, and has its runs and suites driven by workers.
+func Use(ctx context.Context, parts *setup.Server, options Options) (*Cluster, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	db, err := postgres.Open(ctx, options.Database)
+	if err != nil {
+		return nil, err
+	}
+	parts.OnClose(db.Close)
+	c, err := connect(options, db.ID(), cmp.Or(parts.Logger, slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, err
+	}
+	parts.OnClose(func() error {
+		c.temporal.Close()
+		return nil
+	})
+	parts.Store, parts.SuiteLauncher = db, c
+	parts.NewDriver = func(*runs.Engine) runs.Driver { return c }
+	parts.Commands.SecretVariables = append(parts.Commands.SecretVariables,
+		"LINEVAL_DB", "PGPASSWORD", "PGSSLPASSWORD", "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
+	return c, nil
+}
+
+// UseWorker is Use for a server that is a worker too. Start the worker once the
+// server is made. It stops with the server.
+func UseWorker(ctx context.Context, parts *setup.Server, options Options) (*Worker, error) {
+	c, err := Use(ctx, parts, options)
+	if err != nil {
+		return nil, err
+	}
+	w := newWorker(c, parts.Store)
+	parts.NewDriver = func(*runs.Engine) runs.Driver { return w }
+	parts.OnReady = func(runs *runs.Engine, suites *suites.Service) { w.runs, w.suites = runs, suites }
+	return w, nil
+}

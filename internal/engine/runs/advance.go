@@ -1,0 +1,120 @@
+package runs
+
+import (
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/handle"
+	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+// Advance answers a waiting run. The same answer again only joins the run.
+func (e *Engine) Advance(ctx context.Context, req *pb.AdvanceRequest) (*pb.AdvanceResponse, error) {
+	role, err := checkAdvance(req)
+	if err != nil {
+		return nil, err
+	}
+	run, err := retryIfStale(func() (store.Run, error) {
+		run, err := e.getRun(ctx, req.GetRunId())
+		if err != nil {
+			return run, err
+		}
+		head := run.Head
+		if head.GetRun().GetState() == pb.RunState_RUN_STATE_WAITING &&
+			req.GetStep() == head.GetRun().GetStepCount()+1 && role == head.GetWaitingFor() {
+			return e.answer(ctx, run, req)
+		}
+		if err := e.checkRepeat(ctx, run, req, role); err != nil || !head.GetAbandoned() {
+			return run, err
+		}
+		return e.revive(ctx, run, nil, false)
+	})
+	if err != nil {
+		return nil, err
+	}
+	shown, err := e.follow(ctx, run, false)
+	return &pb.AdvanceResponse{Run: shown}, err
+}
+
+func checkAdvance(req *pb.AdvanceRequest) (pb.Role, error) {
+	const most = 1 << 40 // Keeps a million steps' sum from overflowing.
+	used := req.GetUsage()
+	if req.GetStep() < 1 {
+		return 0, fault.Field("step", "is required: give the step of the run's pending prompt")
+	}
+	counts := []int64{used.GetInputTokens(), used.GetOutputTokens(), used.GetCachedInputTokens(), int64(used.GetModelCalls())}
+	for _, count := range counts {
+		if count < 0 || count > most {
+			return 0, fault.Field("usage", "the count %d is out of range", count)
+		}
+	}
+	if cost := used.GetCostUsd(); !(cost >= 0) || math.IsInf(cost, 0) {
+		return 0, fault.Field("usage.cost_usd", "must be a number, and not negative")
+	}
+	return checkRole(req.GetRole())
+}
+
+func checkRole(role pb.Role) (pb.Role, error) {
+	switch role {
+	case pb.Role_ROLE_UNSPECIFIED, pb.Role_ROLE_OUTPUT:
+		return pb.Role_ROLE_OUTPUT, nil
+	case pb.Role_ROLE_FEEDBACK:
+		return role, nil
+	}
+	return 0, fault.Field("role", "must be ROLE_OUTPUT or ROLE_FEEDBACK")
+}
+
+func (e *Engine) answer(ctx context.Context, run store.Run, req *pb.AdvanceRequest) (store.Run, error) {
+	if e.isClosing() {
+		return run, errShuttingDown()
+	}
+	program, err := e.program(ctx, run.Head.GetSpecHandle(), run.Head.GetInputHandle())
+	if err != nil {
+		return run, err
+	}
+	if err := e.checkMeans(program.Spec(), nil); err != nil {
+		return run, asPrecondition(err)
+	}
+	l, err := e.restore(ctx, run)
+	if err != nil {
+		return run, err
+	}
+	e.setRunning(run.Head)
+	l.Spend(time.Since(time.Unix(0, run.Head.GetWaitingSince())))
+	l.Answer(req)
+	l.Next()
+	err = e.commit(ctx, &run, l, nil)
+	return run, err
+}
+
+// checkRepeat accepts an answer that isn't awaited only if it is the stored one.
+func (e *Engine) checkRepeat(ctx context.Context, run store.Run, req *pb.AdvanceRequest, role pb.Role) error {
+	steps, err := e.archive(ctx, run)(req.GetStep(), req.GetStep(), false)
+	if err != nil {
+		return err
+	}
+	for _, step := range steps {
+		switch _, stored := step.Text(role); {
+		case stored == "":
+		case stored == handle.Of(req.GetText()) && (req.ExitCode == nil || role == pb.Role_ROLE_OUTPUT ||
+			req.GetExitCode() == step.Record.GetStep().GetExitCode()):
+			return nil
+		default:
+			return fault.New(fault.Aborted, "ALREADY_ANSWERED", "step %d already has another %s", req.GetStep(), lower(role, "ROLE_"))
+		}
+	}
+	head := run.Head
+	if head.GetRun().GetState() == pb.RunState_RUN_STATE_WAITING {
+		return fault.New(fault.Precondition, "NOT_AWAITED", "the run waits for the %s of step %d, not the %s of step %d",
+			lower(head.GetWaitingFor(), "ROLE_"), head.GetRun().GetStepCount()+1, lower(role, "ROLE_"), req.GetStep())
+	}
+	return fault.New(fault.Precondition, "NOT_AWAITED", "the run is %s, not waiting", lower(head.GetRun().GetState(), "RUN_STATE_"))
+}
+
+func lower(enum interface{ String() string }, prefix string) string {
+	return strings.ToLower(strings.TrimPrefix(enum.String(), prefix))
+}

@@ -1,0 +1,126 @@
+package runs
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
+	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+// show returns a run as a reply gives it: with its output and what it waits for.
+func (e *Engine) show(ctx context.Context, run store.Run) (*pb.Run, error) {
+	shown, err := e.outline(ctx, run, limit.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	if pending := shown.GetPending(); pending != nil {
+		recalled, err := e.recall(ctx, run, pending.GetStep(), pending.GetRole())
+		if err != nil {
+			return nil, err
+		}
+		// The prompt is what the caller needs now, so the output gives way first.
+		const leftForRun = 64 << 10
+		if shown.Pending, err = e.fitPrompt(ctx, recalled.Prompt, limit.MaxBytes-leftForRun); err != nil {
+			return nil, err
+		}
+	}
+	shown.Truncated = limit.Cut(shown, limit.MaxBytes, &shown.Output) || shown.GetTruncated()
+	return shown, nil
+}
+
+// outline is show with at most maxBytes of the output, and no text of the prompt.
+func (e *Engine) outline(ctx context.Context, run store.Run, maxBytes int) (*pb.Run, error) {
+	shown := proto.CloneOf(run.Head.GetRun())
+	output, size, err := e.parts.Store.ReadText(ctx, shown.GetOutputHandle(), 0, int64(maxBytes)+1)
+	if err != nil {
+		return nil, err
+	}
+	shown.Output, shown.Truncated = limit.Prefix(output, maxBytes), size > int64(maxBytes)
+	if shown.GetState() == pb.RunState_RUN_STATE_WAITING {
+		shown.Pending = &pb.Prompt{Step: shown.GetStepCount() + 1, Role: run.Head.GetWaitingFor()}
+	}
+	return shown, nil
+}
+
+// fitPrompt returns the prompt, or a cut copy with a handle for the whole of it.
+func (e *Engine) fitPrompt(ctx context.Context, whole *pb.Prompt, maxBytes int) (*pb.Prompt, error) {
+	if proto.Size(whole) <= maxBytes {
+		return whole, nil
+	}
+	cut := proto.CloneOf(whole)
+	var err error
+	if cut.Handle, err = e.keepAsJSON(ctx, whole); err != nil {
+		return nil, err
+	}
+	cut.Truncated = true
+	// Even empty messages take room, so of very many only the newest are shown.
+	const maxMessages = 10_000
+	cut.Messages = cut.GetMessages()[max(len(cut.GetMessages())-maxMessages, 0):]
+	texts := []*string{&cut.Context, &cut.Previous, &cut.Output}
+	for _, message := range cut.GetMessages() {
+		texts = append(texts, &message.Content)
+	}
+	limit.Cut(cut, maxBytes, texts...)
+	return cut, nil
+}
+
+func (e *Engine) keepAsJSON(ctx context.Context, message proto.Message) (handle string, err error) {
+	data, err := protojson.Marshal(message)
+	if err != nil {
+		return "", err
+	}
+	return e.keep(ctx, string(data))
+}
+
+func (e *Engine) keep(ctx context.Context, data string) (handle string, err error) {
+	text := store.NewText(data)
+	return text.Handle, e.parts.Store.PutTexts(ctx, text)
+}
+
+// showStep returns a step as a reply gives it. It takes over the stored record.
+func (e *Engine) showStep(ctx context.Context, stored store.Step) (*pb.Step, error) {
+	step := stored.Record.GetStep()
+	step.Output, step.Feedback = stored.Output, stored.Feedback
+	reasoning := step.GetReasoning()
+	texts := []*string{&step.Output, &step.Feedback, &step.Reasoning}
+	for _, judgement := range step.GetJudgements() {
+		texts = append(texts, &judgement.Reply)
+	}
+	step.Truncated = limit.Cut(step, limit.MaxBytes, texts...)
+	var err error
+	if len(step.GetReasoning()) < len(reasoning) {
+		step.ReasoningHandle, err = e.keep(ctx, reasoning)
+	}
+	return step, err
+}
+
+// stepPage returns finished steps from first on: at most count, within one reply.
+func (e *Engine) stepPage(ctx context.Context, run store.Run, first int32, count int) ([]*pb.Step, error) {
+	last := min(run.Head.GetRun().GetStepCount(), first+int32(count)-1)
+	if first > last {
+		return nil, nil
+	}
+	stored, err := e.parts.Store.Steps(ctx, run, store.StepSpan{First: first, Last: last, MaxBytes: limit.MaxBytes})
+	if err != nil {
+		return nil, err
+	}
+	if len(stored) == 0 {
+		return nil, errDeleted(run)
+	}
+	steps := make([]*pb.Step, len(stored))
+	for i := range stored {
+		if steps[i], err = e.showStep(ctx, stored[i]); err != nil {
+			return nil, err
+		}
+	}
+	return limit.FirstPage(steps, limit.MaxBytes), nil
+}
+
+func errDeleted(run store.Run) error {
+	return fault.New(fault.NotFound, store.ReasonRunNotFound, "the run %q has been deleted", run.Head.GetRun().GetId())
+}

@@ -1,0 +1,68 @@
+package runs
+
+import (
+	"context"
+	"time"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/store"
+)
+
+// TakeTurns is every Driver's loop. It takes turns until the run ends, waits or
+// belongs to someone else, and reports whether it stopped short of that: because
+// begin ended, or because enough, which may be nil, said so after a turn. The end
+// of calls interrupts the turn in flight, and must not come before that of begin.
+// While the store fails, it holds the last result and keeps trying.
+func (e *Engine) TakeTurns(begin, calls context.Context, id string, enough func() bool) (more bool) {
+	var session *Session
+	closeSession := func() {
+		if session != nil {
+			session.Close()
+			session = nil
+		}
+	}
+	defer closeSession()
+	for failures := 0; begin.Err() == nil; {
+		var err error
+		switch {
+		case session == nil:
+			session, err = e.Open(calls, id)
+		case !session.Running() || session.Head().GetOwner() != e.driver.Owner():
+			return false
+		default:
+			if err = session.Turn(calls); err == nil && enough != nil && session.Running() && enough() {
+				return true
+			}
+		}
+		switch {
+		case err == nil:
+			failures = 0
+		case fault.Is(err, store.ReasonStale):
+			closeSession()
+		case calls.Err() == nil:
+			failures++
+			e.waitOutFailure(begin, id, err, failures)
+		}
+	}
+	return true
+}
+
+func (e *Engine) waitOutFailure(ctx context.Context, id string, err error, failures int) {
+	const quietTries = 3
+	if fault.Of(err).Kind != fault.Unavailable || failures > quietTries {
+		e.callers.tell(id, err)
+	}
+	if failures == 1 {
+		e.parts.Logger.Error("a run can't be stored, and will keep trying", "run", id, "error", err)
+	}
+	sleep(ctx, min(50*time.Millisecond<<min(failures, 10), 5*time.Second))
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,101 @@
+package runs
+
+import (
+	"context"
+	"time"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/eval/loop"
+	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+// WatchRun sends each step once and in order, until the run ends. It reads them
+// from the store as fast as send takes them, so a slow watcher holds nothing up
+// and nothing is queued for it.
+func (e *Engine) WatchRun(ctx context.Context, req *pb.WatchRunRequest, send func(*pb.WatchRunResponse) error) error {
+	if req.GetAfterStep() < 0 {
+		return fault.Field("after_step", "can't be negative")
+	}
+	run, err := e.getRun(ctx, req.GetRunId())
+	if err != nil {
+		return err
+	}
+	changed := make(chan struct{}, 1)
+	defer e.parts.Store.Watch(run, func(store.Change) { signal(changed, struct{}{}) })()
+	heartbeat := time.NewTicker(e.parts.Heartbeat)
+	defer heartbeat.Stop()
+	w := &watcher{engine: e, send: send, run: run, after: min(req.GetAfterStep(), loop.MaxSteps)}
+	for closed := false; ; {
+		if err := w.catchUp(ctx); err != nil || ended(w.run.Head) {
+			return err
+		}
+		if closed {
+			return errShuttingDown()
+		}
+		select {
+		case <-changed:
+		case <-e.closed:
+			closed = true
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-heartbeat.C:
+			if err := send(&pb.WatchRunResponse{}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+type watcher struct {
+	engine *Engine
+	send   func(*pb.WatchRunResponse) error
+	run    store.Run
+	// after is the last step sent, and told the last state.
+	after int32
+	told  standing
+}
+
+// standing tells one wait from the next, where the running between them was missed.
+type standing struct {
+	state pb.RunState
+	step  int32
+	role  pb.Role
+}
+
+func (w *watcher) catchUp(ctx context.Context) error {
+	run, err := w.engine.parts.Store.GetRun(ctx, w.run.Head.GetRun().GetId())
+	if err != nil {
+		return err
+	}
+	if run.Key != w.run.Key {
+		return errDeleted(w.run)
+	}
+	w.run = run
+	for w.after < run.Head.GetRun().GetStepCount() {
+		const stepsAtOnce = 100
+		steps, err := w.engine.stepPage(ctx, run, w.after+1, stepsAtOnce)
+		if err != nil {
+			return err
+		}
+		for _, step := range steps {
+			if err := w.send(&pb.WatchRunResponse{Event: &pb.WatchRunResponse_Step{Step: step}}); err != nil {
+				return err
+			}
+			w.after = step.GetNumber()
+		}
+	}
+	now := standing{state: run.Head.GetRun().GetState()}
+	if now.state == pb.RunState_RUN_STATE_WAITING {
+		now.step, now.role = run.Head.GetRun().GetStepCount(), run.Head.GetWaitingFor()
+	}
+	if now == w.told {
+		return nil
+	}
+	w.told = now
+	shown, err := w.engine.show(ctx, run)
+	if err != nil {
+		return err
+	}
+	return w.send(&pb.WatchRunResponse{Event: &pb.WatchRunResponse_Run{Run: shown}})
+}

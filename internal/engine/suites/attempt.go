@@ -1,0 +1,203 @@
+package suites
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
+	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/api/usage"
+	"github.com/lineval/lineval/internal/eval/expr"
+	"github.com/lineval/lineval/internal/eval/score"
+	"github.com/lineval/lineval/internal/provider/model"
+	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+// attempt runs and scores one cell, as far as its old outcome leaves that to do.
+// An error is the engine's or the store's, and says nothing of the sample.
+func (p *pass) attempt(ctx context.Context, c cell, sample *pb.Sample, old *record.Outcome) (*record.Outcome, error) {
+	retry := retryDue(p.suite.Head, old)
+	outcome := &record.Outcome{Result: proto.CloneOf(old.GetResult()), Scorings: p.suite.Head.GetScorings(), Retries: p.suite.Head.GetRetries()}
+	if old == nil || retry && hasFailed(old.GetResult()) {
+		var err error
+		if outcome.Result, err = p.runCell(ctx, c, sample, retry); err != nil {
+			return nil, err
+		}
+	}
+	if hasFailed(outcome.GetResult()) {
+		return outcome, nil
+	}
+	for _, scorer := range p.scorers {
+		outcome.ScorerDigests = append(outcome.ScorerDigests, scorer.Digest)
+	}
+	return outcome, p.scoreRun(ctx, outcome.GetResult(), sample, earlier{old, retry})
+}
+
+func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry bool) (*pb.SampleResult, error) {
+	result := &pb.SampleResult{SampleId: sample.GetId(), Variant: p.spec.GetVariants()[c.variant].GetName(), Epoch: int32(c.epoch)}
+	excerpt(result, &result.Input, sample.GetInput())
+	excerpt(result, &result.Target, sample.GetTarget())
+	stored, err := p.endRun(ctx, c, sample, retry)
+	if isRefusal(err) {
+		result.State, result.ErrorReason = pb.RunState_RUN_STATE_FAILED, fault.Of(err).Reason
+		result.Error, _ = cut(err.Error())
+		return result, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	run := stored.Head.GetRun()
+	result.RunId, result.State, result.StopReason = run.GetId(), run.GetState(), run.GetStopReason()
+	result.Steps, result.Usage = run.GetStepCount(), run.GetUsage()
+	promptTokens, last, err := p.readSteps(ctx, stored)
+	result.PromptTokens = promptTokens
+	switch reason := run.GetStopReason(); {
+	case hasFailed(result):
+		result.Error, _ = cut(cmp.Or(run.GetError(), "the run was cancelled"))
+		result.ErrorReason = cmp.Or(run.GetErrorReason(), "RUN_CANCELLED")
+	case last == nil:
+		// With no step, a run's output is its input, which may well hold the target.
+		result.NoAnswer = reason != pb.StopReason_STOP_REASON_PREDICATE
+	default:
+		// Where the last step ends the run, it is the feedback that gave no answer.
+		result.NoAnswer = reason == pb.StopReason_STOP_REASON_NO_ANSWER && last.GetEnds() != reason
+	}
+	return result, err
+}
+
+// isRefusal reports whether the fault is in this one run, rather than in the server.
+func isRefusal(err error) bool {
+	return err != nil && slices.Contains([]fault.Kind{fault.Invalid, fault.AlreadyExists}, fault.Of(err).Kind)
+}
+
+// endRun brings a cell's run to an end. It looks first, because Evaluate would
+// resume a run that failed, and only a retry may do that.
+func (p *pass) endRun(ctx context.Context, c cell, sample *pb.Sample, retry bool) (store.Run, error) {
+	id := c.runID(p.id())
+	for ; ctx.Err() == nil; retry = false {
+		stored, err := p.store.GetRun(ctx, id)
+		run := stored.Head.GetRun()
+		switch state := run.GetState(); {
+		case err != nil && !fault.Is(err, store.ReasonRunNotFound):
+		case err == nil && run.GetLabels()[LabelSuite] != p.id():
+			err = fault.New(fault.AlreadyExists, store.ReasonRunExists, "the id %q is taken by a run that isn't this suite's", id)
+		case err != nil, state == pb.RunState_RUN_STATE_RUNNING, state == pb.RunState_RUN_STATE_CANCELLED && stored.Head.GetAbandoned():
+			var spec *pb.RunSpec
+			if spec, err = p.runSpec(p.id(), c, sample); err == nil {
+				_, err = p.engine.Evaluate(ctx, &pb.EvaluateRequest{RunId: id, Spec: spec})
+			}
+		case retry && state != pb.RunState_RUN_STATE_FINISHED:
+			_, err = p.engine.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: id})
+		default:
+			return stored, nil
+		}
+		if err != nil {
+			return store.Run{}, err
+		}
+	}
+	return store.Run{}, ctx.Err()
+}
+
+// readSteps returns the size of all of a run's prompts, and its last step.
+func (p *pass) readSteps(ctx context.Context, run store.Run) (promptTokens int64, last *record.Step, err error) {
+	count := run.Head.GetRun().GetStepCount()
+	for first := int32(1); first <= count; first += batchSize {
+		steps, err := p.store.Steps(ctx, run, store.StepSpan{First: first, Last: min(first+batchSize-1, count), NoTexts: true})
+		if err != nil {
+			return 0, nil, err
+		}
+		for _, step := range steps {
+			last = step.Record
+			promptTokens += int64(last.GetStep().GetPromptTokens())
+		}
+	}
+	return promptTokens, last, nil
+}
+
+// earlier is a run's last outcome, or nil, and whether what failed in it is being retried.
+type earlier struct {
+	outcome *record.Outcome
+	retry   bool
+}
+
+// scoreBy returns what the same scorer said before, or nil.
+func (e earlier) scoreBy(scorer *score.Scorer) *pb.SampleScore {
+	i := slices.IndexFunc(e.outcome.GetScorerDigests(), func(digest []byte) bool { return bytes.Equal(digest, scorer.Digest) })
+	if i < 0 || e.retry && e.outcome.GetResult().GetScores()[i].Value == nil {
+		return nil
+	}
+	again := proto.CloneOf(e.outcome.GetResult().GetScores()[i])
+	again.Scorer = scorer.Spec.GetName()
+	return again
+}
+
+func (p *pass) scoreRun(ctx context.Context, result *pb.SampleResult, sample *pb.Sample, before earlier) error {
+	var values *expr.Values
+	if !result.GetNoAnswer() {
+		var err error
+		if ctx, values, err = p.scoringValues(ctx, result, sample); err != nil && !fault.Is(err, store.ReasonRunNotFound) {
+			return err
+		}
+	}
+	result.Scores = nil
+	for _, scorer := range p.scorers {
+		given := before.scoreBy(scorer)
+		switch {
+		case result.GetNoAnswer():
+			given = &pb.SampleScore{Scorer: scorer.Spec.GetName(), Value: new(0.0), Detail: "no answer"}
+		case given != nil && (values == nil || scorer.Spec.GetJudge() != nil):
+		case values == nil:
+			given = &pb.SampleScore{Scorer: scorer.Spec.GetName(), Error: "the run has been deleted", ErrorReason: store.ReasonRunNotFound}
+		default:
+			var used *pb.Usage
+			given, used = scorer.Score(func(judge *pb.ModelEval, messages []*pb.ChatMessage) (score.Reply, error) {
+				reply, err := p.models.Complete(ctx, judge, messages)
+				return score.Reply{Text: reply.Text, NoAnswer: reply.NoAnswer, Usage: reply.Usage}, err
+			}, values)
+			given.Detail, _ = cut(given.GetDetail())
+			given.Error, _ = cut(given.GetError())
+			result.ScoringUsage = usage.Add(result.GetScoringUsage(), used)
+		}
+		result.Scores = append(result.Scores, given)
+	}
+	return nil
+}
+
+// scoringValues returns what scorers see of a run, and a context that names their calls.
+func (p *pass) scoringValues(ctx context.Context, result *pb.SampleResult, sample *pb.Sample) (context.Context, *expr.Values, error) {
+	stored, err := p.store.GetRun(ctx, result.GetRunId())
+	if err != nil {
+		return ctx, nil, err
+	}
+	values, err := p.engine.LastValues(ctx, stored, p.scorersSeePrompt)
+	if err != nil {
+		return ctx, nil, err
+	}
+	values.Target, values.StopReason = sample.GetTarget(), reasonName(result.GetStopReason())
+	excerpt(result, &result.Answer, values.Answer)
+	identity := model.Identity{Run: result.GetRunId(), Labels: stored.Head.GetRun().GetLabels(), Step: values.Step, Purpose: "score"}
+	return model.WithIdentity(ctx, identity), values, nil
+}
+
+func reasonName(reason pb.StopReason) string {
+	return strings.TrimPrefix(reason.String(), "STOP_REASON_")
+}
+
+func excerpt(result *pb.SampleResult, field *string, text string) {
+	var wasCut bool
+	*field, wasCut = cut(text)
+	result.Truncated = result.GetTruncated() || wasCut
+}
+
+// cut keeps a result small. The run has each text whole.
+func cut(text string) (start string, wasCut bool) {
+	const most = 2000
+	return limit.Prefix(text, most), len(text) > most
+}

@@ -1,0 +1,37 @@
+package suites
+
+import (
+	"context"
+	"time"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/store"
+)
+
+// A suite fails after this many faults of the store or the engine, with a
+// growing pause between them. An outage or a shutdown is waited out instead.
+const (
+	maxDrives  = 4
+	drivePause = 250 * time.Millisecond
+)
+
+// DriveToEnd repeats Drive until the suite isn't running, or ctx ends.
+func (s *Service) DriveToEnd(ctx context.Context, id string) {
+	s.persist(ctx, id, func() error { return s.Drive(ctx, id) })
+}
+
+func (s *Service) persist(ctx context.Context, id string, drive func() error) {
+	for drives := 1; ; drives++ {
+		err := drive()
+		if err == nil || ctx.Err() != nil || fault.Is(err, store.ReasonSuiteNotFound) {
+			return
+		}
+		if drives >= maxDrives && fault.Of(err).Kind != fault.Unavailable && s.Fail(ctx, id, err) == nil {
+			return
+		}
+		select {
+		case <-time.After(drivePause * time.Duration(min(drives, maxDrives))):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,239 @@
+package loop
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/handle"
+	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/api/usage"
+	"github.com/lineval/lineval/internal/eval/expr"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+	"github.com/lineval/lineval/strategies"
+)
+
+// maxMessageBytes keeps an error or a warning from crowding a reply.
+const maxMessageBytes = 4000
+
+// Loop is a run in memory.
+type Loop struct {
+	program *Program
+	head    *record.Head
+	history *strategies.History
+
+	// step is under way, and last is the one before it.
+	step, last Step
+	// prompt is the eval's for this step, once it is fitted.
+	prompt *pb.Prompt
+	// seen holds every earlier output and feedback, only if `stop` tests for a cycle.
+	seen map[seenText]struct{}
+	// refusals counts how often the call at hand was refused as too long.
+	refusals int
+
+	effect  *Effect
+	changes Changes
+	// stepChanged says that step holds a result which isn't stored yet.
+	stepChanged bool
+}
+
+// Step is a step with its texts.
+type Step struct {
+	Record   *record.Step
+	Output   string
+	Feedback string
+}
+
+// Changes are what must be stored with the head.
+type Changes struct {
+	Steps []*record.Step
+	Texts []Text
+}
+
+// Text is an output or feedback under its handle.
+type Text struct {
+	Handle string
+	Data   string
+}
+
+type seenText struct {
+	role   pb.Role
+	handle string
+}
+
+// Head returns the run's state, which the loop goes on changing.
+func (l *Loop) Head() *record.Head { return l.head }
+
+// Running reports whether there is another turn to take.
+func (l *Loop) Running() bool { return l.head.GetRun().GetState() == pb.RunState_RUN_STATE_RUNNING }
+
+// Next does all that needs nothing from outside, and returns the effect that is
+// needed then, or nil if the run has ended or waits. It returns the same effect
+// until that is applied.
+func (l *Loop) Next() *Effect {
+	for l.effect == nil && l.Running() {
+		var err error
+		if l.effect, err = l.plan(); err != nil {
+			l.stopFor(err)
+		}
+	}
+	if !l.Running() {
+		l.effect = nil
+	}
+	return l.effect
+}
+
+// plan returns the next effect, or moves the run on and returns none.
+func (l *Loop) plan() (*Effect, error) {
+	if l.program.spec.GetCheckInput() && l.program.stop != nil && !l.head.GetInputChecked() {
+		return l.checkInput()
+	}
+	step := l.step.Record
+	if step.GetStep().GetOutputHandle() == "" && l.endBeforeStep() {
+		return nil, nil
+	}
+	if l.prompt == nil {
+		return l.fitPrompt()
+	}
+	switch answered := step.GetStep().GetFeedbackHandle() != "" || step.GetNoFeedback(); {
+	case step.GetStep().GetOutputHandle() == "":
+		return l.ask(l.program.eval, l.prompt), nil
+	case step.GetPeek() && !answered:
+		return l.peek(), nil
+	case l.program.feedback != nil && !answered:
+		return l.askFeedback()
+	default:
+		return l.endStep()
+	}
+}
+
+// Apply takes the result of the effect that Next returned.
+func (l *Loop) Apply(result Result) {
+	effect := l.effect
+	l.effect = nil
+	l.spent(effect.Step, result.Usage)
+	l.warn(effect.Step, result.Warnings...)
+	if err := effect.apply(result); err != nil {
+		cause := fault.Of(err)
+		l.stopFor(fault.New(cause.Kind, cause.Reason, "%s: %w", place(effect), err))
+	}
+}
+
+func place(effect *Effect) string {
+	if effect.Step == 0 {
+		return "checking the input, " + effect.Purpose
+	}
+	return fmt.Sprintf("step %d, %s", effect.Step, effect.Purpose)
+}
+
+// Spend counts time toward the run's timeout.
+func (l *Loop) Spend(elapsed time.Duration) { l.head.ElapsedNanos += int64(max(elapsed, 0)) }
+
+// Changes returns what isn't stored yet.
+func (l *Loop) Changes() Changes {
+	changes := l.changes
+	// While a run goes on, notes alone aren't worth a write: a restored loop
+	// would make the same ones.
+	if l.stepChanged || !l.Running() && len(l.step.Record.GetNotes()) > 0 {
+		changes.Steps = append(slices.Clip(changes.Steps), l.step.Record)
+	}
+	return changes
+}
+
+// Stored says that the Changes are on disk.
+func (l *Loop) Stored() { l.changes, l.stepChanged = Changes{}, false }
+
+func (l *Loop) number() int32 { return l.head.GetRun().GetStepCount() + 1 }
+
+func (l *Loop) spent(step int32, more *pb.Usage) {
+	l.head.Run.Usage = usage.Add(l.head.GetRun().GetUsage(), more)
+	if step > 0 {
+		l.step.Record.Step.Usage = usage.Add(l.step.Record.GetStep().GetUsage(), more)
+		l.stepChanged = true
+	}
+}
+
+func (l *Loop) warn(step int32, warnings ...string) {
+	into := &l.step.Record.Step.Warnings
+	if step == 0 {
+		into = &l.head.Run.Warnings
+	}
+	for _, warning := range warnings {
+		if warning = clip(warning); !slices.Contains(*into, warning) {
+			*into = append(*into, warning)
+		}
+	}
+}
+
+// setText records the step's output or feedback.
+func (l *Loop) setText(role pb.Role, text string) error {
+	if len(text) > MaxOutputBytes {
+		return errTooLarge()
+	}
+	name := handle.Of(text)
+	l.changes.Texts = append(l.changes.Texts, Text{Handle: name, Data: text})
+	l.stepChanged, l.refusals = true, 0
+	if role == pb.Role_ROLE_FEEDBACK {
+		l.step.Feedback, l.step.Record.Step.FeedbackHandle = text, name
+		return nil
+	}
+	l.step.Output, l.step.Record.Step.OutputHandle = text, name
+	l.step.Record.Peek = l.history.Lookup(text) != nil
+	return nil
+}
+
+func errTooLarge() error {
+	return fault.New(fault.Exhausted, "OUTPUT_TOO_LARGE", "the text passed the limit of 16 MiB for one output")
+}
+
+func (l *Loop) values() *expr.Values {
+	values := &expr.Values{
+		Input:      l.program.spec.GetInput(),
+		Previous:   l.prompt.GetPrevious(),
+		Context:    l.prompt.GetContext(),
+		Transcript: l.history.Transcript,
+		Step:       l.number(),
+		Vars:       l.program.spec.GetVars(),
+		Output:     l.step.Output,
+		Feedback:   l.step.Feedback,
+		ExitCode:   l.step.Record.GetStep().ExitCode,
+	}
+	if l.step.Record.GetStep().GetOutputHandle() != "" {
+		values.Answer = l.program.Answer(l.step.Output)
+	}
+	return values
+}
+
+func (l *Loop) finish(reason pb.StopReason, detail string) {
+	run := l.head.GetRun()
+	run.State, run.StopReason, run.StopDetail = pb.RunState_RUN_STATE_FINISHED, reason, clip(detail)
+}
+
+func (l *Loop) stopFor(err error) {
+	if errors.Is(err, strategies.ErrContextFull) {
+		budget := l.budget(pb.Role_ROLE_OUTPUT)
+		if budget == 0 {
+			budget = int(l.program.spec.GetContext().GetTokenBudget())
+		}
+		l.finish(pb.StopReason_STOP_REASON_CONTEXT_FULL, fmt.Sprintf(
+			"the prompt for step %d passes the budget of %d tokens; the distance strategy would compress it", l.number(), budget))
+		return
+	}
+	Fail(l.head, err)
+}
+
+// Fail ends a run with an error.
+func Fail(head *record.Head, err error) {
+	run := head.GetRun()
+	run.State, run.Error, run.ErrorReason = pb.RunState_RUN_STATE_FAILED, clip(err.Error()), fault.Of(err).Reason
+}
+
+func clip(message string) string {
+	if len(message) > maxMessageBytes {
+		message = message[:maxMessageBytes] + "…"
+	}
+	return strings.ToValidUTF8(message, "")
+}

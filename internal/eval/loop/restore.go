@@ -1,0 +1,102 @@
+package loop
+
+import (
+	"github.com/lineval/lineval/internal/api/record"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+	"github.com/lineval/lineval/strategies"
+)
+
+// Archive returns a run's stored steps from first to last, with or without
+// their texts. A nil Archive has no steps.
+type Archive func(first, last int32, withTexts bool) ([]Step, error)
+
+func newStep(number int32) Step {
+	return Step{Record: &record.Step{Step: &pb.Step{Number: number}}}
+}
+
+// Restore returns the loop that goes on from a head, which it takes over. With
+// a budget, and no cycle to test for, it reads a bounded number of steps.
+func Restore(program *Program, head *record.Head, archive Archive) (*Loop, error) {
+	l := &Loop{program: program, head: head}
+	l.step = newStep(l.number())
+	var err error
+	if l.history, err = restoreHistory(program.spec, l.number(), head.GetForeignSteps(), archive); err != nil {
+		return nil, err
+	}
+	if program.stop != nil && program.stop.UsesCycle {
+		l.seen = map[seenText]struct{}{}
+	}
+	if archive == nil {
+		return l, nil
+	}
+	newest, err := archive(max(l.number()-1, 1), l.number(), true)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range newest {
+		if step.Record.GetStep().GetNumber() == l.number() {
+			l.step = step
+		} else {
+			l.last = step
+		}
+	}
+	const page = 1000
+	for first := int32(1); l.seen != nil && first < l.number(); first += page {
+		steps, err := archive(first, min(first+page, l.number())-1, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, step := range steps {
+			l.remember(step.Record)
+		}
+	}
+	return l, nil
+}
+
+// restoreHistory hides the notes of the first foreignSteps, which another
+// strategy wrote.
+func restoreHistory(spec *pb.RunSpec, step, foreignSteps int32, archive Archive) (*strategies.History, error) {
+	if archive == nil {
+		return strategies.NewHistory(spec)
+	}
+	return strategies.Restore(spec, step, func(first, last int32) ([]strategies.StoredStep, error) {
+		steps, err := archive(first, last, true)
+		stored := make([]strategies.StoredStep, len(steps))
+		for i, s := range steps {
+			stored[i] = strategies.StoredStep{
+				Number: s.Record.GetStep().GetNumber(), Output: s.Output, Feedback: s.Feedback,
+				HasFeedback: s.Record.GetStep().GetFeedbackHandle() != "",
+			}
+			if stored[i].Number > foreignSteps {
+				stored[i].Notes = s.Record.GetNotes()
+			}
+		}
+		return stored, err
+	})
+}
+
+// Shown is what one step's eval or feedback was shown.
+type Shown struct {
+	Prompt  *pb.Prompt
+	History *strategies.History
+}
+
+// Recall rebuilds a prompt from what was stored. The prompt is nil if it still
+// needs something from outside.
+func (p *Program) Recall(ask strategies.Ask, foreignSteps int32, archive Archive) (Shown, error) {
+	history, err := restoreHistory(p.spec, ask.Step, foreignSteps, archive)
+	if err != nil {
+		return Shown{}, err
+	}
+	if ask.Role == pb.Role_ROLE_FEEDBACK {
+		ask.Answer = p.Answer(ask.Output)
+		if _, err := history.Fit(strategies.Ask{Step: ask.Step, Role: pb.Role_ROLE_OUTPUT}); err != nil {
+			return Shown{}, err
+		}
+	}
+	fitted, err := history.Fit(ask)
+	return Shown{Prompt: fitted.Prompt, History: history}, err
+}
+
+// Spec returns the spec that was compiled. The caller must not change it.
+func (p *Program) Spec() *pb.RunSpec { return p.spec }
