@@ -1,16 +1,20 @@
-# The release that the API must stay compatible with.
-BASE ?= $(shell git describe --tags --abbrev=0 2>/dev/null || git rev-parse -q --verify origin/main || echo HEAD)
-
-.PHONY: check lint race check-generated
+.PHONY: check lint check-compat baseline race check-generated
 
 check: test lint check-generated ## The tests, the linters, and a check that generated code is current
 
-lint: ## Lint the Go code, its import direction and the protos
+lint: check-compat ## Lint the Go code and the protos, and compare the API with the last release
 	$(GOLANGCI_LINT) run ./...
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
-	$(BUF) breaking --against '.git#ref=$(BASE)'
 	go mod tidy -diff
+
+check-compat: ## Fail if a released proto field, Go name, command or flag is broken
+	$(BUF) breaking --against compat/released/proto.binpb
+	go run ./compat
+
+baseline: check-compat ## At a release, make this checkout what check-compat compares with
+	$(BUF) build --exclude-source-info -o compat/released/proto.binpb
+	go run ./compat -write
 
 check-generated: ## Fail if the generated Go code differs from what the protos give
 	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && $(BUF) generate -o "$$out" && \
