@@ -30,7 +30,7 @@ type Client struct {
 	conn     *grpc.ClientConn
 	address  string
 	patience time.Duration
-	// reached tells a server that has gone away from one that was never there.
+	// reached is set once the server has answered. Only then are outages waited out.
 	reached atomic.Bool
 	close   func() error
 }

@@ -44,7 +44,7 @@ func (e *Error) Is(target error) bool {
 		e.Code == codes.DeadlineExceeded && target == context.DeadlineExceeded
 }
 
-func (c *Client) typed(err error) error {
+func (c *Client) toError(err error) error {
 	if err == nil || errors.Is(err, io.EOF) {
 		return err
 	}
@@ -68,14 +68,14 @@ func (c *Client) interceptUnary(ctx context.Context, method string, req, resp an
 	invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	if c.reached.Load() {
-		return c.typed(invoke(ctx, method, req, resp, conn, options...))
+		return c.toError(invoke(ctx, method, req, resp, conn, options...))
 	}
 	var server peer.Peer
 	err := invoke(ctx, method, req, resp, conn, append(options[:len(options):len(options)], grpc.Peer(&server))...)
 	if server.Addr != nil {
 		c.reached.Store(true)
 	}
-	return c.typed(err)
+	return c.toError(err)
 }
 
 func (c *Client) interceptStream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string,
@@ -83,26 +83,26 @@ func (c *Client) interceptStream(ctx context.Context, desc *grpc.StreamDesc, con
 ) (grpc.ClientStream, error) {
 	stream, err := open(ctx, desc, conn, method, options...)
 	if err != nil {
-		return nil, c.typed(err)
+		return nil, c.toError(err)
 	}
 	c.reached.Store(true)
-	return typedStream{stream, c}, nil
+	return errorStream{stream, c}, nil
 }
 
-type typedStream struct {
+type errorStream struct {
 	grpc.ClientStream
 	client *Client
 }
 
-func (s typedStream) RecvMsg(message any) error {
-	return s.client.typed(s.ClientStream.RecvMsg(message))
+func (s errorStream) RecvMsg(message any) error {
+	return s.client.toError(s.ClientStream.RecvMsg(message))
 }
 
 // outage is a time during which the server is away.
 type outage struct{ since time.Time }
 
-// waitOut pauses and reports true if the call that gave err should be made again.
-func (o *outage) waitOut(ctx context.Context, c *Client, err error) bool {
+// shouldRetry pauses and reports true if the call that gave err should be made again.
+func (o *outage) shouldRetry(ctx context.Context, c *Client, err error) bool {
 	if status.Code(err) != codes.Unavailable || !c.reached.Load() {
 		return false
 	}
@@ -120,8 +120,8 @@ func (o *outage) waitOut(ctx context.Context, c *Client, err error) bool {
 	}
 }
 
-// patiently makes a call that is safe to repeat, across a restart of the server.
-func patiently[Req, Resp any](ctx context.Context, c *Client,
+// withReconnect makes a call that is safe to repeat, across a restart of the server.
+func withReconnect[Req, Resp any](ctx context.Context, c *Client,
 	call func(context.Context, Req, ...grpc.CallOption) (Resp, error), req Req,
 ) (Resp, error) {
 	var away outage
@@ -132,7 +132,7 @@ func patiently[Req, Resp any](ctx context.Context, c *Client,
 		if time.Since(began) > 15*time.Second {
 			away = outage{}
 		}
-		if !away.waitOut(ctx, c, err) {
+		if !away.shouldRetry(ctx, c, err) {
 			return resp, err
 		}
 	}

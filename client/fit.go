@@ -31,7 +31,7 @@ func Fit[M any](ctx context.Context, c *Client, messages []M, budget int32, opti
 			return nil, nil, invalidField(fmt.Sprintf("messages[%d]", i), "its JSON must be an object: "+err.Error())
 		}
 	}
-	resp, err := patiently(ctx, c, c.Compress, req)
+	resp, err := withReconnect(ctx, c, c.Compress, req)
 	if err != nil {
 		return nil, nil, err
 	}

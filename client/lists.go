@@ -18,7 +18,7 @@ func (c *Client) Runs(ctx context.Context, filter *pb.ListRunsRequest) iter.Seq2
 		req := &pb.ListRunsRequest{}
 		proto.Merge(req, filter)
 		req.PageToken = token
-		page, err := patiently(ctx, c, c.ListRuns, req)
+		page, err := withReconnect(ctx, c, c.ListRuns, req)
 		return page.GetRuns(), page.GetNextPageToken(), err
 	})
 }
@@ -26,7 +26,7 @@ func (c *Client) Runs(ctx context.Context, filter *pb.ListRunsRequest) iter.Seq2
 // Steps yields a run's finished steps after a given one, with their texts whole.
 func (c *Client) Steps(ctx context.Context, runID string, afterStep int32) iter.Seq2[*pb.Step, error] {
 	return pages(ctx, c.fillStep, func(token string) ([]*pb.Step, string, error) {
-		page, err := patiently(ctx, c, c.ListSteps, &pb.ListStepsRequest{RunId: runID, AfterStep: afterStep, PageToken: token})
+		page, err := withReconnect(ctx, c, c.ListSteps, &pb.ListStepsRequest{RunId: runID, AfterStep: afterStep, PageToken: token})
 		return page.GetSteps(), page.GetNextPageToken(), err
 	})
 }
@@ -66,7 +66,7 @@ func (c *Client) Watch(ctx context.Context, runID string, afterStep int32) iter.
 			if err == nil {
 				return
 			}
-			if !w.away.waitOut(ctx, c, err) {
+			if !w.away.shouldRetry(ctx, c, err) {
 				yield(nil, err)
 				return
 			}
@@ -79,11 +79,11 @@ type watch struct {
 	req    *pb.WatchRunRequest
 	yield  func(*pb.WatchRunResponse, error) bool
 	away   outage
-	// told is the last state yielded, which a new stream would tell again.
-	told standing
+	// lastStatus is the last state yielded, which a new stream would repeat.
+	lastStatus runStatus
 }
 
-type standing struct {
+type runStatus struct {
 	state pb.RunState
 	step  int32
 	role  pb.Role
@@ -111,7 +111,7 @@ func (w *watch) follow(ctx context.Context) error {
 	}
 }
 
-// take makes an event whole, and reports whether it is news.
+// take fetches an event's truncated texts, and reports whether the event is new.
 func (w *watch) take(ctx context.Context, event *pb.WatchRunResponse) (bool, error) {
 	if step := event.GetStep(); step != nil {
 		if err := w.client.fillStep(ctx, step); err != nil {
@@ -121,8 +121,8 @@ func (w *watch) take(ctx context.Context, event *pb.WatchRunResponse) (bool, err
 		return true, nil
 	}
 	run := event.GetRun()
-	now := standing{run.GetState(), run.GetPending().GetStep(), run.GetPending().GetRole()}
-	if run == nil || now == w.told {
+	now := runStatus{run.GetState(), run.GetPending().GetStep(), run.GetPending().GetRole()}
+	if run == nil || now == w.lastStatus {
 		return false, nil
 	}
 	var err error
@@ -132,6 +132,6 @@ func (w *watch) take(ctx context.Context, event *pb.WatchRunResponse) (bool, err
 	if err := w.client.fillRun(ctx, run); err != nil {
 		return false, err
 	}
-	w.told = now
+	w.lastStatus = now
 	return true, nil
 }

@@ -69,7 +69,7 @@ func (c *Client) Run(ctx context.Context, s *pb.RunSpec, options *RunOptions) (*
 	if err := useLocal(&req.Spec.Feedback, options.Feedback, "feedback"); err != nil {
 		return nil, err
 	}
-	resp, err := patiently(ctx, c, c.Evaluate, req)
+	resp, err := withReconnect(ctx, c, c.Evaluate, req)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (c *Client) Continue(ctx context.Context, run *pb.Run, options *RunOptions)
 		if run.Pending, err = c.wholePrompt(ctx, run.GetPending()); err != nil {
 			return run, err
 		}
-		answer := options.answerer(run)
+		answer := options.funcFor(run)
 		if answer == nil {
 			return run, c.fillRun(ctx, run)
 		}
@@ -108,7 +108,7 @@ func (c *Client) Continue(ctx context.Context, run *pb.Run, options *RunOptions)
 		req := &pb.AdvanceRequest{}
 		proto.Merge(req, given)
 		req.RunId, req.Step, req.Role = run.GetId(), pending.GetStep(), pending.GetRole()
-		resp, err := patiently(ctx, c, c.Advance, req)
+		resp, err := withReconnect(ctx, c, c.Advance, req)
 		if err != nil {
 			return run, err
 		}
@@ -116,7 +116,7 @@ func (c *Client) Continue(ctx context.Context, run *pb.Run, options *RunOptions)
 	}
 }
 
-func (o *RunOptions) answerer(run *pb.Run) Func {
+func (o *RunOptions) funcFor(run *pb.Run) Func {
 	switch {
 	case o == nil || run.GetState() != pb.RunState_RUN_STATE_WAITING:
 		return nil

@@ -25,12 +25,12 @@ func (c *Client) UploadSuite(ctx context.Context, req *pb.CreateSuiteRequest) (*
 	if len(samples) > 0 {
 		first.Spec.Dataset.Samples = batch
 	}
-	created, err := patiently(ctx, c, c.CreateSuite, first)
+	created, err := withReconnect(ctx, c, c.CreateSuite, first)
 	suite := created.GetSuite()
 	for sent := len(batch); err == nil && sent < len(samples); sent += len(batch) {
 		batch = limit.FirstPage(samples[sent:], batchBytes)
 		var appended *pb.AppendSamplesResponse
-		appended, err = patiently(ctx, c, c.AppendSamples, &pb.AppendSamplesRequest{SuiteId: first.GetSuiteId(), Offset: new(int32(sent)), Samples: batch})
+		appended, err = withReconnect(ctx, c, c.AppendSamples, &pb.AppendSamplesRequest{SuiteId: first.GetSuiteId(), Offset: new(int32(sent)), Samples: batch})
 		suite = appended.GetSuite()
 	}
 	return suite, err
@@ -38,27 +38,27 @@ func (c *Client) UploadSuite(ctx context.Context, req *pb.CreateSuiteRequest) (*
 
 // RunSuite is StartSuite, carried on across a restart of the server.
 func (c *Client) RunSuite(ctx context.Context, req *pb.StartSuiteRequest) (*pb.StartSuiteResponse, error) {
-	return patiently(ctx, c, c.StartSuite, req)
+	return withReconnect(ctx, c, c.StartSuite, req)
 }
 
 // Suites yields every suite that a filter chooses, newest first. A nil filter
 // chooses all. An error is the last thing yielded.
 func (c *Client) Suites(ctx context.Context, filter *pb.ListSuitesRequest) iter.Seq2[*pb.Suite, error] {
-	return pages(ctx, asItIs, func(token string) ([]*pb.Suite, string, error) {
+	return pages(ctx, unchanged, func(token string) ([]*pb.Suite, string, error) {
 		req := &pb.ListSuitesRequest{}
 		proto.Merge(req, filter)
 		req.PageToken = token
-		page, err := patiently(ctx, c, c.ListSuites, req)
+		page, err := withReconnect(ctx, c, c.ListSuites, req)
 		return page.GetSuites(), page.GetNextPageToken(), err
 	})
 }
 
 // SampleResults yields the result of each of a suite's runs that is done.
 func (c *Client) SampleResults(ctx context.Context, suiteID string) iter.Seq2[*pb.SampleResult, error] {
-	return pages(ctx, asItIs, func(token string) ([]*pb.SampleResult, string, error) {
-		page, err := patiently(ctx, c, c.ListSampleResults, &pb.ListSampleResultsRequest{SuiteId: suiteID, PageToken: token})
+	return pages(ctx, unchanged, func(token string) ([]*pb.SampleResult, string, error) {
+		page, err := withReconnect(ctx, c, c.ListSampleResults, &pb.ListSampleResultsRequest{SuiteId: suiteID, PageToken: token})
 		return page.GetResults(), page.GetNextPageToken(), err
 	})
 }
 
-func asItIs[T any](context.Context, *T) error { return nil }
+func unchanged[T any](context.Context, *T) error { return nil }

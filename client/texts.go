@@ -17,7 +17,7 @@ func (c *Client) Text(ctx context.Context, handle string) (string, error) {
 	var text strings.Builder
 	req := &pb.PeekRequest{Handle: handle, Raw: true, PageSize: largestPage}
 	for {
-		page, err := patiently(ctx, c, c.Peek, req)
+		page, err := withReconnect(ctx, c, c.Peek, req)
 		if err != nil {
 			return "", err
 		}
@@ -34,7 +34,7 @@ func (c *Client) Prompt(ctx context.Context, req *pb.GetPromptRequest) (*pb.GetP
 	req = proto.CloneOf(req)
 	all := &pb.GetPromptResponse{}
 	for {
-		page, err := patiently(ctx, c, c.GetPrompt, req)
+		page, err := withReconnect(ctx, c, c.GetPrompt, req)
 		if err != nil {
 			return nil, err
 		}

@@ -33,7 +33,7 @@ var statusCodes = [...]codes.Code{
 }
 
 // status is the one place where an error becomes a gRPC status.
-func (g guard) status(ctx context.Context, method string, err error) error {
+func (g interceptor) status(ctx context.Context, method string, err error) error {
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
 	}

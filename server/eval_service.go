@@ -9,7 +9,7 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// evalService only delegates. The guard turns its errors into statuses.
+// evalService only delegates. The interceptor turns its errors into statuses.
 type evalService struct {
 	pb.UnimplementedEvalServiceServer
 	runs        *runs.Engine

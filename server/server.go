@@ -75,7 +75,7 @@ func New(parts *setup.Server) *Server {
 }
 
 func grpcOptions(parts *setup.Server, logger *slog.Logger) []grpc.ServerOption {
-	g := newGuard(parts.Token, logger)
+	g := newInterceptor(parts.Token, logger)
 	options := append(parts.Telemetry.ServerOptions(),
 		grpc.ChainUnaryInterceptor(g.unary),
 		grpc.ChainStreamInterceptor(g.stream),

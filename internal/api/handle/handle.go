@@ -7,7 +7,7 @@ import (
 	"unsafe"
 )
 
-// Size is the number of bytes that a handle spells in hex.
+// Size is a handle's length in bytes, before hex encoding.
 const Size = 16
 
 // Of returns a text's handle. Handles are stored, so this can never change.

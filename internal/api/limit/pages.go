@@ -20,22 +20,22 @@ func FirstPage[M proto.Message](messages []M, limit int) []M {
 }
 
 // PageSize applies a list's default and its cap.
-func PageSize(asked int32, byDefault, most int) (int, error) {
+func PageSize(requested int32, defaultSize, maxSize int) (int, error) {
 	switch {
-	case asked < 0:
+	case requested < 0:
 		return 0, fault.Field("page_size", "can't be negative")
-	case asked == 0:
-		return byDefault, nil
+	case requested == 0:
+		return defaultSize, nil
 	}
-	return min(int(asked), most), nil
+	return min(int(requested), maxSize), nil
 }
 
-// List names one listing, so that a page token works for no other.
+// List identifies one listing, so that its page tokens are refused by any other.
 type List [4]byte
 
 // ListOf names a listing by the request's fields that choose its items.
-func ListOf(choosers ...any) List {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", choosers))
+func ListOf(filters ...any) List {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", filters))
 	return List(sum[:])
 }
 

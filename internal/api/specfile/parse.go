@@ -58,7 +58,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 	}
 }
 
-// likelyCause names a slip that an editor doesn't show and the parser doesn't explain.
+// likelyCause names a mistake that an editor doesn't show and the parser doesn't explain.
 func likelyCause(data []byte) string {
 	for _, slip := range [][2]string{
 		{"(?m)^```", "is a Markdown code fence; delete it"},

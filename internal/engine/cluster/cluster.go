@@ -16,7 +16,7 @@ import (
 // wakeTimeout is how long a request waits for Temporal before it goes on without.
 const wakeTimeout = 3 * time.Second
 
-// Cluster starts workflows. It is a runner.Driver and a suite.Launcher.
+// Cluster starts workflows. It is a runs.Driver and a suites.Launcher.
 type Cluster struct {
 	temporal client.Client
 	options  Options
@@ -57,7 +57,7 @@ func (h quietHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 // queue is for the workflows, and the activities that only coordinate.
 func (c *Cluster) queue() string { return "lineval-" + c.database }
 
-// turnQueue is apart, so that suites can't fill the slots that their runs need.
+// turnQueue is separate, so that suites can't fill the slots that their runs need.
 func (c *Cluster) turnQueue() string { return c.queue() + "-turns" }
 
 func (c *Cluster) workflowID(work, id string) string {
@@ -73,8 +73,8 @@ func (c *Cluster) wake(ctx context.Context, work, id string) error {
 	return err
 }
 
-func (c *Cluster) describe(work, id string) (client.StartWorkflowOptions, job) {
-	j := job{ID: id, Queue: c.queue(), Failover: c.options.Failover}
+func (c *Cluster) describe(work, id string) (client.StartWorkflowOptions, workflowInput) {
+	j := workflowInput{ID: id, Queue: c.queue(), Failover: c.options.Failover}
 	if work == runWork {
 		j.Queue = c.turnQueue()
 	}
@@ -83,8 +83,8 @@ func (c *Cluster) describe(work, id string) (client.StartWorkflowOptions, job) {
 	}, j
 }
 
-// wakeOrLeave doesn't fail: the work is stored as running, so reconcile will find it.
-func (c *Cluster) wakeOrLeave(ctx context.Context, work, id string) error {
+// tryWake doesn't fail: the work is stored as running, so reconcile will find it.
+func (c *Cluster) tryWake(ctx context.Context, work, id string) error {
 	if err := c.wake(ctx, work, id); err != nil && ctx.Err() == nil {
 		c.logger.Warn("Temporal didn't answer; this starts once it does", "workflow", c.workflowID(work, id), "error", err)
 	}
@@ -94,15 +94,15 @@ func (c *Cluster) wakeOrLeave(ctx context.Context, work, id string) error {
 // Owner is empty, as any worker may take any turn.
 func (*Cluster) Owner() string { return "" }
 
-// Drive implements runner.Driver.
+// Drive implements runs.Driver.
 func (c *Cluster) Drive(ctx context.Context, run store.Run) error {
-	return c.wakeOrLeave(ctx, runWork, run.Head.GetRun().GetId())
+	return c.tryWake(ctx, runWork, run.Head.GetRun().GetId())
 }
 
 // Close has nothing to stop, since an API server drives nothing itself.
 func (*Cluster) Close(context.Context) {}
 
-// Launch implements suite.Launcher.
+// Launch implements suites.Launcher.
 func (c *Cluster) Launch(ctx context.Context, suiteID string) error {
-	return c.wakeOrLeave(ctx, suiteWork, suiteID)
+	return c.tryWake(ctx, suiteWork, suiteID)
 }

@@ -1,7 +1,7 @@
 // Package cluster drives runs and suites with Temporal. Only lineval-cluster
 // links it.
 //
-// The store is the only truth, and Temporal only decides which worker acts next.
+// The store holds all state, and Temporal only decides which worker acts next.
 // Each running run or suite has a workflow, which repeats one activity until that
 // finds nothing left to do. Only ids pass through Temporal, so any workflow may be
 // lost, started twice or started late with no harm.

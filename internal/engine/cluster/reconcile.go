@@ -14,7 +14,7 @@ import (
 const (
 	pageSize     = 1000
 	startTimeout = 10 * time.Second
-	// failoversPerReconcile spaces the rounds out.
+	// failoversPerReconcile is the time between reconcile rounds, in failover periods.
 	failoversPerReconcile = 2
 )
 
@@ -46,7 +46,7 @@ func (w *Worker) keepReconciling() {
 func (w *Worker) reconcile(ctx context.Context, _ string) (progress, error) {
 	open, err := w.openWorkflows(ctx)
 	if err != nil && ctx.Err() == nil {
-		// Waking a workflow that is there is only a waste.
+		// Waking an open workflow is harmless, but wasted work.
 		w.logger.Warn("Temporal can't list workflows, so all are woken", "error", err)
 	}
 	ensure := func(work, id string) error {

@@ -42,7 +42,7 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 
 			changed := worker.NewWorkflowReplayer()
 			name := history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName()
-			changed.RegisterWorkflowWithOptions(func(ctx workflow.Context, j job) error {
+			changed.RegisterWorkflowWithOptions(func(ctx workflow.Context, j workflowInput) error {
 				_ = workflow.Sleep(ctx, j.Failover)
 				return repeat(ctx, j)
 			}, workflow.RegisterOptions{Name: name})

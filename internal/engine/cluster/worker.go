@@ -17,11 +17,11 @@ import (
 const (
 	// timeSlice is how long a run keeps its slot while others may be waiting for one.
 	timeSlice = 10 * time.Second
-	// heartbeatsPerFailover lets a few be late or lost.
+	// heartbeatsPerFailover allows for a few late or lost heartbeats.
 	heartbeatsPerFailover = 4
 	pollers               = 8
-	// handBackTimeout keeps a Temporal that is down from holding up a shutdown.
-	handBackTimeout = 10 * time.Second
+	// handOverTimeout keeps a Temporal that is down from holding up a shutdown.
+	handOverTimeout = 10 * time.Second
 )
 
 // Worker is a Cluster that also does the work.
@@ -96,7 +96,7 @@ func (w *Worker) pollerOptions() worker.Options {
 
 // register makes an activity that heartbeats, and whose context also ends with draining.
 func (w *Worker) register(poller worker.Worker, name string, work func(ctx context.Context, id string) (progress, error)) {
-	poller.RegisterActivityWithOptions(func(activityCtx context.Context, j job) (progress, error) {
+	poller.RegisterActivityWithOptions(func(activityCtx context.Context, j workflowInput) (progress, error) {
 		defer heartbeat(activityCtx, j.Failover/heartbeatsPerFailover)()
 		ctx, cancel := context.WithCancel(w.draining)
 		defer cancel()
@@ -128,8 +128,8 @@ func heartbeat(ctx context.Context, interval time.Duration) (stop func()) {
 	}
 }
 
-// takeTurns commits each turn by itself. Taking several spares Temporal, and
-// restoring the run for each. If Temporal gives up on the activity, the call in
+// takeTurns commits each turn by itself. Several to an activity save calls
+// to Temporal, and restoring the run each time. If Temporal gives up on the activity, the call in
 // flight still finishes: it has been paid for, and only one result can be stored.
 func (w *Worker) takeTurns(ctx context.Context, id string) (progress, error) {
 	turns, start := 0, time.Now()
@@ -164,7 +164,7 @@ func (w *Worker) Close(ctx context.Context) {
 		w.abort()
 		select {
 		case <-stopped:
-		case <-time.After(handBackTimeout):
+		case <-time.After(handOverTimeout):
 		}
 	}
 }

@@ -18,12 +18,12 @@ const (
 
 	// activitiesPerHistory keeps a history to a few hundred events.
 	activitiesPerHistory = 50
-	// longestActivity is no real limit: heartbeats tell whether one is alive.
-	longestActivity = 365 * 24 * time.Hour
+	// activityTimeout is effectively unlimited: heartbeats detect a dead worker.
+	activityTimeout = 365 * 24 * time.Hour
 )
 
-// job is the input of every workflow and activity.
-type job struct {
+// workflowInput is the input of every workflow and activity.
+type workflowInput struct {
 	// ID names the run or suite.
 	ID string `json:"id,omitempty"`
 	// Queue is the activity's task queue.
@@ -51,7 +51,7 @@ func registerWorkflows(registry interface {
 }
 
 // repeat is every workflow.
-func repeat(ctx workflow.Context, j job) error {
+func repeat(ctx workflow.Context, j workflowInput) error {
 	info := workflow.GetInfo(ctx)
 	wakes := workflow.GetSignalChannel(ctx, wakeSignal)
 	for range activitiesPerHistory {
@@ -81,10 +81,10 @@ func repeat(ctx workflow.Context, j job) error {
 }
 
 // options retry for ever: a run's own failure is stored, and is no activity's error.
-func (j job) options(ctx workflow.Context) workflow.Context {
+func (j workflowInput) options(ctx workflow.Context) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue:           j.Queue,
-		StartToCloseTimeout: longestActivity,
+		StartToCloseTimeout: activityTimeout,
 		HeartbeatTimeout:    j.Failover,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 5 * time.Second},
 	})

@@ -31,12 +31,12 @@ func (e *Engine) Advance(ctx context.Context, req *pb.AdvanceRequest) (*pb.Advan
 		if err := e.checkRepeat(ctx, run, req, role); err != nil || !head.GetAbandoned() {
 			return run, err
 		}
-		return e.revive(ctx, run, nil, false)
+		return e.reopen(ctx, run, nil, false)
 	})
 	if err != nil {
 		return nil, err
 	}
-	shown, err := e.follow(ctx, run, false)
+	shown, err := e.driveAndWait(ctx, run, false)
 	return &pb.AdvanceResponse{Run: shown}, err
 }
 
@@ -76,7 +76,7 @@ func (e *Engine) answer(ctx context.Context, run store.Run, req *pb.AdvanceReque
 	if err != nil {
 		return run, err
 	}
-	if err := e.checkMeans(program.Spec(), nil); err != nil {
+	if err := e.checkModelsAndCommands(program.Spec(), nil); err != nil {
 		return run, asPrecondition(err)
 	}
 	l, err := e.restore(ctx, run)
@@ -84,7 +84,7 @@ func (e *Engine) answer(ctx context.Context, run store.Run, req *pb.AdvanceReque
 		return run, err
 	}
 	e.setRunning(run.Head)
-	l.Spend(time.Since(time.Unix(0, run.Head.GetWaitingSince())))
+	l.AddElapsed(time.Since(time.Unix(0, run.Head.GetWaitingSince())))
 	l.Answer(req)
 	l.Next()
 	err = e.commit(ctx, &run, l, nil)
@@ -104,17 +104,17 @@ func (e *Engine) checkRepeat(ctx context.Context, run store.Run, req *pb.Advance
 			req.GetExitCode() == step.Record.GetStep().GetExitCode()):
 			return nil
 		default:
-			return fault.New(fault.Aborted, "ALREADY_ANSWERED", "step %d already has another %s", req.GetStep(), lower(role, "ROLE_"))
+			return fault.New(fault.Aborted, "ALREADY_ANSWERED", "step %d already has another %s", req.GetStep(), enumName(role, "ROLE_"))
 		}
 	}
 	head := run.Head
 	if head.GetRun().GetState() == pb.RunState_RUN_STATE_WAITING {
 		return fault.New(fault.Precondition, "NOT_AWAITED", "the run waits for the %s of step %d, not the %s of step %d",
-			lower(head.GetWaitingFor(), "ROLE_"), head.GetRun().GetStepCount()+1, lower(role, "ROLE_"), req.GetStep())
+			enumName(head.GetWaitingFor(), "ROLE_"), head.GetRun().GetStepCount()+1, enumName(role, "ROLE_"), req.GetStep())
 	}
-	return fault.New(fault.Precondition, "NOT_AWAITED", "the run is %s, not waiting", lower(head.GetRun().GetState(), "RUN_STATE_"))
+	return fault.New(fault.Precondition, "NOT_AWAITED", "the run is %s, not waiting", enumName(head.GetRun().GetState(), "RUN_STATE_"))
 }
 
-func lower(enum interface{ String() string }, prefix string) string {
+func enumName(enum interface{ String() string }, prefix string) string {
 	return strings.ToLower(strings.TrimPrefix(enum.String(), prefix))
 }

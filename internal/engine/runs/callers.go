@@ -11,16 +11,16 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// callers knows who waits in this process for each run.
+// callers tracks the requests in this process that wait for each run.
 type callers struct {
 	mu   sync.Mutex
-	runs map[string]*audience
+	runs map[string]*waiters
 }
 
-type audience struct {
+type waiters struct {
 	waiting map[chan error]struct{}
-	// pinned says that someone has since asked for the run in the background.
-	pinned bool
+	// background says that someone has since asked for the run in the background.
+	background bool
 }
 
 // join returns a channel for the faults that keep the run from going on.
@@ -28,47 +28,47 @@ func (c *callers) join(id string) chan error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.runs == nil {
-		c.runs = map[string]*audience{}
+		c.runs = map[string]*waiters{}
 	}
 	if c.runs[id] == nil {
-		c.runs[id] = &audience{waiting: map[chan error]struct{}{}}
+		c.runs[id] = &waiters{waiting: map[chan error]struct{}{}}
 	}
-	trouble := make(chan error, 1)
-	c.runs[id].waiting[trouble] = struct{}{}
-	return trouble
+	failed := make(chan error, 1)
+	c.runs[id].waiting[failed] = struct{}{}
+	return failed
 }
 
 // leave reports whether no one is left who wants the run.
-func (c *callers) leave(id string, trouble chan error) bool {
+func (c *callers) leave(id string, failed chan error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a := c.runs[id]
-	if delete(a.waiting, trouble); len(a.waiting) > 0 {
+	if delete(a.waiting, failed); len(a.waiting) > 0 {
 		return false
 	}
 	delete(c.runs, id)
-	return !a.pinned
+	return !a.background
 }
 
-func (c *callers) pin(id string) {
+func (c *callers) markBackground(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if a := c.runs[id]; a != nil {
-		a.pinned = true
+		a.background = true
 	}
 }
 
-func (c *callers) tell(id string, err error) {
+func (c *callers) notifyError(id string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if a := c.runs[id]; a != nil {
-		for trouble := range a.waiting {
-			signal(trouble, err)
+		for failed := range a.waiting {
+			signal(failed, err)
 		}
 	}
 }
 
-// signal never blocks: a receiver that is behind needs only to know of one.
+// signal never blocks: if a value is already queued, this one is dropped.
 func signal[T any](to chan T, value T) {
 	select {
 	case to <- value:
@@ -76,32 +76,32 @@ func signal[T any](to chan T, value T) {
 	}
 }
 
-// follow sees that a run is driven and, unless in the background, waits until it
+// driveAndWait makes sure that a run is driven and, unless in the background, waits until it
 // has ended or waits for the caller.
-func (e *Engine) follow(ctx context.Context, run store.Run, background bool) (*pb.Run, error) {
+func (e *Engine) driveAndWait(ctx context.Context, run store.Run, background bool) (*pb.Run, error) {
 	id := run.Head.GetRun().GetId()
 	if run.Head.GetRun().GetState() != pb.RunState_RUN_STATE_RUNNING {
-		return e.show(ctx, run)
+		return e.runReply(ctx, run)
 	}
 	if background {
-		e.callers.pin(id)
+		e.callers.markBackground(id)
 		if err := e.driver.Drive(context.WithoutCancel(ctx), run); err != nil {
 			return nil, err
 		}
-		return e.show(ctx, run)
+		return e.runReply(ctx, run)
 	}
-	trouble := e.callers.join(id)
-	rested, err := e.await(ctx, run, trouble)
-	if last := e.callers.leave(id, trouble); last && err != nil && ctx.Err() != nil && !e.isClosing() {
+	failed := e.callers.join(id)
+	stopped, err := e.await(ctx, run, failed)
+	if last := e.callers.leave(id, failed); last && err != nil && ctx.Err() != nil && !e.isClosing() {
 		err = errors.Join(err, e.abandon(context.WithoutCancel(ctx), id))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return e.show(ctx, rested)
+	return e.runReply(ctx, stopped)
 }
 
-func (e *Engine) await(ctx context.Context, run store.Run, trouble <-chan error) (store.Run, error) {
+func (e *Engine) await(ctx context.Context, run store.Run, failed <-chan error) (store.Run, error) {
 	changed := make(chan struct{}, 1)
 	defer e.parts.Store.Watch(run, func(change store.Change) {
 		if change.Deleted || change.State != pb.RunState_RUN_STATE_RUNNING {
@@ -124,7 +124,7 @@ func (e *Engine) await(ctx context.Context, run store.Run, trouble <-chan error)
 			closed = true
 		case <-ownerMayHaveDied:
 			err = e.driver.Drive(ctx, run)
-		case err = <-trouble:
+		case err = <-failed:
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
@@ -140,14 +140,14 @@ func (e *Engine) await(ctx context.Context, run store.Run, trouble <-chan error)
 	}
 }
 
-// readAwaited revives a run whose last other caller left just as this one came.
+// readAwaited reopens a run whose last other caller left just as this one came.
 func (e *Engine) readAwaited(ctx context.Context, id string) (store.Run, error) {
 	return retryIfStale(func() (store.Run, error) {
 		run, err := e.parts.Store.GetRun(ctx, id)
 		if err != nil || !run.Head.GetAbandoned() {
 			return run, err
 		}
-		if run, err = e.revive(ctx, run, nil, false); err != nil {
+		if run, err = e.reopen(ctx, run, nil, false); err != nil {
 			return run, err
 		}
 		return run, e.driver.Drive(context.WithoutCancel(ctx), run)

@@ -42,11 +42,11 @@ func (e *Engine) prepare(submitted *pb.RunSpec) (*loop.Program, error) {
 	if err := checkLabels(full.GetLabels()); err != nil {
 		return nil, err
 	}
-	return program, e.checkMeans(full, full.GetLimits())
+	return program, e.checkModelsAndCommands(full, full.GetLimits())
 }
 
-// checkMeans refuses a spec that this server can't or won't run.
-func (e *Engine) checkMeans(s *pb.RunSpec, limits *pb.Limits) error {
+// checkModelsAndCommands refuses a spec that this server can't or won't run.
+func (e *Engine) checkModelsAndCommands(s *pb.RunSpec, limits *pb.Limits) error {
 	err := spec.Each(s, func(path string, m *pb.ModelEval) error {
 		if err := e.parts.Models.Check(m); err != nil {
 			return fault.Under(path, err)

@@ -1,7 +1,7 @@
 // Package runs drives loops: it does their effects, stores each result, and
 // serves the RPCs about runs.
 //
-// The store is the only truth. An Engine's operations (Evaluate, Advance,
+// The store holds all state. An Engine's operations (Evaluate, Advance,
 // CancelRun, …) change a run's stored state, hand a running run to a Driver, and
 // watch the store for the outcome. They need not be in the process that drives it.
 //

@@ -14,7 +14,7 @@ import (
 	"github.com/lineval/lineval/internal/store"
 )
 
-// Driver sees that running runs take their turns.
+// Driver schedules the turns of running runs.
 type Driver interface {
 	// Owner names this process in the runs that it drives. It is empty where
 	// no one process owns a run.
@@ -26,7 +26,7 @@ type Driver interface {
 	Close(ctx context.Context)
 }
 
-// Parts are what an Engine is made of.
+// Parts are an Engine's dependencies.
 type Parts struct {
 	Store     store.Store
 	Models    model.Client
@@ -67,8 +67,8 @@ func New(parts Parts) *Engine {
 	return e
 }
 
-// Close lets calls in flight finish until ctx ends, then sends away the callers
-// who still wait. It cancels no run.
+// Close lets calls in flight finish until ctx ends, then fails the requests
+// that still wait. It cancels no run.
 func (e *Engine) Close(ctx context.Context) {
 	e.closeOnce.Do(func() {
 		close(e.closing)

@@ -64,7 +64,7 @@ func (e *Engine) start(ctx context.Context, head *record.Head, program *loop.Pro
 		return nil, err
 	}
 	e.parts.Logger.Info("run started", "run", head.GetRun().GetId())
-	return e.follow(ctx, run, head.GetBackground())
+	return e.driveAndWait(ctx, run, head.GetBackground())
 }
 
 // rejoin answers a request for a run that exists. It resumes one that failed or
@@ -80,11 +80,11 @@ func (e *Engine) rejoin(ctx context.Context, id string, requestDigest []byte, ba
 				"the run %q exists with another spec; choose another id, or delete that run", id)
 		}
 		if run.Head.GetAbandoned() || run.Head.GetRun().GetState() == pb.RunState_RUN_STATE_FAILED {
-			if run, err = e.revive(ctx, run, nil, background); err != nil {
+			if run, err = e.reopen(ctx, run, nil, background); err != nil {
 				return nil, err
 			}
 		}
-		return e.follow(ctx, run, background)
+		return e.driveAndWait(ctx, run, background)
 	})
 }
 

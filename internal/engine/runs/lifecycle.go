@@ -34,7 +34,7 @@ func (e *Engine) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.C
 	if wasLive {
 		e.logEnd(run.Head)
 	}
-	shown, err := e.show(ctx, run)
+	shown, err := e.runReply(ctx, run)
 	return &pb.CancelRunResponse{Run: shown}, err
 }
 
@@ -50,19 +50,19 @@ func (e *Engine) ResumeRun(ctx context.Context, req *pb.ResumeRunRequest) (*pb.R
 			return run, err
 		}
 		if ended(run.Head) {
-			return e.revive(ctx, run, req.GetLimits(), req.GetBackground())
+			return e.reopen(ctx, run, req.GetLimits(), req.GetBackground())
 		}
-		return e.relimit(ctx, run, req.GetLimits())
+		return e.updateLimits(ctx, run, req.GetLimits())
 	})
 	if err != nil {
 		return nil, err
 	}
-	shown, err := e.follow(ctx, run, req.GetBackground())
+	shown, err := e.driveAndWait(ctx, run, req.GetBackground())
 	return &pb.ResumeRunResponse{Run: shown}, err
 }
 
-// revive stores an ended run as running again.
-func (e *Engine) revive(ctx context.Context, run store.Run, limits *pb.Limits, background bool) (store.Run, error) {
+// reopen stores an ended run as running again.
+func (e *Engine) reopen(ctx context.Context, run store.Run, limits *pb.Limits, background bool) (store.Run, error) {
 	if e.isClosing() {
 		return run, errShuttingDown()
 	}
@@ -71,11 +71,11 @@ func (e *Engine) revive(ctx context.Context, run store.Run, limits *pb.Limits, b
 	if err := checkResumable(head); err != nil {
 		return run, err
 	}
-	if err := e.checkStoredMeans(ctx, head, head.GetLimits()); err != nil {
+	if err := e.checkStoredSpec(ctx, head, head.GetLimits()); err != nil {
 		return run, err
 	}
 	if head.GetRun().GetErrorReason() == model.ReasonContextTooLong {
-		// Shrinking didn't help, and the provider may have been mended since.
+		// Shrinking didn't help, and the provider's limit may have been raised since.
 		head.OutputBudget, head.FeedbackBudget = 0, 0
 	}
 	e.setRunning(head)
@@ -105,11 +105,11 @@ func checkResumable(head *record.Head) error {
 	return fault.New(fault.Precondition, "RUN_FINISHED", "the run has finished (%s); fork it to go on from there", run.GetStopDetail())
 }
 
-// relimit changes a live run's limits. A call in flight is then made again, so
+// updateLimits changes a live run's limits. A call in flight is then made again, so
 // limits that are already in force are left alone.
-func (e *Engine) relimit(ctx context.Context, run store.Run, limits *pb.Limits) (store.Run, error) {
+func (e *Engine) updateLimits(ctx context.Context, run store.Run, limits *pb.Limits) (store.Run, error) {
 	merged := spec.MergeLimits(run.Head.GetLimits(), limits)
-	if err := e.checkStoredMeans(ctx, run.Head, merged); err != nil || proto.Equal(merged, run.Head.GetLimits()) {
+	if err := e.checkStoredSpec(ctx, run.Head, merged); err != nil || proto.Equal(merged, run.Head.GetLimits()) {
 		return run, err
 	}
 	updated, err := e.parts.Store.UpdateRun(ctx, run.Head.GetRun().GetId(), func(head *record.Head) bool {
@@ -122,12 +122,12 @@ func (e *Engine) relimit(ctx context.Context, run store.Run, limits *pb.Limits) 
 	return updated, err
 }
 
-func (e *Engine) checkStoredMeans(ctx context.Context, head *record.Head, limits *pb.Limits) error {
+func (e *Engine) checkStoredSpec(ctx context.Context, head *record.Head, limits *pb.Limits) error {
 	program, err := e.program(ctx, head.GetSpecHandle(), head.GetInputHandle())
 	if err != nil {
 		return err
 	}
-	return asPrecondition(e.checkMeans(program.Spec(), limits))
+	return asPrecondition(e.checkModelsAndCommands(program.Spec(), limits))
 }
 
 // asPrecondition is for a fault in a stored spec, which is no field of the request.
@@ -146,7 +146,7 @@ func (e *Engine) DeleteRun(ctx context.Context, req *pb.DeleteRunRequest) (*pb.D
 			return nil, err
 		}
 		if !ended(run.Head) {
-			return nil, fault.New(fault.Precondition, "RUN_LIVE", "the run is %s; cancel it first", lower(run.Head.GetRun().GetState(), "RUN_STATE_"))
+			return nil, fault.New(fault.Precondition, "RUN_LIVE", "the run is %s; cancel it first", enumName(run.Head.GetRun().GetState(), "RUN_STATE_"))
 		}
 		return &pb.DeleteRunResponse{}, e.parts.Store.DeleteRun(ctx, run)
 	})

@@ -77,7 +77,7 @@ func (l *Local) Drive(ctx context.Context, run store.Run) error {
 	}
 	_, started := l.driven[id]
 	if l.driven[id] = started; !started {
-		calls := telemetry.Carry(l.calls, ctx)
+		calls := telemetry.WithSpanOf(l.calls, ctx)
 		l.workers.Go(func() { l.work(calls, id) })
 	}
 	return nil

@@ -15,33 +15,33 @@ import (
 	"github.com/lineval/lineval/strategies"
 )
 
-// recalled is a prompt, with the first step whose items stand behind it.
-type recalled struct {
-	loop.Shown
+// rebuiltPrompt is a prompt, with the first step whose items stand behind it.
+type rebuiltPrompt struct {
+	loop.RebuiltPrompt
 	firstStep int32
 }
 
-// recall rebuilds what a step was shown, under the spec that the step ran with.
-func (e *Engine) recall(ctx context.Context, run store.Run, step int32, role pb.Role) (recalled, error) {
+// rebuildPrompt rebuilds what a step was shown, under the spec that the step ran with.
+func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, role pb.Role) (rebuiltPrompt, error) {
 	head := run.Head
-	missing := func(why string) (recalled, error) {
-		return recalled{}, fault.New(fault.NotFound, "PROMPT_NOT_FOUND", "there is no prompt for the %s of step %d: %s",
-			lower(role, "ROLE_"), step, why)
+	missing := func(why string) (rebuiltPrompt, error) {
+		return rebuiltPrompt{}, fault.New(fault.NotFound, "PROMPT_NOT_FOUND", "there is no prompt for the %s of step %d: %s",
+			enumName(role, "ROLE_"), step, why)
 	}
 	count := head.GetRun().GetStepCount()
 	if step-1 > count {
 		return missing(fmt.Sprintf("the run has %d steps", count))
 	}
 	chain := lineage(run, step)
-	taker := chain[len(chain)-1]
-	program, err := e.program(ctx, taker.GetSpecHandle(), taker.GetInputHandle())
+	stepOwner := chain[len(chain)-1]
+	program, err := e.program(ctx, stepOwner.GetSpecHandle(), stepOwner.GetInputHandle())
 	if err != nil {
-		return recalled{}, err
+		return rebuiltPrompt{}, err
 	}
 	archive := e.archive(ctx, run)
 	stored, err := archive(step, step, role == pb.Role_ROLE_FEEDBACK)
 	if err != nil {
-		return recalled{}, err
+		return rebuiltPrompt{}, err
 	}
 	var taken loop.Step
 	if len(stored) > 0 {
@@ -58,14 +58,14 @@ func (e *Engine) recall(ctx context.Context, run store.Run, step int32, role pb.
 	case step > count:
 		ask.Budget = int(head.GetOutputBudget())
 	}
-	shown, err := program.Recall(ask, taker.GetForeignSteps(), archive)
+	shown, err := program.RebuildPrompt(ask, stepOwner.GetForeignSteps(), archive)
 	if step > count && (err == nil && shown.Prompt == nil || errors.Is(err, strategies.ErrContextFull)) {
 		return missing("it hasn't been made")
 	}
 	if err == nil && shown.Prompt == nil {
 		err = fault.New(fault.DataLoss, "DATABASE_CORRUPT", "the record of step %d's prompt is incomplete", step)
 	}
-	found := recalled{Shown: shown, firstStep: 1}
+	found := rebuiltPrompt{RebuiltPrompt: shown, firstStep: 1}
 	if program.Spec().GetContext().GetLinear() != nil {
 		found.firstStep = max(step-1, 1)
 	}
@@ -90,14 +90,14 @@ func (e *Engine) GetPrompt(ctx context.Context, req *pb.GetPromptRequest) (*pb.G
 	if err != nil {
 		return nil, err
 	}
-	shown, err := e.recall(ctx, run, req.GetStep(), role)
+	shown, err := e.rebuildPrompt(ctx, run, req.GetStep(), role)
 	if err != nil {
 		return nil, err
 	}
 	position = max(position, itemPosition(min(req.GetItemsAfterStep(), req.GetStep())+1, pb.Role_ROLE_OUTPUT))
 	resp := &pb.GetPromptResponse{}
 	const leftForItems = 256 << 10
-	if resp.Prompt, err = e.fitPrompt(ctx, shown.Prompt, limit.MaxBytes-leftForItems); err != nil {
+	if resp.Prompt, err = e.truncatePrompt(ctx, shown.Prompt, limit.MaxBytes-leftForItems); err != nil {
 		return nil, err
 	}
 	items, next, err := e.itemPage(ctx, run, shown, position, limit.MaxBytes-proto.Size(resp))
@@ -114,7 +114,7 @@ func itemPosition(step int32, role pb.Role) int64 {
 
 // itemPage returns the items from a position on that fit in maxBytes bytes, and
 // the position after them, which is zero at the end.
-func (e *Engine) itemPage(ctx context.Context, run store.Run, shown recalled, from int64, maxBytes int) ([]*pb.ContextItem, int64, error) {
+func (e *Engine) itemPage(ctx context.Context, run store.Run, shown rebuiltPrompt, from int64, maxBytes int) ([]*pb.ContextItem, int64, error) {
 	const stepsPerPage = 500
 	end := shown.Prompt.GetStep() - 1
 	first := int32(min(max(from/2, int64(shown.firstStep)), int64(end)+1))
@@ -135,7 +135,7 @@ func (e *Engine) itemPage(ctx context.Context, run store.Run, shown recalled, fr
 			if raw, name := loop.Step(step).Text(role); name != "" && itemPosition(number, role) >= from {
 				item := shown.History.Describe(number, role, raw)
 				item.Handle = name
-				items = append(items, fitItem(item, maxBytes))
+				items = append(items, truncateItem(item, maxBytes))
 			}
 		}
 	}
@@ -149,7 +149,7 @@ func (e *Engine) itemPage(ctx context.Context, run store.Run, shown recalled, fr
 	return page, 0, nil
 }
 
-func fitItem(item *pb.ContextItem, maxBytes int) *pb.ContextItem {
+func truncateItem(item *pb.ContextItem, maxBytes int) *pb.ContextItem {
 	texts := []*string{&item.RawData, &item.Data}
 	if forms := item.GetCompressed(); forms != nil {
 		texts = append(texts, &forms.High)

@@ -22,18 +22,18 @@ func (e *Engine) GetRun(ctx context.Context, req *pb.GetRunRequest) (*pb.GetRunR
 		return nil, err
 	}
 	resp := &pb.GetRunResponse{}
-	if resp.Run, err = e.show(ctx, run); err != nil {
+	if resp.Run, err = e.runReply(ctx, run); err != nil {
 		return nil, err
 	}
 	if resp.Spec, err = e.fullSpec(ctx, run.Head); err != nil {
 		return nil, err
 	}
-	// A small spec is worth more in the reply than the end of a long output.
+	// If both don't fit, keep a small spec and truncate the output.
 	const smallSpec = 1 << 20
 	if proto.Size(resp.GetSpec()) <= smallSpec && proto.Size(resp)-len(resp.GetRun().GetOutput()) <= limit.MaxBytes {
 		resp.Run.Truncated = limit.Cut(resp, limit.MaxBytes, &resp.Run.Output) || resp.GetRun().GetTruncated()
 	} else if proto.Size(resp) > limit.MaxBytes {
-		resp.SpecHandle, err = e.keepAsJSON(ctx, resp.GetSpec())
+		resp.SpecHandle, err = e.storeAsJSON(ctx, resp.GetSpec())
 		resp.Spec = nil
 	}
 	return resp, err
@@ -60,7 +60,7 @@ func (e *Engine) ListRuns(ctx context.Context, req *pb.ListRunsRequest) (*pb.Lis
 	resp := &pb.ListRunsResponse{}
 	for bytes := 0; len(resp.GetRuns()) < min(size, len(stored)) && bytes <= limit.MaxBytes; {
 		const maxOutputBytes = 1 << 20
-		run, err := e.outline(ctx, stored[len(resp.GetRuns())], maxOutputBytes)
+		run, err := e.briefRunReply(ctx, stored[len(resp.GetRuns())], maxOutputBytes)
 		if err != nil {
 			return nil, err
 		}

@@ -22,10 +22,10 @@ type Session struct {
 	run    store.Run
 	// loop is nil if the run wasn't running, or once it has broken.
 	loop *loop.Loop
-	// unstored says that the last turn's result still has to be committed.
-	unstored bool
-	// broken is a panic that still has to be stored as the run's failure.
-	broken    error
+	// uncommitted says that the last turn's result still has to be committed.
+	uncommitted bool
+	// panicErr is a panic that still has to be stored as the run's failure.
+	panicErr  error
 	lastTurn  time.Time
 	stopWatch func()
 	observed  *telemetry.Run
@@ -33,7 +33,7 @@ type Session struct {
 	mu sync.Mutex
 	// ownSeq is the highest sequence number that this session may have written.
 	ownSeq     int64
-	overtaken  bool
+	stale      bool
 	cancelTurn context.CancelFunc
 }
 
@@ -50,7 +50,7 @@ func (e *Engine) Open(ctx context.Context, id string) (*Session, error) {
 	case run.Head.GetRun().GetState() != pb.RunState_RUN_STATE_RUNNING:
 		return s, nil
 	}
-	err = guard(e.parts.Logger, id, func() (err error) {
+	err = catchPanic(e.parts.Logger, id, func() (err error) {
 		s.loop, err = e.restore(ctx, run)
 		return err
 	})
@@ -92,7 +92,7 @@ func (e *Engine) archive(ctx context.Context, run store.Run) loop.Archive {
 
 // Running reports whether there is another turn to take.
 func (s *Session) Running() bool {
-	return s.loop != nil && (s.unstored || s.broken != nil || s.loop.Running())
+	return s.loop != nil && (s.uncommitted || s.panicErr != nil || s.loop.Running())
 }
 
 // Head returns the run's state, which is nil if the run is gone. Turns change it.
@@ -111,18 +111,18 @@ func (s *Session) Turn(ctx context.Context) error {
 	if !s.Running() {
 		return nil
 	}
-	if s.broken != nil {
-		return s.fail(ctx, s.broken)
+	if s.panicErr != nil {
+		return s.fail(ctx, s.panicErr)
 	}
-	if !s.unstored {
-		err := guard(s.engine.parts.Logger, s.run.Head.GetRun().GetId(), func() error { return s.step(ctx) })
+	if !s.uncommitted {
+		err := catchPanic(s.engine.parts.Logger, s.run.Head.GetRun().GetId(), func() error { return s.step(ctx) })
 		if fault.Is(err, reasonPanic) {
 			return s.fail(ctx, err)
 		}
 		if err != nil {
 			return err
 		}
-		s.unstored = true
+		s.uncommitted = true
 	}
 	s.mu.Lock()
 	s.ownSeq = s.run.Seq + 1
@@ -131,7 +131,7 @@ func (s *Session) Turn(ctx context.Context) error {
 	if err := s.engine.commit(context.WithoutCancel(ctx), &s.run, s.loop, s.observed); err != nil {
 		return err
 	}
-	s.unstored = false
+	s.uncommitted = false
 	return nil
 }
 
@@ -141,12 +141,12 @@ func (s *Session) step(ctx context.Context) error {
 		defer cancel()
 		result, err := s.perform(s.observed.InStep(turn, effect.Step), effect)
 		now := time.Now()
-		s.loop.Spend(now.Sub(s.lastTurn))
+		s.loop.AddElapsed(now.Sub(s.lastTurn))
 		s.lastTurn = now
 		switch {
 		case err == nil:
 			s.loop.Apply(result)
-		case s.isOvertaken():
+		case s.isStale():
 			return fault.New(fault.Aborted, store.ReasonStale, "the run was changed from outside")
 		case ctx.Err() == nil && errors.Is(turn.Err(), context.DeadlineExceeded):
 			s.loop.TimeOut()
@@ -169,7 +169,7 @@ func (s *Session) turnContext(ctx context.Context) (context.Context, context.Can
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cancelTurn = cancel; s.overtaken {
+	if s.cancelTurn = cancel; s.stale {
 		cancel()
 	}
 	return ctx, cancel
@@ -179,21 +179,21 @@ func (s *Session) changed(change store.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if change.Deleted || change.Seq > s.ownSeq {
-		if s.overtaken = true; s.cancelTurn != nil {
+		if s.stale = true; s.cancelTurn != nil {
 			s.cancelTurn()
 		}
 	}
 }
 
-func (s *Session) isOvertaken() bool {
+func (s *Session) isStale() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.overtaken
+	return s.stale
 }
 
 // fail ends a run whose state in memory can't be trusted, from its stored head.
 func (s *Session) fail(ctx context.Context, cause error) error {
-	s.broken = cause
+	s.panicErr = cause
 	run, err := s.engine.parts.Store.UpdateRun(ctx, s.run.Head.GetRun().GetId(), func(head *record.Head) bool {
 		running := head.GetRun().GetState() == pb.RunState_RUN_STATE_RUNNING
 		if running {
@@ -204,7 +204,7 @@ func (s *Session) fail(ctx context.Context, cause error) error {
 	if err != nil {
 		return err
 	}
-	s.run, s.loop, s.broken = run, nil, nil
+	s.run, s.loop, s.panicErr = run, nil, nil
 	s.engine.logEnd(run.Head)
 	return nil
 }
@@ -223,7 +223,7 @@ func (e *Engine) commit(ctx context.Context, run *store.Run, l *loop.Loop, obser
 		return err
 	}
 	run.Seq++
-	l.Stored()
+	l.MarkStored()
 	for _, step := range changes.Steps {
 		if step.GetStep().GetNumber() <= run.Head.GetRun().GetStepCount() {
 			e.parts.Telemetry.StepStored(observed, step.GetStep())
@@ -254,8 +254,8 @@ func ended(head *record.Head) bool {
 
 const reasonPanic = "PANIC"
 
-// guard turns a panic into an error, so that it takes down one run and no more.
-func guard(logger *slog.Logger, id string, work func() error) (err error) {
+// catchPanic turns a panic into an error, so that it takes down one run and no more.
+func catchPanic(logger *slog.Logger, id string, work func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			logger.Error("panic in a run", "run", id, "stack", string(debug.Stack()))

@@ -12,20 +12,20 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// show returns a run as a reply gives it: with its output and what it waits for.
-func (e *Engine) show(ctx context.Context, run store.Run) (*pb.Run, error) {
-	shown, err := e.outline(ctx, run, limit.MaxBytes)
+// runReply returns a run as a reply gives it: with its output and what it waits for.
+func (e *Engine) runReply(ctx context.Context, run store.Run) (*pb.Run, error) {
+	shown, err := e.briefRunReply(ctx, run, limit.MaxBytes)
 	if err != nil {
 		return nil, err
 	}
 	if pending := shown.GetPending(); pending != nil {
-		recalled, err := e.recall(ctx, run, pending.GetStep(), pending.GetRole())
+		recalled, err := e.rebuildPrompt(ctx, run, pending.GetStep(), pending.GetRole())
 		if err != nil {
 			return nil, err
 		}
-		// The prompt is what the caller needs now, so the output gives way first.
+		// The prompt is what the caller needs now, so the output is truncated first.
 		const leftForRun = 64 << 10
-		if shown.Pending, err = e.fitPrompt(ctx, recalled.Prompt, limit.MaxBytes-leftForRun); err != nil {
+		if shown.Pending, err = e.truncatePrompt(ctx, recalled.Prompt, limit.MaxBytes-leftForRun); err != nil {
 			return nil, err
 		}
 	}
@@ -33,8 +33,8 @@ func (e *Engine) show(ctx context.Context, run store.Run) (*pb.Run, error) {
 	return shown, nil
 }
 
-// outline is show with at most maxBytes of the output, and no text of the prompt.
-func (e *Engine) outline(ctx context.Context, run store.Run, maxBytes int) (*pb.Run, error) {
+// briefRunReply is runReply with at most maxBytes of the output, and no text of the prompt.
+func (e *Engine) briefRunReply(ctx context.Context, run store.Run, maxBytes int) (*pb.Run, error) {
 	shown := proto.CloneOf(run.Head.GetRun())
 	output, size, err := e.parts.Store.ReadText(ctx, shown.GetOutputHandle(), 0, int64(maxBytes)+1)
 	if err != nil {
@@ -47,14 +47,14 @@ func (e *Engine) outline(ctx context.Context, run store.Run, maxBytes int) (*pb.
 	return shown, nil
 }
 
-// fitPrompt returns the prompt, or a cut copy with a handle for the whole of it.
-func (e *Engine) fitPrompt(ctx context.Context, whole *pb.Prompt, maxBytes int) (*pb.Prompt, error) {
+// truncatePrompt returns the prompt, or a cut copy with a handle for the whole of it.
+func (e *Engine) truncatePrompt(ctx context.Context, whole *pb.Prompt, maxBytes int) (*pb.Prompt, error) {
 	if proto.Size(whole) <= maxBytes {
 		return whole, nil
 	}
 	cut := proto.CloneOf(whole)
 	var err error
-	if cut.Handle, err = e.keepAsJSON(ctx, whole); err != nil {
+	if cut.Handle, err = e.storeAsJSON(ctx, whole); err != nil {
 		return nil, err
 	}
 	cut.Truncated = true
@@ -69,21 +69,21 @@ func (e *Engine) fitPrompt(ctx context.Context, whole *pb.Prompt, maxBytes int) 
 	return cut, nil
 }
 
-func (e *Engine) keepAsJSON(ctx context.Context, message proto.Message) (handle string, err error) {
+func (e *Engine) storeAsJSON(ctx context.Context, message proto.Message) (handle string, err error) {
 	data, err := protojson.Marshal(message)
 	if err != nil {
 		return "", err
 	}
-	return e.keep(ctx, string(data))
+	return e.storeText(ctx, string(data))
 }
 
-func (e *Engine) keep(ctx context.Context, data string) (handle string, err error) {
+func (e *Engine) storeText(ctx context.Context, data string) (handle string, err error) {
 	text := store.NewText(data)
 	return text.Handle, e.parts.Store.PutTexts(ctx, text)
 }
 
-// showStep returns a step as a reply gives it. It takes over the stored record.
-func (e *Engine) showStep(ctx context.Context, stored store.Step) (*pb.Step, error) {
+// stepReply returns a step as a reply gives it. It modifies the stored record.
+func (e *Engine) stepReply(ctx context.Context, stored store.Step) (*pb.Step, error) {
 	step := stored.Record.GetStep()
 	step.Output, step.Feedback = stored.Output, stored.Feedback
 	reasoning := step.GetReasoning()
@@ -94,7 +94,7 @@ func (e *Engine) showStep(ctx context.Context, stored store.Step) (*pb.Step, err
 	step.Truncated = limit.Cut(step, limit.MaxBytes, texts...)
 	var err error
 	if len(step.GetReasoning()) < len(reasoning) {
-		step.ReasoningHandle, err = e.keep(ctx, reasoning)
+		step.ReasoningHandle, err = e.storeText(ctx, reasoning)
 	}
 	return step, err
 }
@@ -114,7 +114,7 @@ func (e *Engine) stepPage(ctx context.Context, run store.Run, first int32, count
 	}
 	steps := make([]*pb.Step, len(stored))
 	for i := range stored {
-		if steps[i], err = e.showStep(ctx, stored[i]); err != nil {
+		if steps[i], err = e.stepReply(ctx, stored[i]); err != nil {
 			return nil, err
 		}
 	}

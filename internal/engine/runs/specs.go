@@ -49,7 +49,7 @@ func (e *Engine) readSpec(ctx context.Context, key specKey) (*pb.RunSpec, error)
 	return s, nil
 }
 
-// program returns a stored spec, compiled. Its limits and labels mean nothing.
+// program returns a stored spec, compiled. Ignore its limits and labels: the run's are in its head.
 func (e *Engine) program(ctx context.Context, specHandle, inputHandle string) (*loop.Program, error) {
 	key := specKey{specHandle, inputHandle}
 	if program := e.programs.get(key); program != nil {

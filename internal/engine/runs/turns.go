@@ -10,10 +10,10 @@ import (
 
 // TakeTurns is every Driver's loop. It takes turns until the run ends, waits or
 // belongs to someone else, and reports whether it stopped short of that: because
-// begin ended, or because enough, which may be nil, said so after a turn. The end
-// of calls interrupts the turn in flight, and must not come before that of begin.
+// the begin context ended, or because shouldYield, which may be nil, returned true.
+// Cancelling calls interrupts the turn in flight; cancel begin first.
 // While the store fails, it holds the last result and keeps trying.
-func (e *Engine) TakeTurns(begin, calls context.Context, id string, enough func() bool) (more bool) {
+func (e *Engine) TakeTurns(begin, calls context.Context, id string, shouldYield func() bool) (more bool) {
 	var session *Session
 	closeSession := func() {
 		if session != nil {
@@ -30,7 +30,7 @@ func (e *Engine) TakeTurns(begin, calls context.Context, id string, enough func(
 		case !session.Running() || session.Head().GetOwner() != e.driver.Owner():
 			return false
 		default:
-			if err = session.Turn(calls); err == nil && enough != nil && session.Running() && enough() {
+			if err = session.Turn(calls); err == nil && shouldYield != nil && session.Running() && shouldYield() {
 				return true
 			}
 		}
@@ -41,16 +41,16 @@ func (e *Engine) TakeTurns(begin, calls context.Context, id string, enough func(
 			closeSession()
 		case calls.Err() == nil:
 			failures++
-			e.waitOutFailure(begin, id, err, failures)
+			e.backOff(begin, id, err, failures)
 		}
 	}
 	return true
 }
 
-func (e *Engine) waitOutFailure(ctx context.Context, id string, err error, failures int) {
+func (e *Engine) backOff(ctx context.Context, id string, err error, failures int) {
 	const quietTries = 3
 	if fault.Of(err).Kind != fault.Unavailable || failures > quietTries {
-		e.callers.tell(id, err)
+		e.callers.notifyError(id, err)
 	}
 	if failures == 1 {
 		e.parts.Logger.Error("a run can't be stored, and will keep trying", "run", id, "error", err)

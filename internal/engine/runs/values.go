@@ -29,7 +29,7 @@ func (e *Engine) LastValues(ctx context.Context, run store.Run, withPrompt bool)
 		values.Output, values.Feedback, values.ExitCode = steps[0].Output, steps[0].Feedback, steps[0].Record.GetStep().ExitCode
 	}
 	if last > 0 && withPrompt {
-		shown, err := e.recall(ctx, run, last, pb.Role_ROLE_OUTPUT)
+		shown, err := e.rebuildPrompt(ctx, run, last, pb.Role_ROLE_OUTPUT)
 		if err != nil {
 			return nil, err
 		}

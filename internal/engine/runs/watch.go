@@ -51,13 +51,14 @@ type watcher struct {
 	engine *Engine
 	send   func(*pb.WatchRunResponse) error
 	run    store.Run
-	// after is the last step sent, and told the last state.
-	after int32
-	told  standing
+	// after is the last step sent, and lastStatus the last state sent.
+	after      int32
+	lastStatus runStatus
 }
 
-// standing tells one wait from the next, where the running between them was missed.
-type standing struct {
+// runStatus includes the step and role, so that two waits in a row differ even if
+// the watcher missed the running state between them.
+type runStatus struct {
 	state pb.RunState
 	step  int32
 	role  pb.Role
@@ -85,15 +86,15 @@ func (w *watcher) catchUp(ctx context.Context) error {
 			w.after = step.GetNumber()
 		}
 	}
-	now := standing{state: run.Head.GetRun().GetState()}
+	now := runStatus{state: run.Head.GetRun().GetState()}
 	if now.state == pb.RunState_RUN_STATE_WAITING {
 		now.step, now.role = run.Head.GetRun().GetStepCount(), run.Head.GetWaitingFor()
 	}
-	if now == w.told {
+	if now == w.lastStatus {
 		return nil
 	}
-	w.told = now
-	shown, err := w.engine.show(ctx, run)
+	w.lastStatus = now
+	shown, err := w.engine.runReply(ctx, run)
 	if err != nil {
 		return err
 	}

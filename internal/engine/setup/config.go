@@ -1,4 +1,4 @@
-// Package setup holds what a server is put together from.
+// Package setup builds a server's dependencies from its settings.
 package setup
 
 import (
@@ -26,7 +26,7 @@ import (
 // TokenVariable may hold the bearer token, for a server and for its clients.
 const TokenVariable = "LINEVAL_TOKEN"
 
-// Server is the parts of a server. Its maker closes them after the server.
+// Server holds a server's dependencies. Close it after the server has stopped.
 type Server struct {
 	Store     store.Store
 	NewDriver func(*runs.Engine) runs.Driver

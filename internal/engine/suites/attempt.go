@@ -37,7 +37,7 @@ func (p *pass) attempt(ctx context.Context, c cell, sample *pb.Sample, old *reco
 	for _, scorer := range p.scorers {
 		outcome.ScorerDigests = append(outcome.ScorerDigests, scorer.Digest)
 	}
-	return outcome, p.scoreRun(ctx, outcome.GetResult(), sample, earlier{old, retry})
+	return outcome, p.scoreRun(ctx, outcome.GetResult(), sample, previousOutcome{old, retry})
 }
 
 func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry bool) (*pb.SampleResult, error) {
@@ -45,7 +45,7 @@ func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry boo
 	excerpt(result, &result.Input, sample.GetInput())
 	excerpt(result, &result.Target, sample.GetTarget())
 	stored, err := p.endRun(ctx, c, sample, retry)
-	if isRefusal(err) {
+	if isRunError(err) {
 		result.State, result.ErrorReason = pb.RunState_RUN_STATE_FAILED, fault.Of(err).Reason
 		result.Error, _ = cut(err.Error())
 		return result, nil
@@ -72,8 +72,8 @@ func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry boo
 	return result, err
 }
 
-// isRefusal reports whether the fault is in this one run, rather than in the server.
-func isRefusal(err error) bool {
+// isRunError reports whether the fault is in this one run, rather than in the server.
+func isRunError(err error) bool {
 	return err != nil && slices.Contains([]fault.Kind{fault.Invalid, fault.AlreadyExists}, fault.Of(err).Kind)
 }
 
@@ -121,14 +121,14 @@ func (p *pass) readSteps(ctx context.Context, run store.Run) (promptTokens int64
 	return promptTokens, last, nil
 }
 
-// earlier is a run's last outcome, or nil, and whether what failed in it is being retried.
-type earlier struct {
+// previousOutcome is a run's last outcome, or nil, and whether what failed in it is being retried.
+type previousOutcome struct {
 	outcome *record.Outcome
 	retry   bool
 }
 
 // scoreBy returns what the same scorer said before, or nil.
-func (e earlier) scoreBy(scorer *score.Scorer) *pb.SampleScore {
+func (e previousOutcome) scoreBy(scorer *score.Scorer) *pb.SampleScore {
 	i := slices.IndexFunc(e.outcome.GetScorerDigests(), func(digest []byte) bool { return bytes.Equal(digest, scorer.Digest) })
 	if i < 0 || e.retry && e.outcome.GetResult().GetScores()[i].Value == nil {
 		return nil
@@ -138,7 +138,7 @@ func (e earlier) scoreBy(scorer *score.Scorer) *pb.SampleScore {
 	return again
 }
 
-func (p *pass) scoreRun(ctx context.Context, result *pb.SampleResult, sample *pb.Sample, before earlier) error {
+func (p *pass) scoreRun(ctx context.Context, result *pb.SampleResult, sample *pb.Sample, before previousOutcome) error {
 	var values *expr.Values
 	if !result.GetNoAnswer() {
 		var err error

@@ -133,8 +133,8 @@ func (p *plan) tryVariants(id string, samples []*pb.Sample, check func(variant i
 	return nil
 }
 
-// errMoved means that the suite changed between a look and a write.
-var errMoved = errors.New("the suite has moved on")
+// errSuiteChanged means that the suite changed between a look and a write.
+var errSuiteChanged = errors.New("the suite has moved on")
 
 // AppendSamples serves the RPC.
 func (s *Service) AppendSamples(ctx context.Context, req *pb.AppendSamplesRequest) (*pb.AppendSamplesResponse, error) {
@@ -146,7 +146,7 @@ func (s *Service) AppendSamples(ctx context.Context, req *pb.AppendSamplesReques
 		if err == nil {
 			return &pb.AppendSamplesResponse{Suite: suite.Head.GetSuite()}, nil
 		}
-		if !errors.Is(err, errMoved) {
+		if !errors.Is(err, errSuiteChanged) {
 			return nil, err
 		}
 	}
@@ -178,7 +178,7 @@ func (s *Service) appendSamples(ctx context.Context, req *pb.AppendSamplesReques
 			return fault.New(fault.Precondition, "SUITE_STARTED", "the suite %q has been started, and takes no more samples", req.GetSuiteId())
 		}
 		if int(head.GetSuite().GetSampleCount()) != count {
-			return errMoved
+			return errSuiteChanged
 		}
 		p.setSampleCount(head, offset+len(samples))
 		return tx.AddSamples(count, samples[repeated:])

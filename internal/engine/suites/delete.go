@@ -35,7 +35,7 @@ func (s *Service) DeleteSuite(ctx context.Context, req *pb.DeleteSuiteRequest) (
 	}
 }
 
-// deleteRun spares forks, which have their parent's labels but are someone's own work.
+// deleteRun skips forks, which have their parent's labels but are someone's own work.
 func (s *Service) deleteRun(ctx context.Context, run *pb.Run) error {
 	if run.GetParentRunId() != "" {
 		return nil

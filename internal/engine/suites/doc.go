@@ -7,7 +7,7 @@
 //
 //   - a run's id comes from its position in the suite, so starting it again joins it;
 //   - an outcome and the counts that include it are stored together, and only
-//     if that position has no outcome that is settled;
+//     if that position has no final outcome;
 //   - asking to score again or to retry raises a count in the head, which
-//     unsettles the outcomes concerned without rewriting them.
+//     invalidates the outcomes concerned without rewriting them.
 package suites

@@ -30,13 +30,13 @@ func (s *Service) Drive(ctx context.Context, suiteID string) error {
 		if fault.Is(err, store.ReasonSuiteNotFound) {
 			return nil
 		}
-		if err != nil && !errors.Is(err, errMoved) {
+		if err != nil && !errors.Is(err, errSuiteChanged) {
 			return err
 		}
 	}
 }
 
-// A pass goes once through a suite's runs. It ends with errMoved if the suite
+// A pass goes once through a suite's runs. It ends with errSuiteChanged if the suite
 // stops, or is asked to retry or to score again.
 type pass struct {
 	*Service
@@ -58,12 +58,12 @@ func (p *pass) run(ctx context.Context) error {
 		defer close(watching)
 		stop(p.follow(watched, p.id(), func(now store.Suite) (bool, error) {
 			if now.Key != p.suite.Key || now.Head.GetSuite().GetState() != running || !p.isCurrent(now.Head) {
-				return true, errMoved
+				return true, errSuiteChanged
 			}
 			return false, nil
 		}))
 	}()
-	stop(p.settleAll(watched))
+	stop(p.finalizeAll(watched))
 	<-watching
 	if err := context.Cause(watched); !errors.Is(err, context.Canceled) || ctx.Err() != nil {
 		return err
@@ -74,7 +74,7 @@ func (p *pass) run(ctx context.Context) error {
 
 func (p *pass) finish(head *record.SuiteHead, _ store.SuiteTx) error {
 	if head.GetSuite().GetState() != running || !p.isCurrent(head) {
-		return errMoved
+		return errSuiteChanged
 	}
 	if progress := head.GetSuite().GetProgress(); progress.GetDone() != progress.GetTotal() {
 		return fmt.Errorf("every run was tried, and yet %d of %d are done", progress.GetDone(), progress.GetTotal())
@@ -83,7 +83,7 @@ func (p *pass) finish(head *record.SuiteHead, _ store.SuiteTx) error {
 	return nil
 }
 
-func (p *pass) settleAll(ctx context.Context) error {
+func (p *pass) finalizeAll(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(int(p.suite.Head.GetConcurrency()) + 1) // And one to hand out the work.
 	group.Go(func() error {
@@ -95,8 +95,8 @@ func (p *pass) settleAll(ctx context.Context) error {
 				if err != nil {
 					return err
 				}
-				if !settled(p.suite.Head, old) {
-					group.Go(func() error { return p.settle(ctx, c, sample, old) })
+				if !isFinal(p.suite.Head, old) {
+					group.Go(func() error { return p.finalize(ctx, c, sample, old) })
 				}
 			}
 			return ctx.Err()
@@ -105,8 +105,8 @@ func (p *pass) settleAll(ctx context.Context) error {
 	return group.Wait()
 }
 
-// settled reports whether an outcome, which may be nil, needs no more work.
-func settled(head *record.SuiteHead, outcome *record.Outcome) bool {
+// isFinal reports whether an outcome, which may be nil, needs no more work.
+func isFinal(head *record.SuiteHead, outcome *record.Outcome) bool {
 	return outcome != nil && outcome.GetScorings() == head.GetScorings() && !retryDue(head, outcome)
 }
 
@@ -123,9 +123,9 @@ func hasFailed(result *pb.SampleResult) bool {
 	return result.GetState() != pb.RunState_RUN_STATE_FINISHED
 }
 
-func (p *pass) settle(ctx context.Context, c cell, sample *pb.Sample, old *record.Outcome) error {
+func (p *pass) finalize(ctx context.Context, c cell, sample *pb.Sample, old *record.Outcome) error {
 	outcome, err := p.attempt(ctx, c, sample, old)
-	// What was interrupted has not failed.
+	// An interrupted attempt isn't recorded as a failure.
 	if ctx.Err() != nil && (err != nil || incomplete(outcome.GetResult())) {
 		return ctx.Err()
 	}
@@ -135,9 +135,9 @@ func (p *pass) settle(ctx context.Context, c cell, sample *pb.Sample, old *recor
 	// A judge's answer has been paid for, so it is stored even if the pass is ending.
 	_, err = p.store.UpdateSuite(context.WithoutCancel(ctx), p.suite.Key, func(head *record.SuiteHead, tx store.SuiteTx) error {
 		if !p.isCurrent(head) {
-			return errMoved
+			return errSuiteChanged
 		}
-		if stored, err := tx.Outcome(c.position); err != nil || settled(head, stored) {
+		if stored, err := tx.Outcome(c.position); err != nil || isFinal(head, stored) {
 			return err
 		}
 		head.Suite.Progress = count(head.Suite.GetProgress(), outcome.GetResult())

@@ -77,7 +77,7 @@ func (l *Local) takeLaunch(id string) bool {
 }
 
 func (l *Local) drive(id string) {
-	l.persist(l.alive, id, func() error {
+	l.withRetries(l.alive, id, func() error {
 		if err := l.awaitTurn(id); err != nil {
 			return err
 		}

@@ -17,10 +17,10 @@ const (
 
 // DriveToEnd repeats Drive until the suite isn't running, or ctx ends.
 func (s *Service) DriveToEnd(ctx context.Context, id string) {
-	s.persist(ctx, id, func() error { return s.Drive(ctx, id) })
+	s.withRetries(ctx, id, func() error { return s.Drive(ctx, id) })
 }
 
-func (s *Service) persist(ctx context.Context, id string, drive func() error) {
+func (s *Service) withRetries(ctx context.Context, id string, drive func() error) {
 	for drives := 1; ; drives++ {
 		err := drive()
 		if err == nil || ctx.Err() != nil || fault.Is(err, store.ReasonSuiteNotFound) {

@@ -24,7 +24,7 @@ const (
 	LabelEpoch   = "lineval.epoch"
 )
 
-// These keep every reply within 4 MiB.
+// These limits keep every reply within 4 MiB.
 const (
 	maxVariants  = 100
 	maxScorers   = 32

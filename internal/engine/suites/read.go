@@ -91,7 +91,7 @@ func (s *Service) ListSampleResults(ctx context.Context, req *pb.ListSampleResul
 	count := paging.First(sizes, limit.MaxBytes).Count
 	page := &pb.ListSampleResultsResponse{}
 	for _, outcome := range outcomes[:count] {
-		if settled(suite.Head, outcome.Record) {
+		if isFinal(suite.Head, outcome.Record) {
 			page.Results = append(page.Results, outcome.Record.GetResult())
 		}
 	}

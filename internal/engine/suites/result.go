@@ -11,17 +11,17 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// A column is one scorer's scores of one variant, summed by sample.
-type column []struct {
+// A scoreColumn is one scorer's scores of one variant, summed by sample.
+type scoreColumn []struct {
 	sum    float64
 	epochs int
 }
 
-// A tally gathers a suite's figures from its outcomes, in order of position.
-type tally struct {
+// An aggregator gathers a suite's figures from its outcomes, in order of position.
+type aggregator struct {
 	result *pb.SuiteResult
 	// columns is by variant, then scorer.
-	columns [][]column
+	columns [][]scoreColumn
 	// unbounded says, by scorer, that some score was outside 0 to 1.
 	unbounded []bool
 	// lastSample is, by variant, the one counted last.
@@ -29,14 +29,14 @@ type tally struct {
 }
 
 func (s *Service) result(ctx context.Context, suite store.Suite, p *plan) (*pb.SuiteResult, error) {
-	t := newTally(suite.Head.GetSuite(), p.spec)
+	t := newAggregator(suite.Head.GetSuite(), p.spec)
 	for from := 0; ; {
 		outcomes, err := s.store.Outcomes(ctx, suite.Key, from, batchSize)
 		if err != nil {
 			return nil, err
 		}
 		for _, outcome := range outcomes {
-			if settled(suite.Head, outcome.Record) {
+			if isFinal(suite.Head, outcome.Record) {
 				t.add(p.cell(outcome.Position), outcome.Record.GetResult())
 			}
 			from = outcome.Position + 1
@@ -47,18 +47,18 @@ func (s *Service) result(ctx context.Context, suite store.Suite, p *plan) (*pb.S
 	}
 }
 
-func newTally(suite *pb.Suite, spec *pb.SuiteSpec) *tally {
-	t := &tally{
+func newAggregator(suite *pb.Suite, spec *pb.SuiteSpec) *aggregator {
+	t := &aggregator{
 		result:     &pb.SuiteResult{Id: suite.GetId()},
 		unbounded:  make([]bool, len(spec.GetScorers())),
 		lastSample: slices.Repeat([]int{-1}, len(spec.GetVariants())),
 	}
 	for _, variant := range spec.GetVariants() {
 		v := &pb.VariantResult{Name: variant.GetName(), Usage: &pb.Usage{}, StopReasons: map[string]int32{}}
-		var columns []column
+		var columns []scoreColumn
 		for _, scorer := range spec.GetScorers() {
 			v.Scores = append(v.Scores, &pb.Score{Scorer: scorer.GetName()})
-			columns = append(columns, make(column, suite.GetSampleCount()))
+			columns = append(columns, make(scoreColumn, suite.GetSampleCount()))
 		}
 		t.result.Variants = append(t.result.Variants, v)
 		t.columns = append(t.columns, columns)
@@ -66,7 +66,7 @@ func newTally(suite *pb.Suite, spec *pb.SuiteSpec) *tally {
 	return t
 }
 
-func (t *tally) add(c cell, result *pb.SampleResult) {
+func (t *aggregator) add(c cell, result *pb.SampleResult) {
 	v := t.result.GetVariants()[c.variant]
 	if t.lastSample[c.variant] != c.sample {
 		t.lastSample[c.variant] = c.sample
@@ -97,7 +97,7 @@ func (t *tally) add(c cell, result *pb.SampleResult) {
 	}
 }
 
-func (t *tally) finish() *pb.SuiteResult {
+func (t *aggregator) finish() *pb.SuiteResult {
 	for v, variant := range t.result.GetVariants() {
 		for i, score := range variant.GetScores() {
 			var means, differences []float64
@@ -115,7 +115,7 @@ func (t *tally) finish() *pb.SuiteResult {
 	return t.result
 }
 
-func (t *tally) estimate(scorer int, values []float64, least float64) *pb.Estimate {
+func (t *aggregator) estimate(scorer int, values []float64, least float64) *pb.Estimate {
 	if t.unbounded[scorer] {
 		return stats.Unbounded(values)
 	}
@@ -123,7 +123,7 @@ func (t *tally) estimate(scorer int, values []float64, least float64) *pb.Estima
 }
 
 // mean is NaN for a sample with no score.
-func (c column) mean(sample int) float64 { return c[sample].sum / float64(c[sample].epochs) }
+func (c scoreColumn) mean(sample int) float64 { return c[sample].sum / float64(c[sample].epochs) }
 
 func appendKnown(values []float64, value float64) []float64 {
 	if math.IsNaN(value) {

@@ -28,9 +28,9 @@ type Engine interface {
 	LastValues(ctx context.Context, run store.Run, withPrompt bool) (*expr.Values, error)
 }
 
-// Launcher gets suites driven.
+// Launcher schedules the calls of Drive.
 type Launcher interface {
-	// Launch sees to it that Drive is called for the suite, after this call has
+	// Launch makes sure that Drive is called for the suite, after this call has
 	// begun, and again until it returns nil. It doesn't wait for that.
 	Launch(ctx context.Context, suiteID string) error
 }
@@ -74,7 +74,7 @@ const (
 // pollInterval is how soon progress, and a change made by another process, is seen.
 const pollInterval = 200 * time.Millisecond
 
-// follow shows see the suite now and then, until see is done or fails.
+// follow polls the suite and passes it to see, until see is done or fails.
 func (s *Service) follow(ctx context.Context, id string, see func(store.Suite) (done bool, err error)) error {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()

@@ -45,7 +45,7 @@ func (s *Service) start(ctx context.Context, req *pb.StartSuiteRequest, onlyScor
 		return nil, err
 	}
 	if !req.GetBackground() {
-		defer s.attend(ctx, suite)()
+		defer s.addWaiter(ctx, suite)()
 	}
 	suite, err = s.launch(ctx, suite, func(head *record.SuiteHead, tx store.SuiteTx) error {
 		rescore := onlyScore || next != p
@@ -174,9 +174,9 @@ func (s *Service) started(ctx context.Context, suite store.Suite) (*pb.StartSuit
 	return reply, nil
 }
 
-// attend counts a caller in. When the last one leaves early, the suite is
+// addWaiter registers a foreground caller. When the last one leaves early, the suite is
 // cancelled, so that nothing is spent on a result that no one waits for.
-func (s *Service) attend(ctx context.Context, suite store.Suite) (leave func()) {
+func (s *Service) addWaiter(ctx context.Context, suite store.Suite) (leave func()) {
 	id := suite.Head.GetSuite().GetId()
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -31,7 +31,7 @@ func providerFromEnvironment(ctx context.Context, logger *slog.Logger) (*sdktrac
 	if err != nil {
 		logger.Warn("part of OTEL_RESOURCE_ATTRIBUTES can't be read", "error", err)
 	}
-	return sdktrace.NewTracerProvider(sdktrace.WithResource(about), sdktrace.WithBatcher(logged{exporter, logger})), nil
+	return sdktrace.NewTracerProvider(sdktrace.WithResource(about), sdktrace.WithBatcher(loggingExporter{exporter, logger})), nil
 }
 
 func tracesWanted() bool {
@@ -59,13 +59,13 @@ func newExporter(ctx context.Context) (sdktrace.SpanExporter, error) {
 	}
 }
 
-// logged sends an exporter's faults to our logger, in place of the SDK's global handler.
-type logged struct {
+// loggingExporter sends an exporter's faults to our logger, in place of the SDK's global handler.
+type loggingExporter struct {
 	sdktrace.SpanExporter
 	logger *slog.Logger
 }
 
-func (l logged) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+func (l loggingExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
 	if err := l.SpanExporter.ExportSpans(ctx, spans); err != nil {
 		l.logger.Warn("spans were lost", "count", len(spans), "error", err)
 	}

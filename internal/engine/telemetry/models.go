@@ -19,7 +19,7 @@ func (t *Telemetry) Models(client model.Client) model.Client {
 	if t == nil {
 		return client
 	}
-	return observed{client, t}
+	return observedClient{client, t}
 }
 
 // Retries returns the option that logs and reports a provider's retries.
@@ -42,12 +42,12 @@ func (t *Telemetry) Retries(logger *slog.Logger) model.Option {
 	})
 }
 
-type observed struct {
+type observedClient struct {
 	model.Client
 	telemetry *Telemetry
 }
 
-func (o observed) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.ChatMessage) (reply model.Reply, err error) {
+func (o observedClient) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.ChatMessage) (reply model.Reply, err error) {
 	id, provider := model.IdentityOf(ctx), cmp.Or(m.GetProvider(), model.DefaultProvider)
 	if tracer := o.telemetry.tracer; tracer != nil {
 		var span trace.Span

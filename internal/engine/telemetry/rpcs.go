@@ -29,19 +29,19 @@ func (t *Telemetry) ServerOptions() []grpc.ServerOption {
 		}),
 		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			ctx, end := t.startRPC(stream.Context(), info.FullMethod)
-			err := handle(server, streamIn{stream, ctx})
+			err := handle(server, contextStream{stream, ctx})
 			end(status.Code(err))
 			return err
 		}),
 	}
 }
 
-type streamIn struct {
+type contextStream struct {
 	grpc.ServerStream
 	ctx context.Context
 }
 
-func (s streamIn) Context() context.Context { return s.ctx }
+func (s contextStream) Context() context.Context { return s.ctx }
 
 func (t *Telemetry) startRPC(ctx context.Context, fullMethod string) (context.Context, func(codes.Code)) {
 	name := strings.TrimPrefix(fullMethod, "/")

@@ -60,8 +60,8 @@ func (t *Telemetry) Close() {
 	_ = t.provider.Shutdown(ctx)
 }
 
-// Carry returns ctx with the span of caller, for work that outlives the caller.
-func Carry(ctx, caller context.Context) context.Context {
+// WithSpanOf returns ctx with the span of caller, for work that outlives the caller.
+func WithSpanOf(ctx, caller context.Context) context.Context {
 	if span := trace.SpanContextFromContext(caller); span.IsValid() {
 		return trace.ContextWithSpanContext(ctx, span)
 	}

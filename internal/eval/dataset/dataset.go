@@ -15,8 +15,8 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// Needs is what a suite asks of its samples.
-type Needs struct {
+// Requirements are what a suite asks of its samples.
+type Requirements struct {
 	// CheckTarget refuses a target that the scorers can't use. If it is nil they
 	// use none, and the file need have none.
 	CheckTarget func(target string) error
@@ -35,7 +35,7 @@ type row struct {
 }
 
 // Read returns the samples in the content of the file that spec.path names.
-func Read(data []byte, spec *pb.Dataset, needs Needs) ([]*pb.Sample, error) {
+func Read(data []byte, spec *pb.Dataset, needs Requirements) ([]*pb.Sample, error) {
 	samples, err := read(data, spec, needs)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", spec.GetPath(), err)
@@ -43,7 +43,7 @@ func Read(data []byte, spec *pb.Dataset, needs Needs) ([]*pb.Sample, error) {
 	return samples, nil
 }
 
-func read(data []byte, spec *pb.Dataset, needs Needs) ([]*pb.Sample, error) {
+func read(data []byte, spec *pb.Dataset, needs Requirements) ([]*pb.Sample, error) {
 	rules, err := NewRules(spec, needs.CheckTarget)
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func read(data []byte, spec *pb.Dataset, needs Needs) ([]*pb.Sample, error) {
 	return samples, nil
 }
 
-func readRows(data []byte, spec *pb.Dataset, needs Needs) ([]row, error) {
+func readRows(data []byte, spec *pb.Dataset, needs Requirements) ([]row, error) {
 	if format := binaryFormat(data); format != "" {
 		return nil, fmt.Errorf("this is %s; save it as JSONL, JSON, CSV or TSV", format)
 	}
@@ -127,7 +127,7 @@ func withoutFence(text string) string {
 func inputField(spec *pb.Dataset) string  { return cmp.Or(spec.GetInputField(), "input") }
 func targetField(spec *pb.Dataset) string { return cmp.Or(spec.GetTargetField(), "target") }
 
-func (r row) sample(spec *pb.Dataset, needs Needs) (*pb.Sample, error) {
+func (r row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
 	input := find(r.names, inputField(spec))
 	target := find(r.names, targetField(spec))
 	id := find(r.names, cmp.Or(spec.GetIdField(), "id"))

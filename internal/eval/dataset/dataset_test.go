@@ -18,7 +18,7 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-var scored = dataset.Needs{CheckTarget: func(string) error { return nil }, Vars: []string{"topic"}}
+var scored = dataset.Requirements{CheckTarget: func(string) error { return nil }, Vars: []string{"topic"}}
 
 func read(name, content string) ([]*pb.Sample, error) {
 	return dataset.Read([]byte(content), &pb.Dataset{Path: name}, scored)
@@ -114,7 +114,7 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 }
 
 func TestANumberThatDependsOnTheLocaleIsNotGuessedAt(t *testing.T) {
-	needs := dataset.Needs{Numbers: true}
+	needs := dataset.Requirements{Numbers: true}
 	for content, refused := range map[string]bool{
 		"input;target\na;7\nb;1.234\n":         true,
 		"input;target\na;7\nb;1,234\n":         true,
@@ -144,14 +144,14 @@ func TestNamedFieldsAndTheTargetPattern(t *testing.T) {
 
 	_, err = dataset.Read([]byte(line+`{"n": 8, "question": "q", "answer": "18"}`), spec, scored)
 	require.ErrorContains(t, err, `line 2: dataset.target_pattern doesn't match the target "18"`)
-	_, err = dataset.Read([]byte(line), spec, dataset.Needs{CheckTarget: func(string) error { return errors.New("no good") }})
+	_, err = dataset.Read([]byte(line), spec, dataset.Requirements{CheckTarget: func(string) error { return errors.New("no good") }})
 	require.ErrorContains(t, err, "line 1: no good")
 	_, err = dataset.Read([]byte(line), &pb.Dataset{InputField: "answer", TargetField: "answer"}, scored)
 	require.ErrorContains(t, err, "both the input and the target")
 }
 
 func TestATargetIsOptionalIfNothingNeedsIt(t *testing.T) {
-	got, err := dataset.Read([]byte("input\n  indented\ninput\n"), &pb.Dataset{Path: "a.csv"}, dataset.Needs{})
+	got, err := dataset.Read([]byte("input\n  indented\ninput\n"), &pb.Dataset{Path: "a.csv"}, dataset.Requirements{})
 	require.NoError(t, err)
 	require.Len(t, got, 2)
 	require.Equal(t, "  indented", got[0].GetInput())

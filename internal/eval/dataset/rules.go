@@ -20,7 +20,7 @@ type Rules struct {
 	checkTarget func(string) error
 }
 
-// NewRules compiles a data set's settings. checkTarget is as in Needs.
+// NewRules compiles a data set's settings. checkTarget is as in Requirements.
 func NewRules(spec *pb.Dataset, checkTarget func(string) error) (*Rules, error) {
 	rules := &Rules{targetField: targetField(spec), checkTarget: checkTarget}
 	if spec.GetTargetPattern() != "" {

@@ -23,7 +23,7 @@ type table struct {
 }
 
 // readTable reads delimited text. The delimiters are in order of likelihood.
-func readTable(text, delimiters string, spec *pb.Dataset, needs Needs) ([]row, error) {
+func readTable(text, delimiters string, spec *pb.Dataset, needs Requirements) ([]row, error) {
 	t, err := findHeader(text, delimiters, spec)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func readTable(text, delimiters string, spec *pb.Dataset, needs Needs) ([]row, e
 			return nil, err
 		}
 	}
-	return rows, checkEnds(rows)
+	return rows, checkUnitsAndTotals(rows)
 }
 
 // findHeader returns the first record that names the input's field, unless a
@@ -142,7 +142,7 @@ func (t table) row(line int, cells []string) (row, error) {
 // more where the decimal sign is a comma, unless another shows that it isn't.
 // Spreadsheets there save with semicolons, so those put 1,234 in doubt too.
 func checkSeparators(rows []row, field string, delimiter byte) error {
-	doubtful := regexp.MustCompile(`^\D*[1-9]\d{0,2}([.,])\d{3}\D*$`)
+	ambiguous := regexp.MustCompile(`^\D*[1-9]\d{0,2}([.,])\d{3}\D*$`)
 	decimalPoint := regexp.MustCompile(`^[^\d.,]*(\d[\d,]*\.\d+|\d+(,\d{3}){2,})\D*$`)
 	var first error
 	for _, r := range rows {
@@ -150,7 +150,7 @@ func checkSeparators(rows []row, field string, delimiter byte) error {
 		if i < 0 {
 			break
 		}
-		switch match := doubtful.FindStringSubmatch(r.values[i]); {
+		switch match := ambiguous.FindStringSubmatch(r.values[i]); {
 		case match == nil && decimalPoint.MatchString(r.values[i]):
 			return nil
 		case match != nil && first == nil && (match[1] == "." || delimiter == ';'):
@@ -160,9 +160,9 @@ func checkSeparators(rows []row, field string, delimiter byte) error {
 	return first
 }
 
-// checkEnds refuses a first row of units and a last row of totals, which would
+// checkUnitsAndTotals refuses a first row of units and a last row of totals, which would
 // otherwise be scored as samples.
-func checkEnds(rows []row) error {
+func checkUnitsAndTotals(rows []row) error {
 	if len(rows) < 2 {
 		return nil
 	}

@@ -46,7 +46,7 @@ type Result struct {
 	Reasoning string
 	Usage     *pb.Usage
 	Warnings  []string
-	// Err fails the run, unless the loop knows a way round it.
+	// Err fails the run, unless the loop can recover from it.
 	Err error
 
 	// NoAnswer says why a model gave no text.

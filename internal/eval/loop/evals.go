@@ -8,21 +8,21 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-func (l *Loop) askFeedback() (*Effect, error) {
+func (l *Loop) feedbackEffect() (*Effect, error) {
 	e := l.program.feedback
 	if e.GetModel() == nil && e.GetClient() == nil {
-		return l.ask(e, nil), nil
+		return l.evalEffect(e, nil), nil
 	}
 	fitted, effect, err := l.fit(pb.Role_ROLE_FEEDBACK)
 	if effect != nil || err != nil {
 		return effect, err
 	}
-	return l.ask(e, fitted.Prompt), nil
+	return l.evalEffect(e, fitted.Prompt), nil
 }
 
-// ask returns the effect that applies an eval, or none if there is no need of one.
-func (l *Loop) ask(e *evaluator, prompt *pb.Prompt) *Effect {
-	effect := &Effect{Step: l.number(), Purpose: e.name, apply: func(r Result) error {
+// evalEffect returns the effect that applies an eval, or none if there is no need of one.
+func (l *Loop) evalEffect(e *evaluator, prompt *pb.Prompt) *Effect {
+	effect := &Effect{Step: l.stepNumber(), Purpose: e.name, apply: func(r Result) error {
 		if r.Err != nil {
 			return r.Err
 		}
@@ -35,11 +35,11 @@ func (l *Loop) ask(e *evaluator, prompt *pb.Prompt) *Effect {
 	case *pb.Eval_Expression:
 		effect.Compute = func() (string, error) { return e.expression.Text(l.values()) }
 	case *pb.Eval_Script:
-		if int(l.number()) > len(e.script) {
-			l.endWithout(e.role, pb.StopReason_STOP_REASON_SCRIPT_ENDED, scriptEnded(e))
+		if int(l.stepNumber()) > len(e.script) {
+			l.finishWithoutText(e.role, pb.StopReason_STOP_REASON_SCRIPT_ENDED, scriptEnded(e))
 			return nil
 		}
-		effect.Compute = func() (string, error) { return e.script[l.number()-1], nil }
+		effect.Compute = func() (string, error) { return e.script[l.stepNumber()-1], nil }
 	case *pb.Eval_Command:
 		effect.Command = &CommandCall{
 			Argv: kind.Command.GetArgv(), Stdin: l.stdin(e), Timeout: kind.Command.GetTimeout().AsDuration(),
@@ -57,16 +57,16 @@ func scriptEnded(e *evaluator) string {
 	return fmt.Sprintf("the %s script has no text for step %d", e.name, len(e.script)+1)
 }
 
-// endWithout finishes the run for want of a text. An output that is already
+// finishWithoutText ends the run when an eval has no text to give. An output that is already
 // there still becomes a step.
-func (l *Loop) endWithout(role pb.Role, reason pb.StopReason, detail string) {
+func (l *Loop) finishWithoutText(role pb.Role, reason pb.StopReason, detail string) {
 	if role == pb.Role_ROLE_OUTPUT {
 		l.finish(reason, detail)
 		return
 	}
 	step := l.step.Record
 	step.NoFeedback, step.Ends, step.EndsDetail = true, reason, clip(detail)
-	l.warn(l.number(), detail)
+	l.warn(l.stepNumber(), detail)
 }
 
 func (l *Loop) modelReplied(role pb.Role, prompt *pb.Prompt, r Result) error {
@@ -76,7 +76,7 @@ func (l *Loop) modelReplied(role pb.Role, prompt *pb.Prompt, r Result) error {
 	case r.Err != nil:
 		return r.Err
 	case r.NoAnswer != "":
-		l.endWithout(role, pb.StopReason_STOP_REASON_NO_ANSWER, fmt.Sprintf("step %d: %s", l.number(), r.NoAnswer))
+		l.finishWithoutText(role, pb.StopReason_STOP_REASON_NO_ANSWER, fmt.Sprintf("step %d: %s", l.stepNumber(), r.NoAnswer))
 		return nil
 	}
 	if role == pb.Role_ROLE_OUTPUT {
@@ -104,18 +104,18 @@ func (l *Loop) commandEnded(call *CommandCall, r Result) error {
 	case r.Err != nil:
 		return r.Err
 	case call.AsFeedback && r.TimedOut:
-		l.warn(l.number(), fmt.Sprintf("the feedback command timed out after %s", call.Timeout))
+		l.warn(l.stepNumber(), fmt.Sprintf("the feedback command timed out after %s", call.Timeout))
 		if r.Overflowed {
-			l.warn(l.number(), "the feedback command's text was cut at the limit of 16 MiB for one output")
+			l.warn(l.stepNumber(), "the feedback command's text was cut at the limit of 16 MiB for one output")
 			r.Text = strings.ToValidUTF8(r.Text[:min(len(r.Text), MaxOutputBytes)], "")
 		}
 	case r.Overflowed:
 		return errTooLarge()
 	case r.TimedOut:
 		return fault.New(fault.Precondition, "COMMAND_TIMEOUT",
-			"%s timed out after %s; raise eval.command.timeout if it needs longer%s", call.Argv[0], call.Timeout, said(r.Stderr))
+			"%s timed out after %s; raise eval.command.timeout if it needs longer%s", call.Argv[0], call.Timeout, stderrSuffix(r.Stderr))
 	case r.ExitCode != 0 && !call.AsFeedback:
-		return fault.New(fault.Precondition, "COMMAND_FAILED", "%s exited with code %d%s", call.Argv[0], r.ExitCode, said(r.Stderr))
+		return fault.New(fault.Precondition, "COMMAND_FAILED", "%s exited with code %d%s", call.Argv[0], r.ExitCode, stderrSuffix(r.Stderr))
 	}
 	if !call.AsFeedback {
 		return l.setText(pb.Role_ROLE_OUTPUT, r.Text)
@@ -124,7 +124,7 @@ func (l *Loop) commandEnded(call *CommandCall, r Result) error {
 	return l.setText(pb.Role_ROLE_FEEDBACK, r.Text)
 }
 
-func said(stderr string) string {
+func stderrSuffix(stderr string) string {
 	if stderr = strings.TrimSpace(stderr); stderr == "" {
 		return ""
 	}
@@ -132,7 +132,7 @@ func said(stderr string) string {
 }
 
 func (l *Loop) peek() *Effect {
-	return &Effect{Step: l.number(), Purpose: "peek", Peek: l.history.Lookup(l.step.Output), apply: func(r Result) error {
+	return &Effect{Step: l.stepNumber(), Purpose: "peek", Peek: l.history.Lookup(l.step.Output), apply: func(r Result) error {
 		if r.Err != nil {
 			return r.Err
 		}
@@ -144,9 +144,9 @@ func (l *Loop) peek() *Effect {
 func (l *Loop) Answer(req *pb.AdvanceRequest) {
 	role, step := l.head.GetWaitingFor(), l.step.Record
 	l.head.Run.State, l.head.WaitingFor = pb.RunState_RUN_STATE_RUNNING, pb.Role_ROLE_UNSPECIFIED
-	l.spent(l.number(), req.GetUsage())
+	l.addUsage(l.stepNumber(), req.GetUsage())
 	if err := l.setText(role, req.GetText()); err != nil {
-		l.stopFor(err)
+		l.stopWithError(err)
 		return
 	}
 	if req.ExitCode != nil {

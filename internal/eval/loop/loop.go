@@ -16,7 +16,7 @@ import (
 	"github.com/lineval/lineval/strategies"
 )
 
-// maxMessageBytes keeps an error or a warning from crowding a reply.
+// maxMessageBytes caps an error or a warning, to keep replies small.
 const maxMessageBytes = 4000
 
 // Loop is a run in memory.
@@ -31,8 +31,8 @@ type Loop struct {
 	prompt *pb.Prompt
 	// seen holds every earlier output and feedback, only if `stop` tests for a cycle.
 	seen map[seenText]struct{}
-	// refusals counts how often the call at hand was refused as too long.
-	refusals int
+	// tooLongRetries counts how often the current call was refused as too long.
+	tooLongRetries int
 
 	effect  *Effect
 	changes Changes
@@ -76,8 +76,8 @@ func (l *Loop) Running() bool { return l.head.GetRun().GetState() == pb.RunState
 func (l *Loop) Next() *Effect {
 	for l.effect == nil && l.Running() {
 		var err error
-		if l.effect, err = l.plan(); err != nil {
-			l.stopFor(err)
+		if l.effect, err = l.nextEffect(); err != nil {
+			l.stopWithError(err)
 		}
 	}
 	if !l.Running() {
@@ -86,8 +86,8 @@ func (l *Loop) Next() *Effect {
 	return l.effect
 }
 
-// plan returns the next effect, or moves the run on and returns none.
-func (l *Loop) plan() (*Effect, error) {
+// nextEffect returns the next effect, or moves the run on and returns none.
+func (l *Loop) nextEffect() (*Effect, error) {
 	if l.program.spec.GetCheckInput() && l.program.stop != nil && !l.head.GetInputChecked() {
 		return l.checkInput()
 	}
@@ -100,11 +100,11 @@ func (l *Loop) plan() (*Effect, error) {
 	}
 	switch answered := step.GetStep().GetFeedbackHandle() != "" || step.GetNoFeedback(); {
 	case step.GetStep().GetOutputHandle() == "":
-		return l.ask(l.program.eval, l.prompt), nil
+		return l.evalEffect(l.program.eval, l.prompt), nil
 	case step.GetPeek() && !answered:
 		return l.peek(), nil
 	case l.program.feedback != nil && !answered:
-		return l.askFeedback()
+		return l.feedbackEffect()
 	default:
 		return l.endStep()
 	}
@@ -114,23 +114,23 @@ func (l *Loop) plan() (*Effect, error) {
 func (l *Loop) Apply(result Result) {
 	effect := l.effect
 	l.effect = nil
-	l.spent(effect.Step, result.Usage)
+	l.addUsage(effect.Step, result.Usage)
 	l.warn(effect.Step, result.Warnings...)
 	if err := effect.apply(result); err != nil {
 		cause := fault.Of(err)
-		l.stopFor(fault.New(cause.Kind, cause.Reason, "%s: %w", place(effect), err))
+		l.stopWithError(fault.New(cause.Kind, cause.Reason, "%s: %w", describeEffect(effect), err))
 	}
 }
 
-func place(effect *Effect) string {
+func describeEffect(effect *Effect) string {
 	if effect.Step == 0 {
 		return "checking the input, " + effect.Purpose
 	}
 	return fmt.Sprintf("step %d, %s", effect.Step, effect.Purpose)
 }
 
-// Spend counts time toward the run's timeout.
-func (l *Loop) Spend(elapsed time.Duration) { l.head.ElapsedNanos += int64(max(elapsed, 0)) }
+// AddElapsed counts time toward the run's timeout.
+func (l *Loop) AddElapsed(elapsed time.Duration) { l.head.ElapsedNanos += int64(max(elapsed, 0)) }
 
 // Changes returns what isn't stored yet.
 func (l *Loop) Changes() Changes {
@@ -143,12 +143,12 @@ func (l *Loop) Changes() Changes {
 	return changes
 }
 
-// Stored says that the Changes are on disk.
-func (l *Loop) Stored() { l.changes, l.stepChanged = Changes{}, false }
+// MarkStored records that the Changes are on disk.
+func (l *Loop) MarkStored() { l.changes, l.stepChanged = Changes{}, false }
 
-func (l *Loop) number() int32 { return l.head.GetRun().GetStepCount() + 1 }
+func (l *Loop) stepNumber() int32 { return l.head.GetRun().GetStepCount() + 1 }
 
-func (l *Loop) spent(step int32, more *pb.Usage) {
+func (l *Loop) addUsage(step int32, more *pb.Usage) {
 	l.head.Run.Usage = usage.Add(l.head.GetRun().GetUsage(), more)
 	if step > 0 {
 		l.step.Record.Step.Usage = usage.Add(l.step.Record.GetStep().GetUsage(), more)
@@ -175,7 +175,7 @@ func (l *Loop) setText(role pb.Role, text string) error {
 	}
 	name := handle.Of(text)
 	l.changes.Texts = append(l.changes.Texts, Text{Handle: name, Data: text})
-	l.stepChanged, l.refusals = true, 0
+	l.stepChanged, l.tooLongRetries = true, 0
 	if role == pb.Role_ROLE_FEEDBACK {
 		l.step.Feedback, l.step.Record.Step.FeedbackHandle = text, name
 		return nil
@@ -195,7 +195,7 @@ func (l *Loop) values() *expr.Values {
 		Previous:   l.prompt.GetPrevious(),
 		Context:    l.prompt.GetContext(),
 		Transcript: l.history.Transcript,
-		Step:       l.number(),
+		Step:       l.stepNumber(),
 		Vars:       l.program.spec.GetVars(),
 		Output:     l.step.Output,
 		Feedback:   l.step.Feedback,
@@ -212,14 +212,14 @@ func (l *Loop) finish(reason pb.StopReason, detail string) {
 	run.State, run.StopReason, run.StopDetail = pb.RunState_RUN_STATE_FINISHED, reason, clip(detail)
 }
 
-func (l *Loop) stopFor(err error) {
+func (l *Loop) stopWithError(err error) {
 	if errors.Is(err, strategies.ErrContextFull) {
 		budget := l.budget(pb.Role_ROLE_OUTPUT)
 		if budget == 0 {
 			budget = int(l.program.spec.GetContext().GetTokenBudget())
 		}
 		l.finish(pb.StopReason_STOP_REASON_CONTEXT_FULL, fmt.Sprintf(
-			"the prompt for step %d passes the budget of %d tokens; the distance strategy would compress it", l.number(), budget))
+			"the prompt for step %d passes the budget of %d tokens; the distance strategy would compress it", l.stepNumber(), budget))
 		return
 	}
 	Fail(l.head, err)

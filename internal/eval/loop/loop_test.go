@@ -35,7 +35,7 @@ func (d *disk) commit(l *Loop) {
 		d.texts[text.Handle] = text.Data
 	}
 	d.head = proto.CloneOf(l.Head())
-	l.Stored()
+	l.MarkStored()
 }
 
 func (d *disk) read(first, last int32, _ bool) (steps []Step, _ error) {

@@ -11,8 +11,8 @@ import (
 // After a provider refuses a prompt as too long, each new try aims at this
 // share of the last one.
 const (
-	shrinkTo    = 0.7
-	maxRefusals = 8
+	shrinkTo          = 0.7
+	maxTooLongRetries = 8
 )
 
 func (l *Loop) budget(role pb.Role) int {
@@ -36,7 +36,7 @@ func (l *Loop) fitPrompt() (*Effect, error) {
 
 // fit returns a role's prompt, or the effect that the strategy needs first.
 func (l *Loop) fit(role pb.Role) (strategies.Fitted, *Effect, error) {
-	ask := strategies.Ask{Step: l.number(), Role: role, Budget: l.budget(role)}
+	ask := strategies.Ask{Step: l.stepNumber(), Role: role, Budget: l.budget(role)}
 	if role == pb.Role_ROLE_FEEDBACK {
 		ask.Output, ask.Answer = l.step.Output, l.program.Answer(l.step.Output)
 	}
@@ -68,7 +68,7 @@ func (l *Loop) note(note []byte) {
 // shrink lowers a role's budget, for the rest of the run, below a prompt that
 // its provider refused.
 func (l *Loop) shrink(refused *pb.Prompt, refusal error) error {
-	if l.refusals++; l.refusals > maxRefusals {
+	if l.tooLongRetries++; l.tooLongRetries > maxTooLongRetries {
 		return refusal
 	}
 	budget := max(int32(float64(refused.GetTokenCount())*shrinkTo), 1)
@@ -77,7 +77,7 @@ func (l *Loop) shrink(refused *pb.Prompt, refusal error) error {
 	} else {
 		l.head.OutputBudget, l.prompt = budget, nil
 	}
-	l.warn(l.number(), fmt.Sprintf("the provider refused a prompt of %d tokens as too long, so the budget is now %d",
+	l.warn(l.stepNumber(), fmt.Sprintf("the provider refused a prompt of %d tokens as too long, so the budget is now %d",
 		refused.GetTokenCount(), budget))
 	return nil
 }

@@ -14,13 +14,13 @@ func newStep(number int32) Step {
 	return Step{Record: &record.Step{Step: &pb.Step{Number: number}}}
 }
 
-// Restore returns the loop that goes on from a head, which it takes over. With
+// Restore returns the loop that goes on from a head, which it then modifies. With
 // a budget, and no cycle to test for, it reads a bounded number of steps.
 func Restore(program *Program, head *record.Head, archive Archive) (*Loop, error) {
 	l := &Loop{program: program, head: head}
-	l.step = newStep(l.number())
+	l.step = newStep(l.stepNumber())
 	var err error
-	if l.history, err = restoreHistory(program.spec, l.number(), head.GetForeignSteps(), archive); err != nil {
+	if l.history, err = restoreHistory(program.spec, l.stepNumber(), head.GetForeignSteps(), archive); err != nil {
 		return nil, err
 	}
 	if program.stop != nil && program.stop.UsesCycle {
@@ -29,25 +29,25 @@ func Restore(program *Program, head *record.Head, archive Archive) (*Loop, error
 	if archive == nil {
 		return l, nil
 	}
-	newest, err := archive(max(l.number()-1, 1), l.number(), true)
+	newest, err := archive(max(l.stepNumber()-1, 1), l.stepNumber(), true)
 	if err != nil {
 		return nil, err
 	}
 	for _, step := range newest {
-		if step.Record.GetStep().GetNumber() == l.number() {
+		if step.Record.GetStep().GetNumber() == l.stepNumber() {
 			l.step = step
 		} else {
 			l.last = step
 		}
 	}
 	const page = 1000
-	for first := int32(1); l.seen != nil && first < l.number(); first += page {
-		steps, err := archive(first, min(first+page, l.number())-1, false)
+	for first := int32(1); l.seen != nil && first < l.stepNumber(); first += page {
+		steps, err := archive(first, min(first+page, l.stepNumber())-1, false)
 		if err != nil {
 			return nil, err
 		}
 		for _, step := range steps {
-			l.remember(step.Record)
+			l.markSeen(step.Record)
 		}
 	}
 	return l, nil
@@ -75,27 +75,27 @@ func restoreHistory(spec *pb.RunSpec, step, foreignSteps int32, archive Archive)
 	})
 }
 
-// Shown is what one step's eval or feedback was shown.
-type Shown struct {
+// RebuiltPrompt is what one step's eval or feedback was shown.
+type RebuiltPrompt struct {
 	Prompt  *pb.Prompt
 	History *strategies.History
 }
 
-// Recall rebuilds a prompt from what was stored. The prompt is nil if it still
+// RebuildPrompt rebuilds a prompt from what was stored. The prompt is nil if it still
 // needs something from outside.
-func (p *Program) Recall(ask strategies.Ask, foreignSteps int32, archive Archive) (Shown, error) {
+func (p *Program) RebuildPrompt(ask strategies.Ask, foreignSteps int32, archive Archive) (RebuiltPrompt, error) {
 	history, err := restoreHistory(p.spec, ask.Step, foreignSteps, archive)
 	if err != nil {
-		return Shown{}, err
+		return RebuiltPrompt{}, err
 	}
 	if ask.Role == pb.Role_ROLE_FEEDBACK {
 		ask.Answer = p.Answer(ask.Output)
 		if _, err := history.Fit(strategies.Ask{Step: ask.Step, Role: pb.Role_ROLE_OUTPUT}); err != nil {
-			return Shown{}, err
+			return RebuiltPrompt{}, err
 		}
 	}
 	fitted, err := history.Fit(ask)
-	return Shown{Prompt: fitted.Prompt, History: history}, err
+	return RebuiltPrompt{Prompt: fitted.Prompt, History: history}, err
 }
 
 // Spec returns the spec that was compiled. The caller must not change it.

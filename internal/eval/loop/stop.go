@@ -13,7 +13,7 @@ import (
 
 func (l *Loop) checkInput() (*Effect, error) {
 	input := l.program.spec.GetInput()
-	outcome, err := l.program.stop.Test(predicate.Facts{
+	outcome, err := l.program.stop.Test(predicate.StepData{
 		Values: &expr.Values{
 			Input: input, Previous: input, Vars: l.program.spec.GetVars(),
 			Output: input, Answer: l.program.Answer(input),
@@ -24,8 +24,8 @@ func (l *Loop) checkInput() (*Effect, error) {
 	if err != nil {
 		return nil, err
 	}
-	if outcome.Ask != nil {
-		return l.askJudge(0, outcome.Ask, &l.head.InputJudgements), nil
+	if outcome.Question != nil {
+		return l.judgeEffect(0, outcome.Question, &l.head.InputJudgements), nil
 	}
 	l.head.InputChecked, l.head.InputJudgements = true, nil
 	if outcome.Holds {
@@ -40,7 +40,7 @@ func (l *Loop) endStep() (*Effect, error) {
 	var outcome predicate.Outcome
 	if l.program.stop != nil && !step.GetPeek() {
 		var err error
-		outcome, err = l.program.stop.Test(predicate.Facts{
+		outcome, err = l.program.stop.Test(predicate.StepData{
 			Values:     l.values(),
 			Output:     l.subject(pb.Role_ROLE_OUTPUT),
 			Feedback:   l.subject(pb.Role_ROLE_FEEDBACK),
@@ -49,8 +49,8 @@ func (l *Loop) endStep() (*Effect, error) {
 		if err != nil {
 			return nil, err
 		}
-		if outcome.Ask != nil {
-			return l.askJudge(l.number(), outcome.Ask, &step.Step.Judgements), nil
+		if outcome.Question != nil {
+			return l.judgeEffect(l.stepNumber(), outcome.Question, &step.Step.Judgements), nil
 		}
 	}
 	l.closeStep()
@@ -66,18 +66,18 @@ func (l *Loop) closeStep() {
 	done := l.step
 	for _, role := range []pb.Role{pb.Role_ROLE_OUTPUT, pb.Role_ROLE_FEEDBACK} {
 		if text, name := done.Text(role); name != "" {
-			l.history.Append(l.number(), role, text)
+			l.history.Append(l.stepNumber(), role, text)
 		}
 	}
-	l.remember(done.Record)
+	l.markSeen(done.Record)
 	l.changes.Steps = append(l.changes.Steps, done.Record)
 	run := l.head.GetRun()
-	run.StepCount, run.OutputHandle = l.number(), done.Record.GetStep().GetOutputHandle()
-	l.last, l.step = done, newStep(l.number())
+	run.StepCount, run.OutputHandle = l.stepNumber(), done.Record.GetStep().GetOutputHandle()
+	l.last, l.step = done, newStep(l.stepNumber())
 	l.prompt, l.stepChanged = nil, false
 }
 
-func (l *Loop) remember(step *record.Step) {
+func (l *Loop) markSeen(step *record.Step) {
 	if l.seen != nil {
 		l.seen[seenText{pb.Role_ROLE_OUTPUT, step.GetStep().GetOutputHandle()}] = struct{}{}
 		l.seen[seenText{pb.Role_ROLE_FEEDBACK, step.GetStep().GetFeedbackHandle()}] = struct{}{}
@@ -99,22 +99,22 @@ func (l *Loop) subject(role pb.Role) predicate.Subject {
 	return predicate.Subject{Exists: name != "", Text: text, HasBefore: beforeName != "", Before: before, Repeated: repeated}
 }
 
-func (l *Loop) askJudge(step int32, question *judge.Question, into *[]*pb.Judgement) *Effect {
+func (l *Loop) judgeEffect(step int32, question *judge.Question, into *[]*pb.Judgement) *Effect {
 	messages := question.Messages(0)
-	shortened := l.refusals > 0
+	shortened := l.tooLongRetries > 0
 	if shortened {
-		messages = question.Messages(max(len(messages[len(messages)-1].GetContent())>>l.refusals, 1))
+		messages = question.Messages(max(len(messages[len(messages)-1].GetContent())>>l.tooLongRetries, 1))
 	}
 	call := &ModelCall{Model: question.Model, Messages: messages}
 	return &Effect{Step: step, Purpose: "judge", Model: call, apply: func(r Result) error {
-		if r.TooLong && l.refusals < maxRefusals {
-			l.refusals++
+		if r.TooLong && l.tooLongRetries < maxTooLongRetries {
+			l.tooLongRetries++
 			return nil
 		}
 		if r.Err != nil {
 			return r.Err
 		}
-		l.refusals = 0
+		l.tooLongRetries = 0
 		if shortened {
 			l.warn(step, "the judge's provider refused the prompt as too long, so the judge saw only the ends of the long texts")
 		}
@@ -132,7 +132,7 @@ func (l *Loop) askJudge(step int32, question *judge.Question, into *[]*pb.Judgem
 // endBeforeStep finishes the run if a limit or the script's end leaves no next step.
 func (l *Loop) endBeforeStep() bool {
 	reason, detail := LimitReached(l.head)
-	if e := l.program.eval; detail == "" && e.GetScript() != nil && int(l.number()) > len(e.script) {
+	if e := l.program.eval; detail == "" && e.GetScript() != nil && int(l.stepNumber()) > len(e.script) {
 		reason, detail = pb.StopReason_STOP_REASON_SCRIPT_ENDED, scriptEnded(e)
 	}
 	if detail != "" {

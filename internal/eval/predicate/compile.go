@@ -19,7 +19,7 @@ const MaxDepth = 32
 // Compile checks the predicate that stands at path in a spec with these vars.
 func Compile(p *pb.Predicate, path string, vars map[string]string) (*Predicate, error) {
 	c := compiler{vars: vars, compiled: &Predicate{}}
-	root, err := c.compile(p, place{path: path, depth: 1})
+	root, err := c.compile(p, location{path: path, depth: 1})
 	if err != nil {
 		return nil, err
 	}
@@ -32,17 +32,17 @@ type compiler struct {
 	compiled *Predicate
 }
 
-type place struct {
+type location struct {
 	path       string
 	depth      int
 	inFeedback bool
 }
 
-func (p place) below(field string) place {
-	return place{p.path + "." + field, p.depth + 1, p.inFeedback}
+func (p location) below(field string) location {
+	return location{p.path + "." + field, p.depth + 1, p.inFeedback}
 }
 
-func (c compiler) compile(p *pb.Predicate, at place) (test, error) {
+func (c compiler) compile(p *pb.Predicate, at location) (test, error) {
 	if at.depth > MaxDepth {
 		return nil, fault.Field(at.path, "predicates nest at most %d deep", MaxDepth)
 	}
@@ -69,12 +69,12 @@ func (c compiler) compile(p *pb.Predicate, at place) (test, error) {
 		return expression(e, kind.Expression, path), fault.Under(path, err)
 	case *pb.Predicate_Judge:
 		j, err := judge.Compile(kind.Judge, template.Predicate, c.vars)
-		return judged(j, at.inFeedback), fault.Under(at.path+".judge", err)
+		return judgeTest(j, at.inFeedback), fault.Under(at.path+".judge", err)
 	}
 	return c.compileTextTest(p, at)
 }
 
-func (c compiler) compileList(list *pb.Predicates, at place, decisive truth) (test, error) {
+func (c compiler) compileList(list *pb.Predicates, at location, decisive truth) (test, error) {
 	if len(list.GetOf()) == 0 {
 		return nil, fault.Field(at.path, "give at least one predicate")
 	}
@@ -90,7 +90,7 @@ func (c compiler) compileList(list *pb.Predicates, at place, decisive truth) (te
 	return combine(parts, decisive), nil
 }
 
-func (c compiler) compileTextTest(p *pb.Predicate, at place) (test, error) {
+func (c compiler) compileTextTest(p *pb.Predicate, at location) (test, error) {
 	holds, detail, err := c.textTest(p)
 	if err != nil {
 		message := p.ProtoReflect()
@@ -102,12 +102,12 @@ func (c compiler) compileTextTest(p *pb.Predicate, at place) (test, error) {
 	} else {
 		detail = "the output " + detail
 	}
-	return func(t *trial) finding {
+	return func(t *evaluation) testResult {
 		subject := t.subject(at.inFeedback)
 		if !subject.Exists {
-			return finding{truth: unknown}
+			return testResult{truth: unknown}
 		}
-		return found(holds(subject), detail)
+		return resultOf(holds(subject), detail)
 	}, nil
 }
 

@@ -43,7 +43,7 @@ func similar(a, b []rune, threshold float64) bool {
 	if withinEdits(a, b, min(allowed, maxExactEdits)) {
 		return true
 	}
-	return allowed > maxExactEdits && sharedRuns(a, b) >= threshold
+	return allowed > maxExactEdits && ngramOverlap(a, b) >= threshold
 }
 
 // withinEdits is Ukkonen's test of the Levenshtein distance: for each number of
@@ -75,9 +75,9 @@ func withinEdits(a, b []rune, allowed int) bool {
 	return false
 }
 
-// sharedRuns estimates the similarity of long texts in linear time, as the
+// ngramOverlap estimates the similarity of long texts in linear time, as the
 // share of their runs of eight characters that both have.
-func sharedRuns(a, b []rune) float64 {
+func ngramOverlap(a, b []rune) float64 {
 	const width = 8
 	counts := map[[width]rune]int{}
 	for i := 0; i+width <= len(a); i++ {

@@ -12,8 +12,8 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// Facts are what is known when a step is tested.
-type Facts struct {
+// StepData is what is known when a step is tested.
+type StepData struct {
 	Values           *expr.Values
 	Output, Feedback Subject
 	// Judgements answer the questions that earlier tests of this step returned.
@@ -32,8 +32,8 @@ type Subject struct {
 
 // Outcome is either a question for a judge or a decision.
 type Outcome struct {
-	Ask   *judge.Question
-	Holds bool
+	Question *judge.Question
+	Holds    bool
 	// Detail says in words what held.
 	Detail string
 }
@@ -48,11 +48,11 @@ type Predicate struct {
 }
 
 // Test evaluates the predicate.
-func (p *Predicate) Test(facts Facts) (Outcome, error) {
-	t := &trial{Facts: facts}
+func (p *Predicate) Test(facts StepData) (Outcome, error) {
+	t := &evaluation{StepData: facts}
 	found := p.root(t)
-	if t.err != nil || t.ask != nil {
-		return Outcome{Ask: t.ask}, t.err
+	if t.err != nil || t.question != nil {
+		return Outcome{Question: t.question}, t.err
 	}
 	return Outcome{Holds: found.truth == yes, Detail: found.detail}, nil
 }
@@ -66,42 +66,42 @@ const (
 	yes
 )
 
-type finding struct {
+type testResult struct {
 	truth  truth
 	detail string
 }
 
-type test func(*trial) finding
+type test func(*evaluation) testResult
 
-// trial is one evaluation. It is cut short by a question or an error.
-type trial struct {
-	Facts
-	ask *judge.Question
-	err error
+// evaluation is one evaluation. It is cut short by a question or an error.
+type evaluation struct {
+	StepData
+	question *judge.Question
+	err      error
 }
 
-func (t *trial) subject(inFeedback bool) Subject {
+func (t *evaluation) subject(inFeedback bool) Subject {
 	if inFeedback {
 		return t.Feedback
 	}
 	return t.Output
 }
 
-func found(holds bool, detail string) finding {
+func resultOf(holds bool, detail string) testResult {
 	if holds {
-		return finding{yes, detail}
+		return testResult{yes, detail}
 	}
-	return finding{no, detail}
+	return testResult{no, detail}
 }
 
 // combine tests parts in order until one gives the decisive value.
 func combine(parts []test, decisive truth) test {
-	return func(t *trial) finding {
+	return func(t *evaluation) testResult {
 		result := -decisive
 		details := make([]string, 0, len(parts))
 		for _, part := range parts {
 			f := part(t)
-			if f.truth == decisive || t.ask != nil || t.err != nil {
+			if f.truth == decisive || t.question != nil || t.err != nil {
 				return f
 			}
 			if f.truth == unknown {
@@ -110,45 +110,45 @@ func combine(parts []test, decisive truth) test {
 			details = append(details, f.detail)
 		}
 		if decisive == yes {
-			return finding{result, strings.Join(details, " or ")}
+			return testResult{result, strings.Join(details, " or ")}
 		}
-		return finding{result, strings.Join(details, " and ")}
+		return testResult{result, strings.Join(details, " and ")}
 	}
 }
 
 func negate(part test) test {
-	return func(t *trial) finding {
+	return func(t *evaluation) testResult {
 		f := part(t)
-		return finding{-f.truth, "not (" + f.detail + ")"}
+		return testResult{-f.truth, "not (" + f.detail + ")"}
 	}
 }
 
 func expression(e *expr.Expression, source, path string) test {
 	detail := fmt.Sprintf("%.200s", source)
-	return func(t *trial) finding {
+	return func(t *evaluation) testResult {
 		holds, err := e.Holds(t.Values)
 		if err != nil {
 			cause := fault.Of(err)
 			t.err = fault.New(cause.Kind, cause.Reason, "%s: %w", path, err)
 		}
-		return found(holds, detail)
+		return resultOf(holds, detail)
 	}
 }
 
-func judged(j *judge.Judge, inFeedback bool) test {
-	return func(t *trial) finding {
+func judgeTest(j *judge.Judge, inFeedback bool) test {
+	return func(t *evaluation) testResult {
 		if !t.subject(inFeedback).Exists {
-			return finding{truth: unknown}
+			return testResult{truth: unknown}
 		}
 		if len(t.Judgements) == 0 {
-			t.ask = j.Question(t.Values, inFeedback)
-			return finding{truth: unknown}
+			t.question = j.Question(t.Values, inFeedback)
+			return testResult{truth: unknown}
 		}
 		answer := t.Judgements[0]
 		t.Judgements = t.Judgements[1:]
 		if answer.Verdict == nil {
-			return finding{truth: unknown}
+			return testResult{truth: unknown}
 		}
-		return found(answer.GetVerdict(), j.Detail)
+		return resultOf(answer.GetVerdict(), j.Detail)
 	}
 }

@@ -61,14 +61,14 @@ func TestJudgesAreAskedInOrderAndOnlyIfNeeded(t *testing.T) {
 	compiled, err := Compile(&p, "stop", nil)
 	require.NoError(t, err)
 	test := func(output string, replies ...string) string {
-		facts := Facts{Values: &expr.Values{}, Output: Subject{Exists: true, Text: output}}
+		facts := StepData{Values: &expr.Values{}, Output: Subject{Exists: true, Text: output}}
 		for _, reply := range replies {
 			facts.Judgements = append(facts.Judgements, judge.ReadVerdict(reply))
 		}
 		outcome, err := compiled.Test(facts)
 		require.NoError(t, err)
-		if outcome.Ask != nil {
-			return "ask " + outcome.Ask.Model.GetName()
+		if outcome.Question != nil {
+			return "ask " + outcome.Question.Model.GetName()
 		}
 		return map[bool]string{true: "stop", false: "go on"}[outcome.Holds]
 	}

@@ -20,7 +20,7 @@ type number struct {
 	value *big.Rat
 }
 
-var spellings = sync.OnceValue(func() *strings.Replacer {
+var numberNormalizer = sync.OnceValue(func() *strings.Replacer {
 	return strings.NewReplacer(
 		"−", "-", "–", "-", "‐", "-", "‑", "-", "⁄", "/",
 		"{,}", ",", `,\!`, ",", `\$`, "$", // LaTeX.
@@ -32,8 +32,8 @@ var latexFraction = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\\[dt]?frac\{(-?\d+)\}\{(\d+)\}`)
 })
 
-// figure matches digits and whatever joins them, to be taken apart afterwards.
-var figure = sync.OnceValue(func() *regexp.Regexp {
+// numberCandidate matches digits and whatever joins them, to be taken apart afterwards.
+var numberCandidate = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\.?\d+(?:[.,/]\d+|['\x{2009}]\d{3}\b)*(?:[eE][-+]?\d{1,3}\b)?`)
 })
 
@@ -45,9 +45,9 @@ var wellFormed = sync.OnceValue(func() *regexp.Regexp {
 
 // numbers returns the numbers in a text, in order.
 func numbers(text string) []number {
-	text = latexFraction().ReplaceAllString(spellings().Replace(width.Fold.String(text)), "$1/$2 ")
+	text = latexFraction().ReplaceAllString(numberNormalizer().Replace(width.Fold.String(text)), "$1/$2 ")
 	var found []number
-	for _, span := range figure().FindAllStringIndex(text, -1) {
+	for _, span := range numberCandidate().FindAllStringIndex(text, -1) {
 		before, digits := text[:span[0]], text[span[0]:span[1]]
 		if last := lastRune(before); digits[0] == '.' && (last == '.' || isWordEnd(last)) {
 			before, digits = text[:span[0]+1], digits[1:] // The end of a sentence, or "Rs.500".

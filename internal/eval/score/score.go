@@ -93,7 +93,7 @@ func (s *Scorer) Score(complete Complete, v *expr.Values) (*pb.SampleScore, *pb.
 		result, err = s.expression.Value(v)
 	case *pb.Scorer_Judge:
 		var reply Reply
-		if reply, err = ask(complete, kind.Judge, v); err == nil {
+		if reply, err = callJudge(complete, kind.Judge, v); err == nil {
 			score.Detail, used = reply.Text, reply.Usage
 			result, err = verdict(reply)
 		}
@@ -107,9 +107,9 @@ func (s *Scorer) Score(complete Complete, v *expr.Values) (*pb.SampleScore, *pb.
 	return score, used
 }
 
-// ask shows a judge all of the output. A score given for a part of it would
+// callJudge shows a judge all of the output. A score given for a part of it would
 // pass for a score of the whole.
-func ask(complete Complete, spec *pb.Judge, v *expr.Values) (Reply, error) {
+func callJudge(complete Complete, spec *pb.Judge, v *expr.Values) (Reply, error) {
 	compiled, err := judge.Compile(spec, template.Scorer, v.Vars)
 	if err != nil {
 		return Reply{}, err

@@ -22,13 +22,13 @@ const tail = 0.025
 
 // Bounded estimates the mean of values that can only lie from least to most.
 // With no values it returns nil.
-func Bounded(values []float64, least, most float64) *pb.Estimate {
+func Bounded(values []float64, lower, upper float64) *pb.Estimate {
 	e := summarize(values)
 	if e == nil {
 		return nil
 	}
-	e.Low = min(e.GetMean(), weightedMeanQuantile(append(slices.Clip(values), least), tail))
-	e.High = max(e.GetMean(), weightedMeanQuantile(append(slices.Clip(values), most), 1-tail))
+	e.Low = min(e.GetMean(), weightedMeanQuantile(append(slices.Clip(values), lower), tail))
+	e.High = max(e.GetMean(), weightedMeanQuantile(append(slices.Clip(values), upper), 1-tail))
 	return e
 }
 
@@ -40,9 +40,9 @@ func Unbounded(values []float64) *pb.Estimate {
 		return nil
 	}
 	margin := math.Inf(1)
-	if freedom := float64(len(values) - 1); freedom > 0 {
-		x := mathext.InvRegIncBeta(freedom/2, 0.5, 2*tail)
-		margin = e.GetStandardError() * math.Sqrt(freedom*(1-x)/x)
+	if degreesOfFreedom := float64(len(values) - 1); degreesOfFreedom > 0 {
+		x := mathext.InvRegIncBeta(degreesOfFreedom/2, 0.5, 2*tail)
+		margin = e.GetStandardError() * math.Sqrt(degreesOfFreedom*(1-x)/x)
 	}
 	e.Low, e.High = e.GetMean()-margin, e.GetMean()+margin
 	return e
@@ -78,13 +78,13 @@ func variance(values []float64) float64 {
 }
 
 func weightedMeanQuantile(values []float64, p float64) float64 {
-	least, most := slices.Min(values), slices.Max(values)
-	span := most - least
+	lower, upper := slices.Min(values), slices.Max(values)
+	span := upper - lower
 	if span < 1e-9 {
-		return least + p*span
+		return lower + p*span
 	}
-	mean := (Mean(values) - least) / span
-	spread := variance(values) / (span * span) / float64(len(values)+1)
-	weight := mean*(1-mean)/spread - 1
-	return least + span*mathext.InvRegIncBeta(mean*weight, (1-mean)*weight, p)
+	mean := (Mean(values) - lower) / span
+	meanVariance := variance(values) / (span * span) / float64(len(values)+1)
+	weight := mean*(1-mean)/meanVariance - 1
+	return lower + span*mathext.InvRegIncBeta(mean*weight, (1-mean)*weight, p)
 }

@@ -39,7 +39,7 @@ type problem struct {
 
 // Generate returns a task's samples. Asking for more keeps the earlier ones as they were.
 func Generate(task string, o Options) (iter.Seq[*pb.Sample], error) {
-	pose, known := map[string]func(*rand.Rand, int) problem{"key-recall": keyRecall, "running-sum": runningSum}[task]
+	newProblem, known := map[string]func(*rand.Rand, int) problem{"key-recall": keyRecall, "running-sum": runningSum}[task]
 	switch {
 	case !known:
 		return nil, fmt.Errorf("no task is named %q; the tasks are %s", task, strings.Join(Names(), " and "))
@@ -53,7 +53,7 @@ func Generate(task string, o Options) (iter.Seq[*pb.Sample], error) {
 	return func(yield func(*pb.Sample) bool) {
 		for i := range o.Samples {
 			r := rand.New(rand.NewPCG(o.Seed, uint64(i)))
-			p := pose(r, o.Reports)
+			p := newProblem(r, o.Reports)
 			sample := &pb.Sample{
 				Id:     strconv.Itoa(i + 1),
 				Input:  p.input,

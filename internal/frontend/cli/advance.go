@@ -11,7 +11,7 @@ import (
 
 func newAdvanceCommand(app *app) *cobra.Command {
 	var (
-		report         following
+		report         followFlags
 		text, textFile string
 		exitCode       int32
 		req            pb.AdvanceRequest

@@ -64,9 +64,9 @@ func (a *app) connect(cmd *cobra.Command, adjust ...func(*setup.Server) error) (
 
 func (a *app) embed(ctx context.Context, adjust []func(*setup.Server) error) (*client.Client, error) {
 	parts := &setup.Server{}
-	// A spec that users run here is their own.
+	// A local spec is the user's own, so it may run any command.
 	parts.Commands.Any = true
-	err := parts.UseProviders(a.configFile, noticeRetries(os.Stderr))
+	err := parts.UseProviders(a.configFile, reportRetries(os.Stderr))
 	if err == nil {
 		err = parts.UseSQLite(ctx, a.db, 0)
 	}

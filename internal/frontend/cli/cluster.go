@@ -52,8 +52,8 @@ func ClusterMain(args []string, cluster Cluster) int {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.work(app, cmd, cluster) },
 	}
-	flags.lendFlags(app, serve, "max-runs")
-	flags.lendFlags(app, worker, "listen", "tls-cert", "tls-key")
+	flags.addServeFlags(app, serve, "max-runs")
+	flags.addServeFlags(app, worker, "listen", "tls-cert", "tls-key")
 	cluster.AddFlags(serve.Flags(), false)
 	cluster.AddFlags(worker.Flags(), true)
 	root.AddCommand(serve, worker)
@@ -62,8 +62,8 @@ func ClusterMain(args []string, cluster Cluster) int {
 
 func (a *app) databaseURL() string { return cmp.Or(a.db, os.Getenv("LINEVAL_DB")) }
 
-// lendFlags gives a command the flags of lineval serve, less those that mean nothing to it.
-func (f *serveFlags) lendFlags(app *app, to *cobra.Command, except ...string) {
+// addServeFlags gives a command the flags of lineval serve, except those that don't apply.
+func (f *serveFlags) addServeFlags(app *app, to *cobra.Command, except ...string) {
 	lender := &cobra.Command{}
 	f.addFlags(lender)
 	app.addFlags(lender)

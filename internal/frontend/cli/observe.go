@@ -48,8 +48,8 @@ func requireToken(token string, next http.Handler) http.Handler {
 	})
 }
 
-// noticeRetries says now and then why nothing is happening.
-func noticeRetries(out io.Writer) model.Option {
+// reportRetries prints providers' retries, rate-limited, so that a long wait is explained.
+func reportRetries(out io.Writer) model.Option {
 	sometimes := &rate.Sometimes{Interval: 10 * time.Second}
 	return model.OnRetry(func(_ context.Context, retry model.Retry) {
 		if retry.Routine() {

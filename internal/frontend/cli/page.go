@@ -50,7 +50,7 @@ else as it is written; an array of whole numbers is a list of lengths. The file
 			if err != nil {
 				return err
 			}
-			if doubt := list.doubt(args[0]); doubt != "" && !asLines {
+			if doubt := list.formatWarning(args[0]); doubt != "" && !asLines {
 				fmt.Fprintln(cmd.ErrOrStderr(), "lineval: warning:", doubt)
 			}
 			return app.page(cmd, list, settings, show)
@@ -117,8 +117,8 @@ func readList(cmd *cobra.Command, path string, asLines bool) (*itemList, error) 
 		} else {
 			item = strings.TrimSuffix(item, "\r")
 		}
-		// One byte for each odd byte keeps both characters and bytes countable.
-		list.items = append(list.items, withOddBytesAs('?', item))
+		// Replacing each invalid byte with one byte keeps the counts of characters and bytes right.
+		list.items = append(list.items, replaceInvalidBytes('?', item))
 	}
 	if len(list.lengths) != len(list.items) {
 		list.lengths = nil
@@ -126,8 +126,8 @@ func readList(cmd *cobra.Command, path string, asLines bool) (*itemList, error) 
 	return list, nil
 }
 
-// doubt says why the lines may not be the items that the user meant, if so.
-func (l *itemList) doubt(path string) string {
+// formatWarning says why the lines may not be the items that the user meant, if so.
+func (l *itemList) formatWarning(path string) string {
 	switch {
 	case l.text.Kind() != pb.TextUnit_TEXT_UNIT_LINE:
 	case strings.EqualFold(filepath.Ext(path), ".json"):
@@ -138,7 +138,7 @@ func (l *itemList) doubt(path string) string {
 	return ""
 }
 
-func withOddBytesAs(stand byte, text string) string {
+func replaceInvalidBytes(stand byte, text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}

@@ -12,18 +12,18 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// following is how run, resume, fork and advance report on their run.
-type following struct {
+// followFlags is how run, resume, fork and advance report on their run.
+type followFlags struct {
 	quiet bool
 }
 
-func (f *following) addFlags(cmd *cobra.Command) {
+func (f *followFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "don't show steps as they happen")
 }
 
 // follow shows the steps after a given one while call blocks, then the run that
 // call returns. Ctrl-C leaves a run that can be resumed.
-func (f *following) follow(app *app, cmd *cobra.Command, id string, after int32, call func(context.Context) (*pb.Run, error)) error {
+func (f *followFlags) follow(app *app, cmd *cobra.Command, id string, after int32, call func(context.Context) (*pb.Run, error)) error {
 	ctx, stop := interruptible(cmd)
 	defer stop()
 	p := &progress{client: app.client, out: cmd.ErrOrStderr(), id: id, after: after}

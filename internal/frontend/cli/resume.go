@@ -48,7 +48,7 @@ func (a *app) lookUp(cmd *cobra.Command, id string) (*client.Client, *pb.GetRunR
 
 func newResumeCommand(app *app) *cobra.Command {
 	var (
-		report following
+		report followFlags
 		limits limitFlags
 		req    pb.ResumeRunRequest
 	)
@@ -79,7 +79,7 @@ func newResumeCommand(app *app) *cobra.Command {
 }
 
 type forkFlags struct {
-	following
+	followFlags
 	limits    limitFlags
 	overrides string
 	req       pb.ForkRunRequest
@@ -126,7 +126,7 @@ func (f *forkFlags) run(app *app, cmd *cobra.Command, parent string) error {
 	if req.GetNewRunId() == "" {
 		req.NewRunId = client.NewRunID()
 	}
-	return placeIn(source, "overrides", f.follow(app, cmd, req.GetNewRunId(), req.GetAfterStep(), func(ctx context.Context) (*pb.Run, error) {
+	return withFileAndLine(source, "overrides", f.follow(app, cmd, req.GetNewRunId(), req.GetAfterStep(), func(ctx context.Context) (*pb.Run, error) {
 		resp, err := c.ForkRun(ctx, req)
 		return resp.GetRun(), err
 	}))

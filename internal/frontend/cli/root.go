@@ -92,7 +92,7 @@ func execute(app *app, root *cobra.Command, args []string) int {
 	return exitFailed
 }
 
-// exitError sets the exit code, where all has been said.
+// exitError sets the exit code, and prints nothing more.
 type exitError struct{ code int }
 
 func (e exitError) Error() string { return fmt.Sprintf("exit code %d", e.code) }

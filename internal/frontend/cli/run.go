@@ -17,7 +17,7 @@ import (
 )
 
 type runFlags struct {
-	following
+	followFlags
 	recording            recordingFlags
 	input, inputFile, id string
 	model                string
@@ -74,7 +74,7 @@ func (f *runFlags) run(app *app, cmd *cobra.Command, path string) error {
 	} else if before, err := c.GetRun(cmd.Context(), &pb.GetRunRequest{RunId: id}); err == nil {
 		after = before.GetRun().GetStepCount()
 	}
-	return placeIn(source, "spec", f.follow(app, cmd, id, after, func(ctx context.Context) (*pb.Run, error) {
+	return withFileAndLine(source, "spec", f.follow(app, cmd, id, after, func(ctx context.Context) (*pb.Run, error) {
 		if !f.background {
 			return c.Run(ctx, s, &client.RunOptions{ID: id})
 		}
@@ -142,9 +142,9 @@ func readMessage(path string, into proto.Message) (*specfile.Source, error) {
 	return specfile.Decode(data, path, into)
 }
 
-// placeIn names the file and line of a field that the engine refused, where the
+// withFileAndLine names the file and line of a field that the engine refused, where the
 // request's field root was read from source.
-func placeIn(source *specfile.Source, root string, err error) error {
+func withFileAndLine(source *specfile.Source, root string, err error) error {
 	refused, ok := errors.AsType[*client.Error](err)
 	if !ok || source == nil {
 		return err

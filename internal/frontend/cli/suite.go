@@ -97,7 +97,7 @@ func (f *suiteFlags) check(app *app, file *suiteFile) error {
 func (f *suiteFlags) drive(ctx context.Context, cmd *cobra.Command, c *client.Client, file *suiteFile) (*pb.Suite, error) {
 	suite, err := f.open(ctx, cmd.ErrOrStderr(), c, file, f.recording)
 	if err != nil {
-		return nil, placeIn(file.source, "spec", err)
+		return nil, withFileAndLine(file.source, "spec", err)
 	}
 	if !f.quiet && !f.background {
 		defer showSuiteProgress(ctx, cmd.ErrOrStderr(), c, suite.GetId())()

@@ -103,7 +103,7 @@ func (f *suiteFile) readSamples(instead string) error {
 	if err != nil {
 		return err
 	}
-	needs := dataset.Needs{
+	needs := dataset.Requirements{
 		CheckTarget: score.TargetCheck(f.spec.GetScorers()),
 		Numbers:     slices.ContainsFunc(f.spec.GetScorers(), func(s *pb.Scorer) bool { return s.GetNumeric() != nil }),
 		Vars:        dataset.VarsUsed(f.spec),

@@ -18,11 +18,11 @@ import (
 type suiteGates struct {
 	failUnder []string
 	maxFailed int
-	floors    []floor
+	minScores []minScore
 }
 
-// A floor is the least mean that one scorer may give one variant.
-type floor struct {
+// A minScore is the least mean that one scorer may give one variant.
+type minScore struct {
 	variant, scorer int
 	least           float64
 }
@@ -41,19 +41,19 @@ func (f *suiteGates) parse(submitted *pb.SuiteSpec) error {
 			return usageError("--fail-under takes [VARIANT.SCORER=]X with a number such as 0.8, not %q", flag)
 		}
 		var names []string
-		before := len(f.floors)
+		before := len(f.minScores)
 		for v, variant := range spec.GetVariants() {
 			for s, scorer := range spec.GetScorers() {
 				names = append(names, variant.GetName()+"."+scorer.GetName())
 				if equals < 0 || flag[:equals] == names[len(names)-1] {
-					f.floors = append(f.floors, floor{v, s, least})
+					f.minScores = append(f.minScores, minScore{v, s, least})
 				}
 			}
 		}
 		if len(names) == 0 {
 			return usageError("--fail-under needs a scorer, and the suite has none")
 		}
-		if len(f.floors) == before {
+		if len(f.minScores) == before {
 			return usageError("--fail-under: there is no score %q, only %s", flag[:equals], strings.Join(names, ", "))
 		}
 	}
@@ -64,7 +64,7 @@ func (f *suiteGates) check(results *report.Suite) error {
 	// A mean of tenths can fall short of its true value by a rounding error.
 	const slack = 1e-9
 	var missed []error
-	for _, floor := range f.floors {
+	for _, floor := range f.minScores {
 		variant := results.GetResult().GetVariants()[floor.variant]
 		score := variant.GetScores()[floor.scorer]
 		name := variant.GetName() + "." + score.GetScorer()

@@ -15,7 +15,7 @@ import (
 	"github.com/lineval/lineval/server"
 )
 
-// Open takes over the parts: closing the client closes them.
+// Open owns the parts from now on: closing the client closes them.
 func Open(parts *setup.Server) (*client.Client, error) {
 	const bufferBytes = 64 << 10
 	listener := bufconn.Listen(bufferBytes)
@@ -23,7 +23,7 @@ func Open(parts *setup.Server) (*client.Client, error) {
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
-		// Its only error says that it was stopped.
+		// Serve's only error here is that the server was stopped.
 		_ = engine.Serve(listener)
 	}()
 	stop := func() error {

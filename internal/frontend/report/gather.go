@@ -24,7 +24,7 @@ const readers = 8
 // WriteHTML writes a suite's page. It holds every run's scores and prompt sizes,
 // and the texts of up to maxSteps steps, starting with the runs that didn't pass.
 func (s *Suite) WriteHTML(ctx context.Context, w io.Writer, c *client.Client, maxSteps int) error {
-	p, specs, err := s.outline()
+	p, specs, err := s.pageWithoutSteps()
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (s *Suite) WriteHTML(ctx context.Context, w io.Writer, c *client.Client, ma
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
-	for _, result := range byUrgency(s.Runs) {
+	for _, result := range failedFirst(s.Runs) {
 		if result.GetRunId() == "" {
 			continue
 		}
@@ -55,8 +55,8 @@ func (s *Suite) WriteHTML(ctx context.Context, w io.Writer, c *client.Client, ma
 	return p.write(w)
 }
 
-// outline returns the page without its steps, and each variant's run spec.
-func (s *Suite) outline() (*page, []*pb.RunSpec, error) {
+// pageWithoutSteps returns the page without its steps, and each variant's run spec.
+func (s *Suite) pageWithoutSteps() (*page, []*pb.RunSpec, error) {
 	var table strings.Builder
 	if err := s.WriteTable(&table); err != nil {
 		return nil, nil, err

@@ -108,8 +108,8 @@ func quoted(text string) string {
 	return strconv.Quote(text)
 }
 
-// A Commander makes a command line of lineval's arguments.
-type Commander func(words ...string) string
+// A CommandFormatter makes a command line of lineval's arguments.
+type CommandFormatter func(words ...string) string
 
 func plainCommand(words ...string) string {
 	return shellwords.Join(append([]string{"lineval"}, words...))
@@ -117,7 +117,7 @@ func plainCommand(words ...string) string {
 
 // showCommand opens a finished run's last step, or any other run as a whole. It
 // is empty for a run that never began.
-func showCommand(run *pb.SampleResult, line Commander) string {
+func showCommand(run *pb.SampleResult, line CommandFormatter) string {
 	switch {
 	case run.GetRunId() == "":
 		return ""
@@ -130,7 +130,7 @@ func showCommand(run *pb.SampleResult, line Commander) string {
 // Tokens returns the tokens sent and received.
 func Tokens(usage *pb.Usage) int64 { return usage.GetInputTokens() + usage.GetOutputTokens() }
 
-// Count spells a number shortly, as in 950, 12.3k and 4.5M.
+// Count abbreviates a number, as in 950, 12.3k and 4.5M.
 func Count(n float64) string {
 	switch {
 	case n >= 999_950:
@@ -143,7 +143,7 @@ func Count(n float64) string {
 	return fmt.Sprintf("%.0f", n)
 }
 
-// Cost spells what was spent, or "-" where no price is known.
+// Cost formats what was spent, or "-" where no price is known.
 func Cost(usage *pb.Usage) string {
 	switch {
 	case usage == nil || usage.CostUsd == nil:

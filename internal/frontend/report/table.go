@@ -121,11 +121,11 @@ func printable(text string) string {
 
 // WriteProblems lists up to most runs of each variant that didn't pass, those
 // that failed first, each with the command that opens it.
-func (s *Suite) WriteProblems(w io.Writer, most int, line Commander) error {
+func (s *Suite) WriteProblems(w io.Writer, most int, line CommandFormatter) error {
 	var out bytes.Buffer
 	for _, v := range s.GetResult().GetVariants() {
 		var runs []*pb.SampleResult
-		for _, run := range byUrgency(s.Runs) {
+		for _, run := range failedFirst(s.Runs) {
 			if run.GetVariant() == v.GetName() && verdictOf(run) != passed {
 				runs = append(runs, run)
 			}
@@ -148,7 +148,7 @@ func (s *Suite) WriteProblems(w io.Writer, most int, line Commander) error {
 	return err
 }
 
-func byUrgency(runs []*pb.SampleResult) []*pb.SampleResult {
+func failedFirst(runs []*pb.SampleResult) []*pb.SampleResult {
 	order := []verdict{failed, unscored, wrong, passed}
 	return slices.SortedStableFunc(slices.Values(runs), func(a, b *pb.SampleResult) int {
 		return slices.Index(order, verdictOf(a)) - slices.Index(order, verdictOf(b))

@@ -18,9 +18,9 @@ const (
 	beginWrite    = "BEGIN ISOLATION LEVEL READ COMMITTED"
 	beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
-	// patience is how long a call waits for a server that is restarting.
-	patience      = 15 * time.Second
-	commitTimeout = 30 * time.Second
+	// reconnectTimeout is how long a call waits for a server that is restarting.
+	reconnectTimeout = 15 * time.Second
+	commitTimeout    = 30 * time.Second
 )
 
 // database is a sqlstore.DB.
@@ -33,32 +33,32 @@ type database struct {
 
 // Read implements sqlstore.DB.
 func (db *database) Read(ctx context.Context, read func(sqlstore.Tx) error) error {
-	return db.persist(ctx, "", read)
+	return db.withRetries(ctx, "", read)
 }
 
 // Snapshot implements sqlstore.DB.
 func (db *database) Snapshot(ctx context.Context, read func(sqlstore.Tx) error) error {
-	return db.persist(ctx, beginSnapshot, read)
+	return db.withRetries(ctx, beginSnapshot, read)
 }
 
 // Write implements sqlstore.DB.
 func (db *database) Write(ctx context.Context, write func(sqlstore.Tx) error) error {
-	return db.persist(ctx, beginWrite, write)
+	return db.withRetries(ctx, beginWrite, write)
 }
 
 // Shrink leaves the work to autovacuum.
 func (*database) Shrink(context.Context) error { return nil }
 
-// persist tries again for as long as that is safe and may help.
-func (db *database) persist(ctx context.Context, begin string, body func(sqlstore.Tx) error) error {
+// withRetries tries again for as long as that is safe and may help.
+func (db *database) withRetries(ctx context.Context, begin string, body func(sqlstore.Tx) error) error {
 	var deadline time.Time
 	for pause := 5 * time.Millisecond; !db.closed.Load(); pause = min(2*pause, 500*time.Millisecond) {
 		err := db.attempt(ctx, begin, func(t *tx) error { return body(t) })
-		if err == nil || !isPassing(err) {
-			return db.explain(err)
+		if err == nil || !isTransient(err) {
+			return db.toFault(err)
 		}
 		if deadline.IsZero() {
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(reconnectTimeout)
 		}
 		select {
 		case <-ctx.Done():
@@ -66,7 +66,7 @@ func (db *database) persist(ctx context.Context, begin string, body func(sqlstor
 		case <-time.After(pause/2 + rand.N(pause)):
 		}
 		if time.Now().After(deadline) {
-			return db.explain(err)
+			return db.toFault(err)
 		}
 	}
 	return errClosed
@@ -75,7 +75,7 @@ func (db *database) persist(ctx context.Context, begin string, body func(sqlstor
 func (db *database) attempt(ctx context.Context, begin string, body func(*tx) error) error {
 	conn, err := db.pool.Acquire(ctx)
 	if err != nil {
-		return lost(ctx, err)
+		return errConnectionLost(ctx, err)
 	}
 	defer conn.Release()
 	t := &tx{ctx: ctx, conn: conn.Conn()}
@@ -102,7 +102,7 @@ type tx struct {
 // failed marks an error that cost the connection.
 func (t *tx) failed(err error) error {
 	if err != nil && t.conn.IsClosed() {
-		return lost(t.ctx, err)
+		return errConnectionLost(t.ctx, err)
 	}
 	return err
 }
@@ -136,7 +136,7 @@ func (t *tx) LockLineage() error {
 
 // Announce implements sqlstore.Tx.
 func (t *tx) Announce(key int64, change store.Change) {
-	t.announcements = append(t.announcements, announcement(key, change))
+	t.announcements = append(t.announcements, notifyPayload(key, change))
 }
 
 // commit goes on after its context has ended, to learn the outcome.
@@ -144,7 +144,7 @@ func (t *tx) commit(channel string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), commitTimeout)
 	defer cancel()
 	// NOTIFY comes after COMMIT, in the same round trip. Inside the transaction it
-	// would hold a server-wide lock during the flush, and commits would go singly.
+	// would hold a server-wide lock during the flush, which serializes commits.
 	var batch pgx.Batch
 	batch.Queue("COMMIT")
 	for _, payload := range t.announcements {

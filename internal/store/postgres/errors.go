@@ -23,12 +23,12 @@ func nameOf(config *pgx.ConnConfig) string {
 	return fmt.Sprintf("the database %q at %s:%d", config.Database, config.Host, config.Port)
 }
 
-// lost is for a connection that couldn't be had or kept, with nothing committed.
-func lost(ctx context.Context, err error) error {
+// errConnectionLost is for a connection that couldn't be had or kept, with nothing committed.
+func errConnectionLost(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// A time-out in here is not the caller's, so it must not read as one.
+	// The cause isn't wrapped, so that our own timeout isn't mistaken for the caller's.
 	if sqlState(err) == "" {
 		return fmt.Errorf("%w: %s", errNoConnection, err.Error())
 	}
@@ -42,21 +42,21 @@ func sqlState(err error) string {
 	return ""
 }
 
-// isRefusal is a wrong password, role or database name, or a lack of rights.
-func isRefusal(state string) bool {
+// isAccessError is a wrong password, role or database name, or a lack of rights.
+func isAccessError(state string) bool {
 	return strings.HasPrefix(state, "28") || state == "3D000" || state == "3F000" || state == "42501"
 }
 
-// isPassing reports whether trying again is safe, and may help.
-func isPassing(err error) bool {
+// isTransient reports whether trying again is safe, and may help.
+func isTransient(err error) bool {
 	state := sqlState(err)
 	const serializationFailure, deadlock = "40001", "40P01"
-	return state == serializationFailure || state == deadlock || errors.Is(err, errNoConnection) && !isRefusal(state)
+	return state == serializationFailure || state == deadlock || errors.Is(err, errNoConnection) && !isAccessError(state)
 }
 
-// explain turns PostgreSQL's error into a fault that says what to do, and leaves
+// toFault turns PostgreSQL's error into a fault that says what to do, and leaves
 // any other as it is.
-func (db *database) explain(err error) error {
+func (db *database) toFault(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -73,11 +73,11 @@ func (db *database) explain(err error) error {
 			"use an empty database, or add search_path=SCHEMA to the URL")
 	case state == "XX001" || state == "XX002":
 		return say(fault.DataLoss, store.ReasonCorrupt, "is corrupt", "restore it from a backup")
-	case isRefusal(state):
+	case isAccessError(state):
 		return say(fault.Unavailable, store.ReasonUnavailable, "refuses this user", "check the URL, and that the database and schema exist and are the user's")
 	case errors.Is(err, sqlstore.ErrOutcomeUnknown):
 		return say(fault.Unavailable, store.ReasonUnavailable, "may or may not have stored this", "try again with the same id or offset")
-	case isPassing(err) || strings.HasPrefix(state, "53") || strings.HasPrefix(state, "57") || state == "55P03":
+	case isTransient(err) || strings.HasPrefix(state, "53") || strings.HasPrefix(state, "57") || state == "55P03":
 		return say(fault.Unavailable, store.ReasonUnavailable, "is unavailable", "check that PostgreSQL is running, and try again")
 	}
 	return err

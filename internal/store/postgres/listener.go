@@ -22,7 +22,7 @@ const (
 	announcementFormat = "%d %d %d %t"
 )
 
-func announcement(key int64, change store.Change) string {
+func notifyPayload(key int64, change store.Change) string {
 	return fmt.Sprintf(announcementFormat, key, change.Seq, change.State, change.Deleted)
 }
 
@@ -42,7 +42,7 @@ func (l *listener) start() (stop func()) {
 	running.Go(func() {
 		for ctx.Err() == nil {
 			l.listen(ctx)
-			// Watchers poll for as long as there is no listening.
+			// Watchers poll while LISTEN is down.
 			l.gap.Store(true)
 			select {
 			case <-ctx.Done():
@@ -63,11 +63,11 @@ func (l *listener) listen(ctx context.Context) {
 		return
 	}
 	defer conn.Close(ctx)
-	for ctx.Err() == nil && l.listenAWhile(ctx, conn) {
+	for ctx.Err() == nil && l.listenOnce(ctx, conn) {
 	}
 }
 
-func (l *listener) listenAWhile(ctx context.Context, conn *pgx.Conn) (healthy bool) {
+func (l *listener) listenOnce(ctx context.Context, conn *pgx.Conn) (healthy bool) {
 	ctx, cancel := context.WithTimeout(ctx, checkInterval)
 	defer cancel()
 	if _, err := conn.Exec(ctx, "LISTEN "+pgx.Identifier{l.channel}.Sanitize()); err != nil {

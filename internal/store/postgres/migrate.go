@@ -47,7 +47,7 @@ func (db *database) migrate(ctx context.Context) (id string, err error) {
 		_, err = t.Exec(`UPDATE lineval SET format = $1`, sqlstore.LatestFormat())
 		return err
 	})
-	return id, db.explain(err)
+	return id, db.toFault(err)
 }
 
 // identify reads the table lineval, which it makes if it is missing. A role that

@@ -32,7 +32,7 @@ func openDatabase(ctx context.Context, path string, format int) (*database, erro
 	_, _ = driver.Fdatasync(true)
 	connector, err := driver.NewConnector(fileURI(path))
 	if err != nil {
-		return nil, explain(path, err)
+		return nil, toFault(path, err)
 	}
 	pool := sql.OpenDB(connector)
 	c, err := connect(ctx, pool, writerPragmas)
@@ -43,7 +43,7 @@ func openDatabase(ctx context.Context, path string, format int) (*database, erro
 	}
 	if err != nil {
 		_ = pool.Close()
-		return nil, explain(path, err)
+		return nil, toFault(path, err)
 	}
 	readers := min(max(4, runtime.GOMAXPROCS(0)), 16)
 	db := &database{path: path, pool: pool, writer: &writer{conn: c}, permits: make(chan struct{}, readers), idle: make(chan *reader, readers)}
@@ -83,11 +83,11 @@ func (db *database) withReader(ctx context.Context, read func(*conn) error) (err
 	case r = <-db.idle:
 	default:
 		if r, err = openReader(ctx, db.pool); err != nil {
-			return explain(db.path, err)
+			return toFault(db.path, err)
 		}
 	}
 	defer func() { db.idle <- r }()
-	return explain(db.path, r.do(ctx, read))
+	return toFault(db.path, r.do(ctx, read))
 }
 
 // Write implements sqlstore.DB.
@@ -95,7 +95,7 @@ func (db *database) Write(ctx context.Context, write func(sqlstore.Tx) error) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return explain(db.path, db.writer.do(write))
+	return toFault(db.path, db.writer.do(write))
 }
 
 // Shrink implements sqlstore.DB, a little at a time so that runs go on meanwhile.
@@ -113,7 +113,7 @@ func (db *database) Shrink(ctx context.Context) error {
 			return err
 		}
 	}
-	return explain(db.path, db.writer.checkpoint())
+	return toFault(db.path, db.writer.checkpoint())
 }
 
 func (db *database) close() error {
@@ -125,5 +125,5 @@ func (db *database) close() error {
 	for len(db.idle) > 0 {
 		errs = append(errs, (<-db.idle).close())
 	}
-	return explain(db.path, errors.Join(append(errs, db.writer.close(), db.pool.Close())...))
+	return toFault(db.path, errors.Join(append(errs, db.writer.close(), db.pool.Close())...))
 }

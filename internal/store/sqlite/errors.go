@@ -24,9 +24,9 @@ func resultCode(err error) int {
 
 func isBusy(err error) bool { return resultCode(err)&0xff == lib.SQLITE_BUSY }
 
-// explain turns an error of SQLite or the file system into a fault that says
+// toFault turns an error of SQLite or the file system into a fault that says
 // what to do, and leaves any other as it is.
-func explain(path string, err error) error {
+func toFault(path string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -52,10 +52,10 @@ func explain(path string, err error) error {
 	case lib.SQLITE_IOERR, lib.SQLITE_CANTOPEN:
 		return unusable(path, err)
 	}
-	return explainFileError(path, err)
+	return fileFault(path, err)
 }
 
-func explainFileError(path string, err error) error {
+func fileFault(path string, err error) error {
 	if _, ok := errors.AsType[*fs.PathError](err); !ok {
 		return err
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/lineval/lineval/internal/store"
 )
 
-// smallestDatabase is SQLite's smallest page. It would take a one-byte file for
+// minDatabaseBytes is SQLite's smallest page. It would take a one-byte file for
 // an empty database, and overwrite it.
-const smallestDatabase = 512
+const minDatabaseBytes = 512
 
 // creating keeps this process from opening a new file before its creator has
 // closed it: closing any descriptor drops all of a process's POSIX locks on a file.
@@ -35,10 +35,10 @@ func prepareFile(path string) (string, error) {
 	info, err := statOrCreate(path)
 	switch {
 	case err != nil:
-		return "", explain(path, err)
+		return "", toFault(path, err)
 	case !info.Mode().IsRegular():
 		return "", fault.New(fault.Precondition, store.ReasonForeign, "%s is not a regular file: name a database file with --db", path)
-	case info.Size() > 0 && info.Size() < smallestDatabase:
+	case info.Size() > 0 && info.Size() < minDatabaseBytes:
 		return "", notADatabase(path)
 	case info.Mode().Perm()&0o222 == 0:
 		// Root could write all the same, but whoever set the mode meant it.
@@ -53,7 +53,7 @@ func prepareFile(path string) (string, error) {
 		}
 		resolved = filepath.Join(here, resolved)
 	}
-	return resolved, explain(path, err)
+	return resolved, toFault(path, err)
 }
 
 func statOrCreate(path string) (fs.FileInfo, error) {

@@ -33,7 +33,7 @@ func migrate(ctx context.Context, c *conn, path string, format int) error {
 		return err
 	}
 	return c.transact("BEGIN IMMEDIATE", func() error {
-		// Another process may have been quicker.
+		// Another process may have migrated it meanwhile.
 		upgrades, err := pendingUpgrades(c, path, format)
 		if err != nil {
 			return err

@@ -24,7 +24,7 @@ type presence struct {
 // ownerName also keeps a stored name from reaching outside the folder.
 var ownerName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9]+-[A-Z2-7]{10}$`) })
 
-func enter(folder string) (*presence, error) {
+func registerPresence(folder string) (*presence, error) {
 	// Others may remove the folder, or the new file before it is locked.
 	for range 100 {
 		if err := os.Mkdir(folder, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -37,7 +37,7 @@ func enter(folder string) (*presence, error) {
 			return nil, err
 		}
 		if _, err := os.Stat(p.lock.Path()); locked && err == nil {
-			p.clearDead()
+			p.removeDeadOwners()
 			return p, nil
 		}
 		_ = p.lock.Close()
@@ -45,7 +45,7 @@ func enter(folder string) (*presence, error) {
 	return nil, &fs.PathError{Op: "lock", Path: folder, Err: errors.New("its files keep being removed")}
 }
 
-func (p *presence) clearDead() {
+func (p *presence) removeDeadOwners() {
 	files, _ := os.ReadDir(p.folder) // What is left does no harm.
 	for _, file := range files {
 		p.Alive(file.Name())
@@ -67,7 +67,7 @@ func (p *presence) Alive(owner string) bool {
 	probe := flock.New(filepath.Join(p.folder, owner), flock.SetFlag(os.O_RDONLY))
 	free, err := probe.TryRLock()
 	if err != nil {
-		// In doubt it is alive: two drivers would pay for each call twice.
+		// If unsure, assume it is alive: two drivers would make each model call twice.
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	if free {
@@ -76,7 +76,7 @@ func (p *presence) Alive(owner string) bool {
 	return !free
 }
 
-func (p *presence) leave() {
+func (p *presence) unregister() {
 	removeLocked(p.lock)
 	_ = os.Remove(p.folder) // It stays while others are in it.
 }

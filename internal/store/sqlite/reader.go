@@ -25,7 +25,7 @@ func openReader(ctx context.Context, pool *sql.DB) (*reader, error) {
 			return
 		}
 		for read := range r.reads {
-			r.done <- r.guarded(read)
+			r.done <- r.catchPanic(read)
 		}
 		r.done <- r.conn.close()
 	}()
@@ -44,7 +44,7 @@ func (r *reader) do(ctx context.Context, read func(*conn) error) error {
 	return err
 }
 
-func (r *reader) guarded(read func(*conn) error) (err error) {
+func (r *reader) catchPanic(read func(*conn) error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic in a read: %v\n%s", value, debug.Stack())

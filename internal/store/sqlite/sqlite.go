@@ -39,9 +39,9 @@ func OpenFormat(ctx context.Context, path string, format int) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	owners, err := enter(path + "-owners")
+	owners, err := registerPresence(path + "-owners")
 	if err != nil {
-		return nil, errors.Join(explain(path, err), db.close())
+		return nil, errors.Join(toFault(path, err), db.close())
 	}
 	watchers := sqlstore.NewWatchers(db, db.writer.othersWrote)
 	return &Store{
@@ -49,7 +49,7 @@ func OpenFormat(ctx context.Context, path string, format int) (*Store, error) {
 		presence: owners,
 		close: sync.OnceValue(func() error {
 			watchers.Close()
-			defer owners.leave()
+			defer owners.unregister()
 			return db.close()
 		}),
 	}, nil

@@ -16,9 +16,9 @@ type writer struct {
 	mu      sync.Mutex
 	waiting []*write
 	led     bool
-	// company is how many writes the leader expects, and gathered is told when they have come.
-	company  int
-	gathered chan struct{}
+	// expectedWrites is how many writes the leader expects, and batchFull is closed when they have come.
+	expectedWrites int
+	batchFull      chan struct{}
 
 	connMu      sync.Mutex
 	conn        *conn // nil once closed
@@ -32,7 +32,7 @@ type write struct {
 	lead chan bool
 }
 
-var errSpoiled = errors.New("a write failed half way")
+var errPartialWrite = errors.New("a write failed half way")
 
 func (w *writer) do(apply func(sqlstore.Tx) error) error {
 	own := &write{apply: apply, lead: make(chan bool, 1)}
@@ -40,23 +40,23 @@ func (w *writer) do(apply func(sqlstore.Tx) error) error {
 	w.waiting = append(w.waiting, own)
 	follow := w.led
 	w.led = true
-	if w.gathered != nil && len(w.waiting) >= w.company {
-		close(w.gathered)
-		w.gathered = nil
+	if w.batchFull != nil && len(w.waiting) >= w.expectedWrites {
+		close(w.batchFull)
+		w.batchFull = nil
 	}
 	w.mu.Unlock()
 	if follow && !<-own.lead {
 		return own.err
 	}
 
-	batch := w.gather()
+	batch := w.nextBatch()
 	w.commit(batch)
 	for _, done := range batch {
 		done.lead <- false
 	}
 
 	w.mu.Lock()
-	w.company = len(batch) + len(w.waiting)
+	w.expectedWrites = len(batch) + len(w.waiting)
 	if w.led = len(w.waiting) > 0; w.led {
 		w.waiting[0].lead <- true
 	}
@@ -64,53 +64,53 @@ func (w *writer) do(apply func(sqlstore.Tx) error) error {
 	return own.err
 }
 
-// longestGather bounds what a write waits for others to share its commit.
-const longestGather = 3 * time.Millisecond
+// maxBatchDelay bounds what a write waits for others to share its commit.
+const maxBatchDelay = 3 * time.Millisecond
 
-// gather takes the waiting writes. Where the last commit showed that many are
+// nextBatch takes the waiting writes. Where the last commit showed that many are
 // busy, it first gives them a moment to come back, since a commit costs the same
 // for few as for many.
-func (w *writer) gather() []*write {
-	const leastCompany = 4
+func (w *writer) nextBatch() []*write {
+	const minWritesToWaitFor = 4
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.company >= leastCompany && len(w.waiting) < w.company {
-		gathered, timer := make(chan struct{}), time.NewTimer(longestGather)
-		w.gathered = gathered
+	if w.expectedWrites >= minWritesToWaitFor && len(w.waiting) < w.expectedWrites {
+		full, timer := make(chan struct{}), time.NewTimer(maxBatchDelay)
+		w.batchFull = full
 		w.mu.Unlock()
 		select {
-		case <-gathered:
+		case <-full:
 		case <-timer.C:
 		}
 		timer.Stop()
 		w.mu.Lock()
 	}
 	batch := w.waiting
-	w.waiting, w.gathered = nil, nil
+	w.waiting, w.batchFull = nil, nil
 	return batch
 }
 
-// commit sets each write's error. Savepoints would make every write dearer, so
-// where one spoils the transaction, each is done again alone.
+// commit sets each write's error. Savepoints would slow every write, so if one
+// fails half way, the batch is rolled back and each write is retried alone.
 func (w *writer) commit(batch []*write) {
 	w.connMu.Lock()
 	defer w.connMu.Unlock()
-	err := w.together(batch)
+	err := w.commitBatch(batch)
 	if err == nil {
 		return
 	}
 	for i, one := range batch {
-		// A lock that held up all would hold up each, for as long again.
+		// After a lock timeout, retrying each write would only wait again.
 		if len(batch) > 1 && !isBusy(err) {
-			err = w.together(batch[i : i+1])
+			err = w.commitBatch(batch[i : i+1])
 		}
-		if err != nil && !errors.Is(err, errSpoiled) {
+		if err != nil && !errors.Is(err, errPartialWrite) {
 			one.err = err
 		}
 	}
 }
 
-func (w *writer) together(batch []*write) error {
+func (w *writer) commitBatch(batch []*write) error {
 	if w.conn == nil {
 		return errClosed
 	}
@@ -118,7 +118,7 @@ func (w *writer) together(batch []*write) error {
 		for _, one := range batch {
 			w.conn.dirty = false
 			if one.err = one.run(w.conn); one.err != nil && w.conn.dirty {
-				return errSpoiled
+				return errPartialWrite
 			}
 		}
 		return nil

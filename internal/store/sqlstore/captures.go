@@ -34,7 +34,7 @@ func (s *Store) AppendCapture(ctx context.Context, req *pb.AppendCaptureRequest)
 			return err
 		}
 		key := textKey(reply.Handle)
-		fresh, err := unseen(tx, key, size, req)
+		fresh, err := dataPastEnd(tx, key, size, req)
 		if err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func openCapture(tx Tx, name string) (size int64, err error) {
 	if key == nil {
 		return 0, unknownHandle(name)
 	}
-	found, err := renew(tx, key)
+	found, err := touchText(tx, key)
 	switch {
 	case err != nil:
 		return 0, err
@@ -72,8 +72,8 @@ func openCapture(tx Tx, name string) (size int64, err error) {
 	return size, err
 }
 
-// unseen returns the part of a request's data that lies past the capture's end.
-func unseen(tx Tx, key textKey, size int64, req *pb.AppendCaptureRequest) ([]byte, error) {
+// dataPastEnd returns the part of a request's data that lies past the capture's end.
+func dataPastEnd(tx Tx, key textKey, size int64, req *pb.AppendCaptureRequest) ([]byte, error) {
 	if req.Offset == nil {
 		return req.GetData(), nil
 	}

@@ -32,7 +32,7 @@ func Upgrades(name string, from, to int) ([]string, error) {
 			name, from, to)
 	}
 	if from < 0 {
-		return nil, damaged("%s claims format %d", name, from)
+		return nil, errCorrupt("%s claims format %d", name, from)
 	}
 	var scripts []string
 	for _, file := range formatFiles()[from:to] {

@@ -27,7 +27,7 @@ const (
 )
 
 // roots lists what holds on to texts. A table that names texts adds itself here,
-// and stores its rows with keepNamed.
+// and stores its rows with putAndTouchTexts.
 func roots() []func(tx Tx, keep func(handle string)) error {
 	return []func(Tx, func(string)) error{
 		recordRoots[record.Head](`SELECT head FROM runs`),
@@ -42,7 +42,7 @@ func recordRoots[M any, P interface {
 }](query string) func(Tx, func(string)) error {
 	return func(tx Tx, keep func(string)) error {
 		return tx.Query(query, nil, func(row Row) error {
-			var data borrowed
+			var data rawBytes
 			if err := row.Scan(&data); err != nil {
 				return err
 			}
@@ -100,8 +100,8 @@ func eachHandle(message protoreflect.Message, visit func(handle string)) {
 	})
 }
 
-// keepNamed stores texts, and renews any other that the message names.
-func keepNamed(tx Tx, message proto.Message, texts []store.Text) error {
+// putAndTouchTexts stores texts, and renews any other that the message names.
+func putAndTouchTexts(tx Tx, message proto.Message, texts []store.Text) error {
 	if err := putTexts(tx, texts); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func keepNamed(tx Tx, message proto.Message, texts []store.Text) error {
 		delete(others, text.Handle)
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
-		found, err := renew(tx, keyOf(name))
+		found, err := touchText(tx, keyOf(name))
 		if err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func (s *Store) CollectGarbage(ctx context.Context, cutoff time.Time, dryRun boo
 	}
 	if dryRun {
 		for name, text := range unnamed {
-			tally(freed, name, text)
+			countGarbage(freed, name, text)
 		}
 		return freed, nil
 	}
@@ -198,12 +198,12 @@ func (s *Store) sweep(ctx context.Context, names []string, unnamed map[string]ga
 		return nil
 	})
 	for _, name := range deleted {
-		tally(freed, name, unnamed[name])
+		countGarbage(freed, name, unnamed[name])
 	}
 	return names[count:], err
 }
 
-func tally(freed *pb.CollectGarbageResponse, name string, text garbage) {
+func countGarbage(freed *pb.CollectGarbageResponse, name string, text garbage) {
 	if isCapture(name) {
 		freed.Captures++
 	} else {

@@ -36,7 +36,7 @@ func checkShared(tx Tx, head *record.Head) error {
 		return err
 	}
 	for _, part := range shared {
-		held, err := lastHeld(tx, part.key)
+		held, err := lastReferencedStep(tx, part.key)
 		if err != nil {
 			return err
 		}
@@ -47,8 +47,8 @@ func checkShared(tx Tx, head *record.Head) error {
 	return nil
 }
 
-// lastHeld returns the last step under a key that some run still needs.
-func lastHeld(tx Tx, key int64) (last int32, err error) {
+// lastReferencedStep returns the last step under a key that some run still needs.
+func lastReferencedStep(tx Tx, key int64) (last int32, err error) {
 	_, err = queryRow(tx, `SELECT CASE WHEN EXISTS (SELECT 1 FROM runs WHERE key = $1) THEN $2
 		ELSE (SELECT coalesce(max(last_step), 0) FROM shares WHERE ancestor = $1) END`, []any{key, int64(maxStep)}, &last)
 	return last, err
@@ -78,7 +78,7 @@ func (s *Store) DeleteRun(ctx context.Context, run store.Run) error {
 			return err
 		}
 		if !found {
-			return stale(run)
+			return errStale(run)
 		}
 		head := &record.Head{}
 		if err := decode(stored, head); err != nil {
@@ -113,10 +113,10 @@ func release(tx Tx, key int64, head *record.Head) error {
 }
 
 func trimSteps(tx Tx, key int64) error {
-	held, err := lastHeld(tx, key)
+	held, err := lastReferencedStep(tx, key)
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`DELETE FROM steps WHERE place > $1 AND place <= $2`, place(key, held), place(key, maxStep))
+	_, err = tx.Exec(`DELETE FROM steps WHERE place > $1 AND place <= $2`, stepKey(key, held), stepKey(key, maxStep))
 	return err
 }

@@ -37,7 +37,7 @@ func listQuery(filter store.RunFilter) (query string, args []any) {
 	for name, value := range filter.Labels {
 		labels = append(labels, bind(labelKey(name, value)))
 	}
-	// With labels, one label's index leads, which is in the order of keys too.
+	// With labels, scan one label's index, which is also ordered by key.
 	from, key := "runs", "key"
 	var where []string
 	if len(labels) > 0 {

@@ -29,7 +29,7 @@ func (s *Store) CreateRun(ctx context.Context, head *record.Head, texts []store.
 		if err := share(tx, run); err != nil {
 			return err
 		}
-		return keepNamed(tx, head, texts)
+		return putAndTouchTexts(tx, head, texts)
 	})
 	if err != nil {
 		return store.Run{}, err
@@ -90,7 +90,7 @@ func (s *Store) Commit(ctx context.Context, run store.Run, turn store.Turn) erro
 	}
 	err = s.db.Write(ctx, write)
 	if errors.Is(err, ErrOutcomeUnknown) {
-		err = s.settle(context.WithoutCancel(ctx), run, head, write)
+		err = s.resolveUnknownCommit(context.WithoutCancel(ctx), run, head, write)
 	}
 	if err == nil {
 		s.watchers.Notify(run.Key, change)
@@ -100,7 +100,7 @@ func (s *Store) Commit(ctx context.Context, run store.Run, turn store.Turn) erro
 
 func advance(tx Tx, run store.Run, head []byte) error {
 	state := int64(run.Head.GetRun().GetState())
-	// Most turns keep the state, and leaving it out spares its index.
+	// Most turns don't change the state, and omitting it avoids an index update.
 	for _, query := range [...]string{
 		`UPDATE runs SET seq = seq + 1, head = $1 WHERE key = $2 AND seq = $3 AND state = $4`,
 		`UPDATE runs SET seq = seq + 1, head = $1, state = $4 WHERE key = $2 AND seq = $3`,
@@ -109,12 +109,12 @@ func advance(tx Tx, run store.Run, head []byte) error {
 			return err
 		}
 	}
-	return stale(run)
+	return errStale(run)
 }
 
-// settle learns what became of a commit by making it again. The sequence check
+// resolveUnknownCommit learns what became of a commit by making it again. The sequence check
 // lets at most one of the two through.
-func (s *Store) settle(ctx context.Context, run store.Run, head []byte, write func(Tx) error) error {
+func (s *Store) resolveUnknownCommit(ctx context.Context, run store.Run, head []byte, write func(Tx) error) error {
 	err := s.db.Write(ctx, write)
 	if !fault.Is(err, store.ReasonStale) {
 		return err
@@ -123,13 +123,13 @@ func (s *Store) settle(ctx context.Context, run store.Run, head []byte, write fu
 		var stored []byte
 		found, err := queryRow(tx, `SELECT head FROM runs WHERE key = $1 AND seq = $2`, []any{run.Key, run.Seq + 1}, &stored)
 		if err == nil && (!found || !bytes.Equal(stored, head)) {
-			return stale(run)
+			return errStale(run)
 		}
 		return err
 	})
 }
 
-func stale(run store.Run) error {
+func errStale(run store.Run) error {
 	return fault.New(fault.Aborted, store.ReasonStale, "run %q was changed by someone else: read it again", run.Head.GetRun().GetId())
 }
 
@@ -154,19 +154,19 @@ func (s *Store) UpdateRun(ctx context.Context, id string, change func(*record.He
 		}
 		err = advance(tx, run, head)
 		run.Seq++
-		tx.Announce(run.Key, standing(run))
+		tx.Announce(run.Key, changeOf(run))
 		return err
 	})
 	if err != nil {
 		return store.Run{}, err
 	}
 	if written {
-		s.watchers.Notify(run.Key, standing(run))
+		s.watchers.Notify(run.Key, changeOf(run))
 	}
 	return run, nil
 }
 
-func standing(run store.Run) store.Change {
+func changeOf(run store.Run) store.Change {
 	return store.Change{Seq: run.Seq, State: run.Head.GetRun().GetState()}
 }
 

@@ -17,12 +17,12 @@ const (
 	stepsPerQuery = 128
 )
 
-// place makes one integer key of two, which SQLite packs and finds best.
-func place(run int64, step int32) int64 { return run<<stepBits | int64(step) }
+// stepKey makes one integer key of two, which SQLite packs and finds best.
+func stepKey(run int64, step int32) int64 { return run<<stepBits | int64(step) }
 
 // stepRow has the handles in columns, for joins, and not again in the record.
 type stepRow struct {
-	place            int64
+	stepKey          int64
 	output, feedback textKey
 	record           []byte
 }
@@ -35,7 +35,7 @@ func encodeSteps(run int64, steps []*record.Step) ([]stepRow, error) {
 			return nil, fmt.Errorf("can't store a step numbered %d", number)
 		}
 		row, rest := &rows[i], proto.CloneOf(step)
-		row.place, rest.Step.Number = place(run, number), 0
+		row.stepKey, rest.Step.Number = stepKey(run, number), 0
 		if row.output = finishedKey(rest.Step.GetOutputHandle()); row.output != nil {
 			rest.Step.OutputHandle = ""
 		}
@@ -56,9 +56,9 @@ func (r stepRow) decode() (*record.Step, error) {
 		return nil, err
 	}
 	if step.GetStep() == nil {
-		return nil, damaged("a step's record is empty")
+		return nil, errCorrupt("a step's record is empty")
 	}
-	step.Step.Number = int32(r.place & maxStep)
+	step.Step.Number = int32(r.stepKey & maxStep)
 	if r.output != nil {
 		step.Step.OutputHandle = handleOf(r.output)
 	}
@@ -72,7 +72,7 @@ func putSteps(tx Tx, rows []stepRow) error {
 	for _, row := range rows {
 		_, err := tx.Exec(`INSERT INTO steps (place, output, feedback, record) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (place) DO UPDATE SET output = excluded.output, feedback = excluded.feedback, record = excluded.record`,
-			row.place, nullable(row.output), nullable(row.feedback), row.record)
+			row.stepKey, nullable(row.output), nullable(row.feedback), row.record)
 		if err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func (l *stepList) addSegment(tx Tx, part segment) error {
 		if len(rows) < stepsPerQuery {
 			break
 		}
-		part.first = int32(rows[len(rows)-1].place&maxStep) + 1
+		part.first = int32(rows[len(rows)-1].stepKey&maxStep) + 1
 	}
 	return nil
 }
@@ -148,9 +148,9 @@ func (l *stepList) fetch(tx Tx, part segment) (rows []joinedStep, err error) {
 	if l.span.NoTexts {
 		query = `SELECT place, output, feedback, record FROM steps WHERE place BETWEEN $1 AND $2 ORDER BY place LIMIT $3`
 	}
-	err = tx.Query(query, []any{place(part.key, part.first), place(part.key, part.last), int64(stepsPerQuery)}, func(row Row) error {
+	err = tx.Query(query, []any{stepKey(part.key, part.first), stepKey(part.key, part.last), int64(stepsPerQuery)}, func(row Row) error {
 		var step joinedStep
-		into := []any{&step.place, &step.output, &step.feedback, &step.record}
+		into := []any{&step.stepKey, &step.output, &step.feedback, &step.record}
 		if !l.span.NoTexts {
 			into = append(into, &step.outputText.size, &step.outputText.data, &step.feedbackText.size, &step.feedbackText.data)
 		}

@@ -80,12 +80,12 @@ func encode(message proto.Message) ([]byte, error) {
 
 func decode(data []byte, into proto.Message) error {
 	if err := proto.Unmarshal(data, into); err != nil {
-		return damaged("a record can't be read (%v)", err)
+		return errCorrupt("a record can't be read (%v)", err)
 	}
 	return nil
 }
 
-func damaged(format string, args ...any) error {
+func errCorrupt(format string, args ...any) error {
 	return fault.New(fault.DataLoss, store.ReasonCorrupt,
 		"the database is damaged: %s; restore it from a backup", fmt.Sprintf(format, args...))
 }

@@ -43,7 +43,7 @@ func (s *Store) UpdateSuite(ctx context.Context, key int64, change func(*record.
 	suite := store.Suite{Key: key}
 	err := s.db.Write(ctx, func(tx Tx) error {
 		var head []byte
-		// Reading by an update holds the row.
+		// Read with an UPDATE, which locks the row.
 		found, err := queryRow(tx, `UPDATE suites SET state = state WHERE key = $1 RETURNING head`, []any{key}, &head)
 		if err != nil {
 			return err

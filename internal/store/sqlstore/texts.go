@@ -52,7 +52,7 @@ func unknownHandle(name string) error {
 	return fault.New(fault.NotFound, store.ReasonHandleNotFound, "nothing is stored under the handle %.100q", name)
 }
 
-// bytesOf spares a large text a copy. Drivers only read their arguments.
+// bytesOf avoids copying a large text. Drivers only read their arguments.
 func bytesOf(text string) []byte {
 	if text == "" {
 		return []byte{}
@@ -102,16 +102,16 @@ func putText(tx Tx, key textKey, data []byte) error {
 		if inserted > 0 {
 			return putChunks(tx, key, 0, chunked)
 		}
-		if found, err := renew(tx, key); found || err != nil {
+		if found, err := touchText(tx, key); found || err != nil {
 			return err
 		}
 	}
-	return damaged("the text %s can be neither added nor found", handleOf(key))
+	return errCorrupt("the text %s can be neither added nor found", handleOf(key))
 }
 
-// renew always changes `written`, whatever the clock does: that is how garbage
+// touchText always changes `written`, whatever the clock does: that is how garbage
 // collection knows that a text was used after it looked.
-func renew(tx Tx, key textKey) (found bool, err error) {
+func touchText(tx Tx, key textKey) (found bool, err error) {
 	changed, err := tx.Exec(`UPDATE texts SET written = CASE WHEN written < $1 THEN $1 ELSE written + 1 END WHERE handle = $2`,
 		time.Now().UnixNano(), key)
 	return changed > 0, err
@@ -169,14 +169,14 @@ func (r textRow) whole(tx Tx, key textKey) (string, error) {
 		return "", nil
 	}
 	if !r.size.Valid {
-		return "", damaged("the text %s is missing", handleOf(key))
+		return "", errCorrupt("the text %s is missing", handleOf(key))
 	}
 	return r.read(tx, key, 0, r.size.Int64)
 }
 
 func (r textRow) read(tx Tx, key textKey, start, end int64) (string, error) {
 	if size := r.size.Int64; size < 0 || size > store.MaxCaptureBytes {
-		return "", damaged("the text %s claims %d bytes", handleOf(key), size)
+		return "", errCorrupt("the text %s claims %d bytes", handleOf(key), size)
 	}
 	if int64(len(r.data)) == r.size.Int64 {
 		return string(r.data[start:end]), nil
@@ -193,7 +193,7 @@ func readChunks(tx Tx, key textKey, start, end int64) (string, error) {
 	err := tx.Query(`SELECT number, data FROM chunks WHERE handle = $1 AND number BETWEEN $2 AND $3 ORDER BY number`,
 		[]any{key, start / chunkSize, (end - 1) / chunkSize}, func(row Row) error {
 			var number int64
-			var chunk borrowed
+			var chunk rawBytes
 			if err := row.Scan(&number, &chunk); err != nil {
 				return err
 			}
@@ -204,16 +204,16 @@ func readChunks(tx Tx, key textKey, start, end int64) (string, error) {
 			return nil
 		})
 	if err == nil && int64(text.Len()) != end-start {
-		err = damaged("part of the text %s is missing", handleOf(key))
+		err = errCorrupt("part of the text %s is missing", handleOf(key))
 	}
 	return text.String(), err
 }
 
-// borrowed is a column that is not copied, and is valid until the next row.
-type borrowed []byte
+// rawBytes is a column that is not copied, and is valid until the next row.
+type rawBytes []byte
 
 // Scan implements sql.Scanner.
-func (b *borrowed) Scan(column any) error {
+func (b *rawBytes) Scan(column any) error {
 	*b, _ = column.([]byte)
 	return nil
 }

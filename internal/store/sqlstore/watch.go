@@ -22,7 +22,7 @@ const (
 	keysPerQuery   = 64
 )
 
-// Watchers tells those who watch runs of commits. It polls only while there are
+// Watchers notifies the watchers of runs about commits. It polls only while there are
 // some, and then reads only runs that are newly watched or may have been missed.
 type Watchers struct {
 	db     DB
@@ -89,11 +89,11 @@ func (ws *Watchers) Notify(key int64, change store.Change) {
 	watchers := ws.byRun[key]
 	ws.mu.Unlock()
 	for _, w := range watchers {
-		w.tell(change)
+		w.notify(change)
 	}
 }
 
-func (w *watcher) tell(change store.Change) {
+func (w *watcher) notify(change store.Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	seq := change.Seq
@@ -124,7 +124,7 @@ func (ws *Watchers) poll() {
 			return
 		case <-timer.C:
 		}
-		keys, watched := ws.due(ws.missed() || failed)
+		keys, watched := ws.runsToPoll(ws.missed() || failed)
 		if !watched {
 			return
 		}
@@ -134,8 +134,8 @@ func (ws *Watchers) poll() {
 	}
 }
 
-// due returns the runs to read. If none is watched, polling ends.
-func (ws *Watchers) due(all bool) (keys []int64, watched bool) {
+// runsToPoll returns the runs to read. If none is watched, polling ends.
+func (ws *Watchers) runsToPoll(all bool) (keys []int64, watched bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if all {
@@ -152,7 +152,7 @@ func (ws *Watchers) due(all bool) (keys []int64, watched bool) {
 func (ws *Watchers) check(keys []int64) error {
 	for slices.Sort(keys); len(keys) > 0; {
 		near, _ := slices.BinarySearch(keys, keys[0]+keysPerQuery)
-		standings, err := ws.standings(keys[0], keys[near-1])
+		standings, err := ws.readChanges(keys[0], keys[near-1])
 		if err != nil {
 			return err
 		}
@@ -166,7 +166,7 @@ func (ws *Watchers) check(keys []int64) error {
 	return nil
 }
 
-func (ws *Watchers) standings(first, last int64) (map[int64]store.Change, error) {
+func (ws *Watchers) readChanges(first, last int64) (map[int64]store.Change, error) {
 	standings := make(map[int64]store.Change, last-first+1)
 	return standings, ws.db.Read(ws.ctx, func(tx Tx) error {
 		clear(standings)

@@ -18,17 +18,17 @@ import (
 // maxReplyBytes is what gRPC clients accept by default.
 const maxReplyBytes = 4 << 20
 
-// guard stands around every handler: it checks the token, contains a panic, and
+// interceptor wraps every handler: it checks the token, recovers from a panic, and
 // turns an error into a status.
-type guard struct {
+type interceptor struct {
 	// tokenDigest is nil if there is no token. Digests compare in constant time
 	// whatever the lengths.
 	tokenDigest []byte
 	logger      *slog.Logger
 }
 
-func newGuard(token string, logger *slog.Logger) guard {
-	g := guard{logger: logger}
+func newInterceptor(token string, logger *slog.Logger) interceptor {
+	g := interceptor{logger: logger}
 	if token != "" {
 		sum := sha256.Sum256([]byte(token))
 		g.tokenDigest = sum[:]
@@ -36,8 +36,8 @@ func newGuard(token string, logger *slog.Logger) guard {
 	return g
 }
 
-func (g guard) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
-	err = g.around(ctx, info.FullMethod, func() (err error) {
+func (g interceptor) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
+	err = g.intercept(ctx, info.FullMethod, func() (err error) {
 		if resp, err = handle(ctx, req); err != nil {
 			return err
 		}
@@ -50,11 +50,11 @@ func (g guard) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, h
 	return resp, err
 }
 
-func (g guard) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return g.around(stream.Context(), info.FullMethod, func() error { return handle(service, stream) })
+func (g interceptor) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	return g.intercept(stream.Context(), info.FullMethod, func() error { return handle(service, stream) })
 }
 
-func (g guard) around(ctx context.Context, method string, handle func() error) (err error) {
+func (g interceptor) intercept(ctx context.Context, method string, handle func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			g.logger.Error("panic in a handler", "method", method, "stack", string(debug.Stack()))
@@ -70,7 +70,7 @@ func (g guard) around(ctx context.Context, method string, handle func() error) (
 	return handle()
 }
 
-func (g guard) authenticate(ctx context.Context, method string) error {
+func (g interceptor) authenticate(ctx context.Context, method string) error {
 	if g.tokenDigest == nil || strings.HasPrefix(method, "/grpc.health.v1.Health/") {
 		return nil
 	}
