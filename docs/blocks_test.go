@@ -3,25 +3,24 @@
 package docs_test
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 // block is a fenced block of a page.
 type block struct {
 	language, code string
 	line           int
-	// These come from a comment before it: <!-- file: NAME -->, <!-- exit: 1 -->
-	// or <!-- not run: REASON -->. A first line of `# NAME.yaml` also names a file.
+	// These come from a comment before it: <!-- file: NAME -->, <!-- exit: 1 -->,
+	// <!-- not run: REASON --> or <!-- output -->. A first line of `# NAME.yaml`
+	// also names a file.
 	file, notRun string
 	exit         int
+	isOutput     bool
 }
 
 var (
@@ -30,18 +29,8 @@ var (
 	fileName  = regexp.MustCompile(`^# ([\w./-]+\.ya?ml)\n`)
 )
 
-func pages(t *testing.T) []string {
-	paths, err := filepath.Glob("*.md")
-	require.NoError(t, err)
-	readme, err := filepath.Glob("../README.md")
-	require.NoError(t, err)
-	return append(paths, readme...)
-}
-
 func readBlocks(t *testing.T, path string) []block {
-	data, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return parseBlocks(strings.ReplaceAll(string(data), "\r\n", "\n"))
+	return parseBlocks(readPage(t, path))
 }
 
 func parseBlocks(markdown string) []block {
@@ -60,6 +49,8 @@ func parseBlocks(markdown string) []block {
 			b.code += strings.TrimPrefix(line, indent) + "\n"
 		case opening != nil:
 			indent, closing, b.language, b.line = opening[1], opening[2], opening[3], i+1
+		case strings.TrimSpace(line) == "<!-- output -->":
+			b.isOutput = true
 		case said != nil && said[1] == "file":
 			b.file = said[2]
 		case said != nil && said[1] == "exit":
@@ -83,5 +74,7 @@ func TestBlocksAreReadWithTheirDirectives(t *testing.T) {
 		{language: "sh", code: "lineval x\n", line: 2, exit: 2},
 		{language: "yaml", code: "# a.yaml\n```\n", line: 5, file: "a.yaml"},
 		{language: "go", code: "x\n", line: 11, notRun: "why"},
-	}, parseBlocks("<!-- exit: 2 -->\n```sh\nlineval x\n```\n````yaml\n# a.yaml\n```\n````\n<!-- not run: why -->\n\n  ```go\n  x\n  ```\n"))
+		{language: "text", code: "y\n", line: 15, isOutput: true},
+	}, parseBlocks("<!-- exit: 2 -->\n```sh\nlineval x\n```\n````yaml\n# a.yaml\n```\n````\n<!-- not run: why -->\n\n  ```go\n  x\n  ```\n"+
+		"<!-- output -->\n```text\ny\n```\n"))
 }

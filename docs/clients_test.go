@@ -61,7 +61,7 @@ func TestClientSamples(t *testing.T) {
 			if program == "" {
 				continue
 			}
-			t.Run(filepath.Base(page)+"/"+language.file, func(t *testing.T) {
+			t.Run(pageName(page)+"/"+language.file, func(t *testing.T) {
 				t.Parallel()
 				s := newClientSandbox(t, agree)
 				s.runBlocks(page, blocks)
@@ -74,7 +74,7 @@ func TestClientSamples(t *testing.T) {
 
 // documented returns the command that the docs give for a tool.
 func documented(t *testing.T, tool string) string {
-	blocks := readBlocks(t, "integrations.md")
+	blocks := readBlocks(t, "guides/integrations.md")
 	i := slices.IndexFunc(blocks, func(b block) bool { return b.calls(tool + " eval") })
 	require.GreaterOrEqual(t, i, 0)
 	return blocks[i].code

@@ -1,6 +1,6 @@
 //go:build unix
 
-// These tests run the samples in the README and in this folder.
+// These tests run the samples in the manual, and check its links.
 package docs_test
 
 import (
@@ -21,7 +21,7 @@ import (
 // call lineval or grpcurl.
 func TestSamples(t *testing.T) {
 	for _, page := range pages(t) {
-		t.Run(filepath.Base(page), func(t *testing.T) {
+		t.Run(pageName(page), func(t *testing.T) {
 			t.Parallel()
 			blocks := readBlocks(t, page)
 			for _, b := range blocks {
@@ -41,7 +41,11 @@ func (b block) needsOnlyGo() bool {
 }
 
 func (s *sandbox) runBlocks(page string, blocks []block) {
+	printed := ""
 	for _, b := range blocks {
+		if b.isOutput {
+			assert.Contains(s.t, printed, b.code, "%s:%d: the block before it printed something else", page, b.line)
+		}
 		if b.file != "" && b.notRun == "" {
 			s.write(b.file, s.redirect(b.code))
 		}
@@ -57,6 +61,7 @@ func (s *sandbox) runBlocks(page string, blocks []block) {
 			s.program("grpcurl", "exec "+quote(enginetest.Grpcurl(s.t))+` "$@"`)
 		}
 		output, exit := s.shell(script)
+		printed = output
 		assert.Equal(s.t, b.exit, exit, "%s:\n%s\n%s", place, b.code, tail(output))
 	}
 }

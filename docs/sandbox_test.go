@@ -58,7 +58,8 @@ func newSandbox(t *testing.T, reply func(modeltest.Request) modeltest.Response) 
 	}
 	goTool, err := exec.LookPath("go")
 	require.NoError(t, err)
-	s.program("go", `[ "$1" != run ] || exec `+quote(goTool)+` "$@"`)
+	// `go doc` itself calls `go env` and `go list`.
+	s.program("go", `case "$1" in run | doc | env | list) exec `+quote(goTool)+` "$@" ;; esac`)
 	// The `lineval serve` of a page checks its flags, starts and stops. That of a client stays.
 	s.program("lineval", fmt.Sprintf(`case "$*" in
 *--exit-with-stdin*) ;;

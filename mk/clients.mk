@@ -7,7 +7,7 @@ PYTHON_SCRIPTS := $(shell git ls-files '*.py' ':!client' 2>/dev/null)
 # The clients' tests take lineval from PATH.
 WITH_LINEVAL := PATH="$(CURDIR)/bin:$$PATH"
 
-.PHONY: client-tools api-docs generate-clients generate-python generate-typescript check-generated-clients vectors \
+.PHONY: client-tools generate-clients generate-python generate-typescript check-generated-clients vectors \
 	build-typescript lint-python lint-typescript test-clients test-python test-typescript test-integrations
 
 $(VENV)/installed: client/python/pyproject.toml client/python/requirements-dev.txt
@@ -21,11 +21,6 @@ $(VENV)/installed: client/python/pyproject.toml client/python/requirements-dev.t
 	touch $@
 
 client-tools: $(VENV)/installed $(NODE_MODULES)/installed $(PROMPTFOO)/node_modules/installed
-
-generate: api-docs
-
-api-docs: ## Regenerate docs/api.md from the proto comments
-	go run ./docs/generate
 
 generate-clients: generate-python generate-typescript ## Regenerate the Python and TypeScript stubs
 

@@ -7,8 +7,8 @@ PEERS := bench/speed/peers
 bench: build bench-tools ## Measure speed beside the peers (Linux, Node.js, Python); BENCH_FLAGS=-h
 	go run ./bench/speed -tools $(BENCH_TOOLS) -data $(DATA) $(BENCH_FLAGS)
 
-bench-docs: ## The same, and rewrite the tables in docs/speed.md
-	$(MAKE) bench BENCH_FLAGS="-write docs/speed.md $(BENCH_FLAGS)"
+bench-docs: ## The same, and rewrite the tables in docs/benchmarks.md
+	$(MAKE) bench BENCH_FLAGS="-write docs/benchmarks.md $(BENCH_FLAGS)"
 
 bench-profile: bench-tools ## Show where lineval's CPU time goes in one PART of the benchmark (default b)
 	go build -tags profile -o bin/lineval-profile ./cmd/lineval

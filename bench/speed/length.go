@@ -10,9 +10,6 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// flat is how much more anything may cost at 10,000 steps than at 1,000.
-const flat = 1.25
-
 func (b *bench) tenTimesLonger() error {
 	lineval, longer := b.ours(), workB
 	longer.steps *= 10
@@ -21,9 +18,8 @@ func (b *bench) tenTimesLonger() error {
 		return err
 	}
 	ratio := costs[1].cpuMillis / costs[0].cpuMillis
-	b.report.add("B at 10,000 steps", "a step at most 1.25× that at 1,000", ratio <= flat, "%.2f×", ratio)
-	b.report.add("B at 10,000 steps", "memory flat (1.25×)", costs[1].peakBytes <= flat*costs[0].peakBytes,
-		"%s, from %s", mebibytes(costs[1].peakBytes), mebibytes(costs[0].peakBytes))
+	b.report.add("B at 10,000 steps: CPU for a step", "%.2f× that at 1,000", ratio)
+	b.report.add("B at 10,000 steps: memory", "%s, against %s at 1,000", mebibytes(costs[1].peakBytes), mebibytes(costs[0].peakBytes))
 
 	short, long := &revisited{work: workB}, &revisited{work: longer}
 	if err := b.revisit(short, long); err != nil {
@@ -31,7 +27,7 @@ func (b *bench) tenTimesLonger() error {
 	}
 	for i, name := range []string{"resuming", "GetPrompt"} {
 		before, after := medianOf(short.times[i], millis), medianOf(long.times[i], millis)
-		b.report.add("B at 10,000 steps", name+" no slower (1.25×)", after <= flat*before, "%.2f ms, from %.2f", after, before)
+		b.report.add("B at 10,000 steps: "+name, "%.2f ms, against %.2f at 1,000", after, before)
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command speed measures lineval beside its peers, and prints the tables of
-// docs/speed.md. `make bench` builds what it needs and runs it.
+// docs/benchmarks.md. `make bench` builds what it needs and runs it.
 package main
 
 import (

@@ -12,14 +12,10 @@ import (
 )
 
 // report is the rows of the two tables.
-type report struct{ targets, costs strings.Builder }
+type report struct{ figures, costs strings.Builder }
 
-func (r *report) add(work, target string, met bool, format string, args ...any) {
-	verdict := "met"
-	if !met {
-		verdict = "**missed**"
-	}
-	fmt.Fprintf(&r.targets, "| %s | %s | %s | %s |\n", work, target, fmt.Sprintf(format, args...), verdict)
+func (r *report) add(work, format string, args ...any) {
+	fmt.Fprintf(&r.figures, "| %s | %s |\n", work, fmt.Sprintf(format, args...))
 }
 
 func (r *report) addCost(work, name string, c, cheapest, dearest cost) {
@@ -33,7 +29,7 @@ func (r *report) addCost(work, name string, c, cheapest, dearest cost) {
 }
 
 func (r *report) markdown() string {
-	text := "| Work | Target | Measured | |\n|---|---|---|---|\n" + r.targets.String()
+	text := "| Work | Measured |\n|---|---|\n" + r.figures.String()
 	if r.costs.Len() > 0 {
 		text += "\n| Work | Program | CPU ms a step (range) | Wall ms a step | Peak memory | Database | Mean request |\n" +
 			"|---|---|--:|--:|--:|--:|--:|\n" + r.costs.String()

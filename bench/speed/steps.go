@@ -155,7 +155,7 @@ func (b *bench) medians(entries ...entry) ([]cost, error) {
 	return middles, nil
 }
 
-func (b *bench) compare(label, title string, w work, overBare, underLangGraph float64) (ours cost, err error) {
+func (b *bench) compare(label, title string, w work) (ours cost, err error) {
 	entries := []entry{{label, b.ours(), w}, {label, contender{"bare loop", b.peer(b.tool("bare"))}, w}}
 	if w.budget > 0 {
 		entries = append(entries, entry{label, contender{"bare loop that counts tokens", b.peer(b.tool("bare"), "-count")}, w})
@@ -171,9 +171,9 @@ func (b *bench) compare(label, title string, w work, overBare, underLangGraph fl
 	for i, peer := range entries[1:] {
 		ratio := costs[0].cpuMillis / costs[1+i].cpuMillis
 		if peer.name == "LangGraph" {
-			b.report.add(work, fmt.Sprintf("at most 1/%g of LangGraph", underLangGraph), ratio <= 1/underLangGraph, "1/%.1f", 1/ratio)
+			b.report.add(work, "1/%.1f of the CPU of LangGraph", 1/ratio)
 		} else {
-			b.report.add(work, fmt.Sprintf("at most %g× the %s", overBare, peer.name), ratio <= overBare, "%.2f×", ratio)
+			b.report.add(work, "%.2f× the CPU of the %s", ratio, peer.name)
 		}
 		work = label
 	}
@@ -181,16 +181,16 @@ func (b *bench) compare(label, title string, w work, overBare, underLangGraph fl
 }
 
 func (b *bench) manyRuns() error {
-	_, err := b.compare("A", "100 runs of 20 steps, 16 at a time, simple context", workA, 3, 20)
+	_, err := b.compare("A", "100 runs of 20 steps, 16 at a time, simple context", workA)
 	return err
 }
 
 func (b *bench) oneLongRun() error {
-	ours, err := b.compare("B", "one run of 1,000 steps, distance, 4,000 tokens", workB, 2, 5)
+	ours, err := b.compare("B", "one run of 1,000 steps, distance, 4,000 tokens", workB)
 	if err != nil {
 		return err
 	}
 	ratio := ours.databaseBytes / float64(workB.steps*replyBytes+len(input))
-	b.report.add("B's database", "at most 4× the raw text; aim for 2×", ratio <= 4, "%.2f×", ratio)
+	b.report.add("B's database", "%.2f× the raw text", ratio)
 	return nil
 }

@@ -1,5 +1,5 @@
-// Command apidoc writes docs/api.md from the comments in the protos. Run it at
-// the top of the checkout.
+// Command generate writes docs/reference/api.md from the comments in the protos.
+// Run it at the top of the checkout.
 package main
 
 import (
@@ -16,7 +16,7 @@ import (
 func main() {
 	files, err := compile("proto")
 	if err == nil {
-		err = os.WriteFile(filepath.Join("docs", "api.md"), []byte(render(files)), 0o644)
+		err = os.WriteFile(filepath.Join("docs", "reference", "api.md"), []byte(render(files)), 0o644)
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -23,7 +23,7 @@ const window = 1024
 func newEngine(t *testing.T) *enginetest.Engine {
 	url := os.Getenv("LINEVAL_LOCAL_MODEL_URL")
 	if url == "" {
-		t.Skip("needs a real model: see docs/local-model.md")
+		t.Skip("needs a real model: see docs/guides/local-model.md")
 	}
 	return enginetest.New(t, enginetest.WithProviders(model.Config{Providers: map[string]model.ProviderConfig{
 		model.DefaultProvider: {BaseURL: url, MaxConcurrency: 1},

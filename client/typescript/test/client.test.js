@@ -139,5 +139,5 @@ test("both packages have the version that the docs install", () => {
   const { version } = JSON.parse(read("../package.json"));
   assert.ok(read("../../python/pyproject.toml").includes(`\nversion = "${version}"\n`));
   for (const page of ["typescript", "integrations"])
-    assert.ok(read(`../../../docs/${page}.md`).includes(`-${version}.tgz`));
+    assert.ok(read(`../../../docs/guides/${page}.md`).includes(`-${version}.tgz`));
 });

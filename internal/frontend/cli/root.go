@@ -29,6 +29,11 @@ var version string
 // Main runs the command line and returns its exit code.
 func Main(args []string) int {
 	app := &app{}
+	return execute(app, newCommands(app), args)
+}
+
+// newCommands returns the root of the tree of lineval's commands.
+func newCommands(app *app) *cobra.Command {
 	root := newRoot(app, "lineval", "Run multi-step LLM evals within a token budget, and record every step")
 	root.AddCommand(
 		newRunCommand(app),
@@ -50,7 +55,7 @@ func Main(args []string) int {
 		newServeCommand(app),
 	)
 	app.addFlags(root)
-	return execute(app, root, args)
+	return root
 }
 
 func newRoot(app *app, name, short string) *cobra.Command {
