@@ -21,7 +21,7 @@ func streamed(t *testing.T, r io.Reader) string {
 	return string(text)
 }
 
-func TestNewReaderLosesNothing(t *testing.T) {
+func TestNewReaderFollowsOnlyAMark(t *testing.T) {
 	for data, want := range map[string]string{
 		"":                        "",
 		"\xef":                    "\xef",
@@ -29,12 +29,12 @@ func TestNewReaderLosesNothing(t *testing.T) {
 		"\xef\xbb\xbfa\xff\r\n":   "a\xff\r\n",
 		"\x7fELF\x02\x01\x00\x00": "\x7fELF\x02\x01\x00\x00",
 		"a\x00b\x00\x00\x00":      "a\x00b\x00\x00\x00",
-		"a\x00b\x00\n\x00":        "ab\n",
-		"\x00a\x00b":              "ab",
-		"\xff\xfea\x00b":          "ab",
-		"\xfe\xff\xd8\x3d\x00a":   "\xed\xa0\xbda",
-		"\xfe\xff\x00a\xde\x00":   "a\xed\xb8\x80",
-		"\xff\xfe\x00\x00a\x00\x00\x00\xff\xff\xff\xff": "a\xff\xff\xff\xff",
+		"a\x00b\x00c\x00":         "a\x00b\x00c\x00",
+		"\x00a\x00b":              "\x00a\x00b",
+		"\xff\xfea\x00b":          "a\ufffd",
+		"\xfe\xff\xd8\x3d\x00a":   "\ufffda",
+		"\xfe\xff\x00a\xde\x00":   "a\ufffd",
+		"\xff\xfe\x00\x00a\x00\x00\x00\xff\xff\xff\xff": "a\ufffd",
 	} {
 		assert.Equal(t, want, streamed(t, strings.NewReader(data)), "%q", data)
 	}

@@ -26,7 +26,14 @@ func TestEveryUnicodeEncodingGivesTheSameText(t *testing.T) {
 	} {
 		data, err := e.NewEncoder().Bytes([]byte(text))
 		require.NoError(t, err)
-		got, err := textfile.Decode(data)
+		got, err := textfile.DecodeDataset(data)
+		require.NoError(t, err, name)
+		require.Equal(t, text, got, name)
+
+		if got, err = textfile.Decode(data); name == "UTF-16LE" || name == "UTF-16BE" {
+			require.ErrorContains(t, err, "UTF-16 with no byte-order mark")
+			continue
+		}
 		require.NoError(t, err, name)
 		require.Equal(t, text, got, name)
 	}
@@ -35,6 +42,7 @@ func TestEveryUnicodeEncodingGivesTheSameText(t *testing.T) {
 func TestOtherBytesAreRefusedByLine(t *testing.T) {
 	for data, want := range map[string]string{
 		"a\r\nb\rcaf\xE9\n":                  "line 3: byte 0xE9 is not UTF-8",
+		"\uFFFD\n\uFFFD\n\xEF\xBF":           "line 3: byte 0xEF is not UTF-8",
 		"\xFF\xFEa\x00\n\x00b":               "line 2: the file starts as UTF-16",
 		"\xFF\xFEa\x00\x3D\xD8b\x00":         "line 1: the file starts as UTF-16",
 		"\xFF\xFE\x00\x00\xFF\xFF\xFF\xFF\n": "line 1: the file starts as UTF-32",

@@ -78,7 +78,7 @@ func readRows(data []byte, spec *pb.Dataset, needs Requirements) ([]row, error) 
 	if format := binaryFormat(data); format != "" {
 		return nil, fmt.Errorf("this is %s; save it as JSONL, JSON, CSV or TSV", format)
 	}
-	text, err := textfile.Decode(data)
+	text, err := textfile.DecodeDataset(data)
 	if err != nil {
 		return nil, err
 	}
