@@ -1,7 +1,11 @@
 // Package usage adds up what model calls used.
 package usage
 
-import pb "github.com/lineval/lineval/proto/lineval/v1"
+import (
+	"math"
+
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
 
 // Add adds more to total, which it makes if that is nil, and returns total.
 // The cost stays unset until some call has one.
@@ -15,7 +19,8 @@ func Add(total, more *pb.Usage) *pb.Usage {
 	total.InputTokens += more.GetInputTokens()
 	total.OutputTokens += more.GetOutputTokens()
 	total.CachedInputTokens += more.GetCachedInputTokens()
-	total.ModelCalls += more.GetModelCalls()
+	// The field is an int32, and a caller may report any number of calls.
+	total.ModelCalls = int32(min(int64(total.GetModelCalls())+int64(more.GetModelCalls()), math.MaxInt32))
 	if more.CostUsd != nil {
 		total.CostUsd = new(total.GetCostUsd() + more.GetCostUsd())
 	}

@@ -41,14 +41,14 @@ func (e *Engine) Advance(ctx context.Context, req *pb.AdvanceRequest) (*pb.Advan
 }
 
 func checkAdvance(req *pb.AdvanceRequest) (pb.Role, error) {
-	const most = 1 << 40 // Keeps a million steps' sum from overflowing.
+	const maxTokens = 1 << 40 // Keeps a million steps' sum from overflowing. The sum of calls saturates.
 	used := req.GetUsage()
 	if req.GetStep() < 1 {
 		return 0, fault.Field("step", "is required: give the step of the run's pending prompt")
 	}
 	counts := []int64{used.GetInputTokens(), used.GetOutputTokens(), used.GetCachedInputTokens(), int64(used.GetModelCalls())}
 	for _, count := range counts {
-		if count < 0 || count > most {
+		if count < 0 || count > maxTokens {
 			return 0, fault.Field("usage", "the count %d is out of range", count)
 		}
 	}
