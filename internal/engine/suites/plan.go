@@ -100,7 +100,7 @@ func (p *plan) compileScorers() error {
 			return fault.Under(fmt.Sprintf("scorers[%d]", i), err)
 		}
 		p.scorers = append(p.scorers, compiled)
-		p.scorersSeePrompt = p.scorersSeePrompt || score.Uses(s, "context") || score.Uses(s, "transcript") || score.Uses(s, "previous")
+		p.scorersSeePrompt = p.scorersSeePrompt || compiled.Uses("context") || compiled.Uses("transcript") || compiled.Uses("previous")
 	}
 	return checkNames("scorers", p.spec.GetScorers(), maxScorers)
 }

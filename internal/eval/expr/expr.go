@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -27,6 +28,7 @@ const MaxCost = 10_000_000
 // Expression is a compiled expression. It is safe for concurrent use.
 type Expression struct {
 	program cel.Program
+	checked *ast.AST
 	result  *cel.Type
 }
 
@@ -72,19 +74,19 @@ func Compile(source string, scope template.Scope) (*Expression, error) {
 	if err != nil {
 		return nil, fault.Of(err)
 	}
-	ast, issues := env.Compile(source)
+	checked, issues := env.Compile(source)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("the expression doesn't compile: %s, at %d:%d of it",
 			strings.TrimSuffix(first.Message, " (in container '')"),
 			max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1)
 	}
-	program, err := env.Program(ast, cel.CostLimit(MaxCost), cel.CostTrackerOptions(jsonCosts()...),
+	program, err := env.Program(checked, cel.CostLimit(MaxCost), cel.CostTrackerOptions(jsonCosts()...),
 		cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
 	if err != nil {
 		return nil, fmt.Errorf("the expression doesn't compile: %w", err)
 	}
-	return &Expression{program: program, result: ast.OutputType()}, nil
+	return &Expression{program: program, checked: checked.NativeRep(), result: checked.OutputType()}, nil
 }
 
 // jsonCosts charge for JSON by its length. CEL's own cost for it has no bound.

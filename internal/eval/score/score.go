@@ -5,9 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
-	"regexp"
-	"strings"
-	"sync"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -76,7 +74,7 @@ type Reply struct {
 type Complete func(model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error)
 
 // Score scores a run's last step. A score that can't be given has an error in
-// place of a value. The usage is nil unless a judge answered.
+// place of a value. The usage is that of a judge's call, even one that failed.
 func (s *Scorer) Score(complete Complete, v *expr.Values) (*pb.SampleScore, *pb.Usage) {
 	score := &pb.SampleScore{Scorer: s.Spec.GetName()}
 	var used *pb.Usage
@@ -93,8 +91,9 @@ func (s *Scorer) Score(complete Complete, v *expr.Values) (*pb.SampleScore, *pb.
 		result, err = s.expression.Value(v)
 	case *pb.Scorer_Judge:
 		var reply Reply
-		if reply, err = callJudge(complete, kind.Judge, v); err == nil {
-			score.Detail, used = reply.Text, reply.Usage
+		reply, err = callJudge(complete, kind.Judge, v)
+		if used = reply.Usage; err == nil {
+			score.Detail = reply.Text
 			result, err = verdict(reply)
 		}
 	}
@@ -158,32 +157,26 @@ func TargetCheck(scorers []*pb.Scorer) func(target string) error {
 				_, err := targetNumber(target)
 				return err
 			}
-		case s.GetExact() != nil, s.GetIncludes() != nil, Uses(s, "target"):
+		case s.GetExact() != nil, s.GetIncludes() != nil, usesTarget(s):
 			check = func(string) error { return nil }
 		}
 	}
 	return check
 }
 
-var (
-	// A CEL string or comment is matched whole, so that a word inside isn't taken for a name.
-	expressionWords = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//.*|\.\s*\w+|(\w+)`)
-	})
-	templateWords = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{[ \t]*(\w+)[ \t]*\}\}`) })
-)
-
 // Uses reports whether a scorer's expression or templates name a variable.
-func Uses(s *pb.Scorer, name string) bool {
-	words := expressionWords().FindAllStringSubmatch(s.GetExpression(), -1)
-	if judge := s.GetJudge(); judge != nil {
-		templates := []string{judge.GetQuestion(), judge.GetModel().GetSystem(), judge.GetModel().GetPrompt()}
-		words = templateWords().FindAllStringSubmatch(strings.Join(templates, "\n"), -1)
+func (s *Scorer) Uses(name string) bool {
+	if s.expression != nil {
+		return s.expression.Uses(name)
 	}
-	for _, word := range words {
-		if word[1] == name {
-			return true
-		}
-	}
-	return false
+	j := s.Spec.GetJudge()
+	return slices.ContainsFunc([]string{j.GetQuestion(), j.GetModel().GetSystem(), j.GetModel().GetPrompt()}, func(text string) bool {
+		return template.Mentions(text, name)
+	})
+}
+
+// usesTarget is false for a scorer that doesn't compile, which is refused elsewhere.
+func usesTarget(spec *pb.Scorer) bool {
+	s, err := Compile(spec)
+	return err == nil && s.Uses("target")
 }

@@ -76,6 +76,17 @@ func (t *Template) addText(text string) {
 	}
 }
 
+// Mentions is Uses for a template that hasn't been parsed, since its vars aren't known yet.
+func Mentions(text, name string) bool {
+	for {
+		_, next, after, found := cutName(text)
+		if !found || next == name {
+			return found
+		}
+		text = after
+	}
+}
+
 // cutName cuts text around its first "{{name}}".
 func cutName(text string) (before, name, after string, found bool) {
 	for at := 0; ; at++ {
