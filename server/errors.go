@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -48,23 +47,15 @@ func (g interceptor) status(ctx context.Context, method string, err error) error
 	}
 	info := &errdetails.ErrorInfo{Domain: "lineval", Reason: cause.Reason}
 	details := []protoadapt.MessageV1{info}
-	if field := clip(cause.Field); field != "" {
+	if field := limit.Clip(cause.Field, maxMessageBytes); field != "" {
 		info.Metadata = map[string]string{"field": field}
 		details = append(details, &errdetails.BadRequest{FieldViolations: []*errdetails.BadRequest_FieldViolation{
-			{Field: field, Description: clip(cause.Unwrap().Error())},
+			{Field: field, Description: limit.Clip(cause.Unwrap().Error(), maxMessageBytes)},
 		}})
 	}
-	plain := status.New(statusCodes[cause.Kind], clip(err.Error()))
+	plain := status.New(statusCodes[cause.Kind], limit.Clip(err.Error(), maxMessageBytes))
 	if detailed, err := plain.WithDetails(details...); err == nil {
 		return detailed.Err()
 	}
 	return plain.Err()
-}
-
-func clip(message string) string {
-	message = strings.ToValidUTF8(message, "\uFFFD")
-	if len(message) > maxMessageBytes {
-		return limit.Prefix(message, maxMessageBytes) + "…"
-	}
-	return message
 }

@@ -13,10 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 )
-
-// maxReplyBytes is what gRPC clients accept by default.
-const maxReplyBytes = 4 << 20
 
 // interceptor wraps every handler: it checks the token, recovers from a panic, and
 // turns an error into a status.
@@ -41,7 +39,7 @@ func (g interceptor) unary(ctx context.Context, req any, info *grpc.UnaryServerI
 		if resp, err = handle(ctx, req); err != nil {
 			return err
 		}
-		if size := proto.Size(resp.(proto.Message)); size > maxReplyBytes {
+		if size := proto.Size(resp.(proto.Message)); size > limit.MaxReplyBytes {
 			return fault.New(fault.Exhausted, "REPLY_TOO_LARGE",
 				"the reply would be %d bytes, and clients accept 4 MiB; split the request's list over several calls", size)
 		}

@@ -3,13 +3,20 @@ package limit
 
 import (
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 )
 
-// MaxBytes is gRPC's default 4 MiB, less room for a reply's small fields.
-const MaxBytes = 4<<20 - 16<<10
+const (
+	// MaxReplyBytes is what gRPC clients accept by default.
+	MaxReplyBytes = 4 << 20
+	// MaxBytes is MaxReplyBytes, less room for a reply's small fields.
+	MaxBytes = MaxReplyBytes - 16<<10
+	// MaxOutputBytes is the most that one output, feedback or model's reply may hold.
+	MaxOutputBytes = 16 << 20
+)
 
 // Cut shortens texts of a message, the longest first and only as far as needed,
 // until it is at most limit bytes or they are empty. It reports whether it cut.
@@ -36,6 +43,15 @@ func Cut(message proto.Message, limit int, texts ...*string) bool {
 		*text = Prefix(*text, share)
 	}
 	return true
+}
+
+// Clip makes an error's or a warning's text valid UTF-8, and shortens it to about maxBytes.
+func Clip(message string, maxBytes int) string {
+	message = strings.ToValidUTF8(message, "\uFFFD")
+	if len(message) > maxBytes {
+		return Prefix(message, maxBytes) + "…"
+	}
+	return message
 }
 
 // Prefix returns at most limit bytes from the start of a text, in whole characters.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/engine/fit"
 	"github.com/lineval/lineval/internal/eval/loop"
 	"github.com/lineval/lineval/internal/provider/command"
@@ -52,7 +53,7 @@ func callModel(ctx context.Context, models model.Client, call *loop.ModelCall) l
 
 func runCommand(ctx context.Context, policy command.Policy, call *loop.CommandCall) loop.Result {
 	ran, err := policy.Run(ctx, command.Call{
-		Argv: call.Argv, Stdin: call.Stdin, Timeout: call.Timeout, Merge: call.AsFeedback, MaxBytes: loop.MaxOutputBytes,
+		Argv: call.Argv, Stdin: call.Stdin, Timeout: call.Timeout, Merge: call.AsFeedback, MaxBytes: limit.MaxOutputBytes,
 	})
 	return loop.Result{
 		Text: ran.Output, Stderr: ran.Stderr, ExitCode: ran.ExitCode, TimedOut: ran.TimedOut, Overflowed: ran.Overflowed, Err: err,

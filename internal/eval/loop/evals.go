@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -65,7 +66,7 @@ func (l *Loop) finishWithoutText(role pb.Role, reason pb.StopReason, detail stri
 		return
 	}
 	step := l.step.Record
-	step.NoFeedback, step.Ends, step.EndsDetail = true, reason, clip(detail)
+	step.NoFeedback, step.Ends, step.EndsDetail = true, reason, limit.Clip(detail, maxMessageBytes)
 	l.warn(l.stepNumber(), detail)
 }
 
@@ -107,7 +108,7 @@ func (l *Loop) commandEnded(call *CommandCall, r Result) error {
 		l.warn(l.stepNumber(), fmt.Sprintf("the feedback command timed out after %s", call.Timeout))
 		if r.Overflowed {
 			l.warn(l.stepNumber(), "the feedback command's text was cut at the limit of 16 MiB for one output")
-			r.Text = strings.ToValidUTF8(r.Text[:min(len(r.Text), MaxOutputBytes)], "")
+			r.Text = strings.ToValidUTF8(r.Text[:min(len(r.Text), limit.MaxOutputBytes)], "")
 		}
 	case r.Overflowed:
 		return errTooLarge()

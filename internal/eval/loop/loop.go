@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/handle"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/api/usage"
 	"github.com/lineval/lineval/internal/eval/expr"
@@ -162,7 +162,7 @@ func (l *Loop) warn(step int32, warnings ...string) {
 		into = &l.head.Run.Warnings
 	}
 	for _, warning := range warnings {
-		if warning = clip(warning); !slices.Contains(*into, warning) {
+		if warning = limit.Clip(warning, maxMessageBytes); !slices.Contains(*into, warning) {
 			*into = append(*into, warning)
 		}
 	}
@@ -170,7 +170,7 @@ func (l *Loop) warn(step int32, warnings ...string) {
 
 // setText records the step's output or feedback.
 func (l *Loop) setText(role pb.Role, text string) error {
-	if len(text) > MaxOutputBytes {
+	if len(text) > limit.MaxOutputBytes {
 		return errTooLarge()
 	}
 	name := handle.Of(text)
@@ -209,7 +209,7 @@ func (l *Loop) values() *expr.Values {
 
 func (l *Loop) finish(reason pb.StopReason, detail string) {
 	run := l.head.GetRun()
-	run.State, run.StopReason, run.StopDetail = pb.RunState_RUN_STATE_FINISHED, reason, clip(detail)
+	run.State, run.StopReason, run.StopDetail = pb.RunState_RUN_STATE_FINISHED, reason, limit.Clip(detail, maxMessageBytes)
 }
 
 func (l *Loop) stopWithError(err error) {
@@ -228,12 +228,5 @@ func (l *Loop) stopWithError(err error) {
 // Fail ends a run with an error.
 func Fail(head *record.Head, err error) {
 	run := head.GetRun()
-	run.State, run.Error, run.ErrorReason = pb.RunState_RUN_STATE_FAILED, clip(err.Error()), fault.Of(err).Reason
-}
-
-func clip(message string) string {
-	if len(message) > maxMessageBytes {
-		message = message[:maxMessageBytes] + "…"
-	}
-	return strings.ToValidUTF8(message, "")
+	run.State, run.Error, run.ErrorReason = pb.RunState_RUN_STATE_FAILED, limit.Clip(err.Error(), maxMessageBytes), fault.Of(err).Reason
 }

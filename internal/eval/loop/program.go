@@ -14,11 +14,8 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// The limits of a run.
-const (
-	MaxSteps       = 1_000_000
-	MaxOutputBytes = 16 << 20
-)
+// MaxSteps is the most steps that a run may have.
+const MaxSteps = 1_000_000
 
 // Program is a checked spec. It is safe to share among loops.
 type Program struct {
