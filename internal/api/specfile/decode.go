@@ -42,22 +42,33 @@ func (s *Source) Place(path string) string {
 // A bare key for a message means an empty one.
 func Decode(data []byte, name string, into proto.Message) (*Source, error) {
 	root, err := parse(data, name)
-	if err != nil {
-		return nil, fault.New(fault.Invalid, "INVALID_FILE", "%s: %w", name, err)
+	return newDecoder(data, name).file(root, err, into)
+}
+
+type decoder struct {
+	*Source
+	nodesLeft, depth int
+	isConfig         bool
+}
+
+func newDecoder(data []byte, name string) *decoder {
+	return &decoder{Source: &Source{name: name, lines: map[string]int{}}, nodesLeft: spareNodes + 4*len(data)}
+}
+
+func (d *decoder) file(root *yaml.Node, parseErr error, into proto.Message) (*Source, error) {
+	if parseErr != nil {
+		return nil, fault.New(fault.Invalid, "INVALID_FILE", "%s: %w", d.name, parseErr)
 	}
-	d := &decoder{Source: &Source{name: name, lines: map[string]int{}}, nodesLeft: spareNodes + 4*len(data)}
 	if err := d.message(root, into.ProtoReflect(), ""); err != nil {
 		return nil, err
 	}
 	return d.Source, nil
 }
 
-type decoder struct {
-	*Source
-	nodesLeft, depth int
-}
-
 func (d *decoder) errorAt(node *yaml.Node, path string, err error) error {
+	if wrong, ok := errors.AsType[valueError](err); ok && d.isConfig {
+		err = errors.New("expected " + wrong.want)
+	}
 	if path != "" {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
@@ -162,7 +173,7 @@ func (d *decoder) field(node *yaml.Node, m protoreflect.Message, field protorefl
 		return d.mapField(node, m.Mutable(field).Map(), field.MapValue(), path)
 	case field.IsList():
 		return d.listField(node, m.Mutable(field).List(), field, path)
-	case isNull(node) && field.Message() == nil:
+	case isNull(node) && (field.Message() == nil || field.Message().FullName() == "google.protobuf.Duration"):
 		return nil
 	}
 	value, err := d.value(node, field, m.NewField(field), path)

@@ -44,7 +44,7 @@ func parseYAML(data []byte) (*yaml.Node, error) {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the file is empty")
+			return nil, errEmpty
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:

@@ -21,6 +21,9 @@ func (d *decoder) value(node *yaml.Node, field protoreflect.FieldDescriptor, emp
 	if err != nil {
 		return empty, err
 	}
+	if truth := false; d.isConfig && field.Kind() == protoreflect.BoolKind && node.Decode(&truth) == nil {
+		return protoreflect.ValueOfBool(truth), nil
+	}
 	if field.Message() == nil {
 		value, err := scalar(node, field)
 		if err != nil {
@@ -164,6 +167,6 @@ func wrongType(want string, node *yaml.Node) error {
 	case yaml.SequenceNode:
 		return fmt.Errorf("expected %s, found a list", want)
 	default:
-		return fmt.Errorf("expected %s, found %.40q", want, node.Value)
+		return valueError{want, node.Value}
 	}
 }

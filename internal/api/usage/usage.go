@@ -19,6 +19,7 @@ func Add(total, more *pb.Usage) *pb.Usage {
 	total.InputTokens += more.GetInputTokens()
 	total.OutputTokens += more.GetOutputTokens()
 	total.CachedInputTokens += more.GetCachedInputTokens()
+	total.CacheWriteTokens += more.GetCacheWriteTokens()
 	// The field is an int32, and a caller may report any number of calls.
 	total.ModelCalls = int32(min(int64(total.GetModelCalls())+int64(more.GetModelCalls()), math.MaxInt32))
 	if more.CostUsd != nil {

@@ -46,7 +46,7 @@ func checkAdvance(req *pb.AdvanceRequest) (pb.Role, error) {
 	if req.GetStep() < 1 {
 		return 0, fault.Field("step", "is required: give the step of the run's pending prompt")
 	}
-	counts := []int64{used.GetInputTokens(), used.GetOutputTokens(), used.GetCachedInputTokens(), int64(used.GetModelCalls())}
+	counts := []int64{used.GetInputTokens(), used.GetOutputTokens(), used.GetCachedInputTokens(), used.GetCacheWriteTokens(), int64(used.GetModelCalls())}
 	for _, count := range counts {
 		if count < 0 || count > maxTokens {
 			return 0, fault.Field("usage", "the count %d is out of range", count)

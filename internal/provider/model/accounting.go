@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"math/bits"
 	"strings"
@@ -39,16 +38,9 @@ func usageOf(reported openai.Usage, messages []*pb.ChatMessage, reply Reply, set
 	}
 	cached := min(cachedTokens(reported), input)
 	usage := &pb.Usage{InputTokens: int64(input), OutputTokens: int64(output), CachedInputTokens: int64(cached), ModelCalls: 1}
-	if settings.priced() {
-		// The conversions stop a fused multiply-add, so every machine gives the same cost.
-		usage.CostUsd = new((float64(float64(input-cached)**settings.InputPrice) +
-			float64(float64(cached)**cmp.Or(settings.CachedInputPrice, settings.InputPrice)) +
-			float64(float64(output)**settings.OutputPrice)) / 1e6)
-	}
+	usage.CostUsd = settings.Cost(usage)
 	return usage
 }
-
-func (s Settings) priced() bool { return s.InputPrice != nil && s.OutputPrice != nil }
 
 func cachedTokens(reported openai.Usage) int {
 	if reported.PromptTokensDetails == nil {

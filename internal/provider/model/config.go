@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/textfile"
 )
 
 // DefaultProvider is the name of the provider that a spec gets by naming none.
@@ -30,75 +31,63 @@ const (
 
 // Config is the configuration file.
 type Config struct {
-	Providers map[string]ProviderConfig `yaml:"providers"`
+	Providers map[string]ProviderConfig
 }
 
-// ProviderConfig is one OpenAI-compatible endpoint. A zero field has its default.
+// ProviderConfig is one endpoint. A zero field has its default.
 type ProviderConfig struct {
-	// BaseURL is what comes before /chat/completions.
-	BaseURL string `yaml:"base_url"`
+	// BaseURL is what comes before /chat/completions, /responses or /messages.
+	BaseURL string
+	// API is APIChat (the default), APIResponses or APIAnthropic.
+	API string
 	// Key is what LoadConfig found in KeyEnv or KeyFile. Empty: none is sent.
-	Key     string `yaml:"-"`
-	KeyEnv  string `yaml:"api_key_env"`
-	KeyFile string `yaml:"api_key_file"`
+	Key     string
+	KeyEnv  string
+	KeyFile string
 	// KeyHeader carries the bare key, in place of a bearer token.
-	KeyHeader string            `yaml:"api_key_header"`
-	Headers   map[string]string `yaml:"headers"`
+	KeyHeader string
+	Headers   map[string]string
 	// MaxTokensField is max_tokens or max_completion_tokens. Default: what the endpoint takes.
-	MaxTokensField string `yaml:"max_tokens_field"`
+	MaxTokensField string
 	// Timeout bounds one attempt, without its wait for the limits below.
-	Timeout time.Duration `yaml:"timeout"`
-	Retry   RetryConfig   `yaml:"retry"`
+	Timeout time.Duration
+	// IdleTimeout is the longest that the provider may send nothing.
+	IdleTimeout time.Duration
+	// Unstreamed asks for each reply whole.
+	Unstreamed bool
+	Retry      RetryConfig
 	// The limits hold for all calls together. Zero: none.
-	MaxConcurrency    int     `yaml:"max_concurrency"`
-	RequestsPerMinute float64 `yaml:"requests_per_minute"`
-	TokensPerMinute   int     `yaml:"tokens_per_minute"`
+	MaxConcurrency    int
+	RequestsPerMinute float64
+	TokensPerMinute   int
 	// SkipCutCheck turns off the check for prompts that were silently cut.
-	SkipCutCheck bool                `yaml:"skip_cut_check"`
-	Models       map[string]Settings `yaml:"models"`
+	SkipCutCheck bool
+	// KeepThinkTags leaves <think> and </think> in a reply's text.
+	KeepThinkTags bool
+	Models        map[string]Settings
 }
 
 // RetryConfig says how long a call is tried for.
 type RetryConfig struct {
 	// MaxAttempts includes the first, so 1 means no retries.
-	MaxAttempts    int           `yaml:"max_attempts"`
-	InitialBackoff time.Duration `yaml:"initial_backoff"`
-	MaxBackoff     time.Duration `yaml:"max_backoff"`
+	MaxAttempts    int
+	InitialBackoff time.Duration
+	MaxBackoff     time.Duration
 	// MaxRetryAfter is the longest wait that a provider may ask for.
-	MaxRetryAfter time.Duration `yaml:"max_retry_after"`
+	MaxRetryAfter time.Duration
 	// GiveUpAfter is the time spent on attempts and backoff past which none starts.
-	GiveUpAfter time.Duration `yaml:"give_up_after"`
-}
-
-// Settings are one model's. Those named "*" serve every model without its own.
-type Settings struct {
-	Window         int    `yaml:"context_window"`
-	MaxTokensField string `yaml:"max_tokens_field"`
-	// Prices are in US dollars for a million tokens. Cached input defaults to input.
-	InputPrice       *float64 `yaml:"input_price"`
-	CachedInputPrice *float64 `yaml:"cached_input_price"`
-	OutputPrice      *float64 `yaml:"output_price"`
+	GiveUpAfter time.Duration
 }
 
 // LoadConfig reads a YAML or JSON file, if path isn't empty, and then the keys.
 // What the file leaves out of the default provider comes from the environment.
 func LoadConfig(path string) (Config, error) {
-	var config Config
-	var file configFile
+	config := Config{Providers: map[string]ProviderConfig{}}
 	if path != "" {
-		if err := file.read(path, &config); err != nil {
+		var err error
+		if config.Providers, err = readConfig(path); err != nil {
 			return Config{}, err
 		}
-	}
-	if config.Providers == nil {
-		config.Providers = map[string]ProviderConfig{}
-	}
-	for _, name := range slices.Sorted(maps.Keys(config.Providers)) {
-		provider := config.Providers[name]
-		if err := cmp.Or(provider.check(name), provider.readKey(filepath.Dir(path))); err != nil {
-			return Config{}, file.locate(fault.Under("providers."+name, err))
-		}
-		config.Providers[name] = provider
 	}
 	config.Providers[DefaultProvider] = withEnvironment(config.Providers[DefaultProvider])
 	return config, nil
@@ -142,12 +131,13 @@ func (p *ProviderConfig) readKey(folder string) error {
 	} else if !filepath.IsAbs(path) {
 		path = filepath.Join(folder, path)
 	}
-	text, err := readText(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		// The path stays out of the message, in case it is the key itself.
 		return fault.Field("api_key_file", "can't read the file: %v", withoutPath(err))
 	}
-	if p.Key = strings.TrimSpace(text); p.Key == "" || strings.Contains(p.Key, "\n") {
+	text, err := textfile.Decode(data)
+	if p.Key = strings.TrimSpace(text); err != nil || p.Key == "" || strings.Contains(p.Key, "\n") {
 		return fault.Field("api_key_file", "the file must hold the key and nothing else")
 	}
 	return nil
@@ -182,23 +172,6 @@ func (p *ProviderConfig) check(name string) error {
 		}
 	}
 	return checkMaxTokensField(p.MaxTokensField)
-}
-
-func (s Settings) check() error {
-	switch {
-	case s.InputPrice == nil && (s.OutputPrice != nil || s.CachedInputPrice != nil):
-		return fault.Field("input_price", "is required beside another price")
-	case s.OutputPrice == nil && s.InputPrice != nil:
-		return fault.Field("output_price", "is required beside another price")
-	}
-	return checkMaxTokensField(s.MaxTokensField)
-}
-
-func checkMaxTokensField(name string) error {
-	if name != "" && name != maxTokens && name != maxCompletionTokens {
-		return fault.Field("max_tokens_field", "must be %s or %s", maxTokens, maxCompletionTokens)
-	}
-	return nil
 }
 
 const baseURLAdvice = "must be an http or https URL, such as http://localhost:11434/v1"

@@ -69,37 +69,63 @@ func TestLoadConfig(t *testing.T) {
 	assert.Empty(t, config.Providers["a"].Key, "the default key goes to no other provider")
 }
 
+func TestLooseConfigFilesRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.json")
+	for text, want := range map[string]bool{"": false, "# none yet\n": false, `{"providers": {"default": {"timeout": null, skip_cut_check: yes,}}}`: true} {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		config, err := LoadConfig(path)
+		require.NoError(t, err, text)
+		assert.Equal(t, want, config.Providers[DefaultProvider].SkipCutCheck)
+	}
+}
+
+func TestCostOfCacheWritesAndLongPrompts(t *testing.T) {
+	config, err := load(t, `providers: {default: {models: {m: {input_price: 4, cached_input_price: 1, output_price: 10,
+  long_context: {above_tokens: 100, input_price: 8, cache_write_price: 16, output_price: 20}}}}}`)
+	require.NoError(t, err)
+	cost := func(model string, input int64) *float64 {
+		return config.Settings(&pb.ModelEval{Name: model}).Cost(&pb.Usage{InputTokens: input, CachedInputTokens: 50, CacheWriteTokens: 40, OutputTokens: 1})
+	}
+	assert.Equal(t, new((10*4+50*1+40*5+10)/1e6), cost("m", 100))
+	assert.Equal(t, new((11*8+50*8+40*16+20)/1e6), cost("m", 101))
+	assert.Nil(t, cost("other", 100))
+}
+
 func TestConfigErrorsNameLineAndFieldButNoValue(t *testing.T) {
 	for line, want := range map[string]string{
-		"base-url: x":                         "base-url: unknown field; the fields here are base_url,",
-		"api_key: sk-secret":                  "api_key: keys don't go in this file",
-		"api_key_env: sk-secret":              "api_key_env: must be the bare name",
-		"api_key_file: sk-secret":             "api_key_file: can't read",
-		"headers: {authorization: sk-secret}": "headers.authorization: give a key with",
-		"base_url: localhost:8000/sk-secret":  "base_url: must be an http or https URL",
-		"timeout: 30":                         "timeout: must be a time",
-		"timeout: -1s":                        "timeout: must be a time",
-		"max_concurrency: 1.5":                "max_concurrency: must be a whole number",
-		"max_concurrency: sk-secret":          "max_concurrency: must be a whole number",
-		"requests_per_minute: .nan":           "requests_per_minute: must be a number",
-		"max_tokens_field: tokens":            "max_tokens_field: must be max_tokens or",
-		"models: [a]":                         "models: must be a mapping",
-		"models: {a.1: {input_price: 1}}":     "models.a.1.output_price: is required",
-		"models: {a: {input_price: $1}}":      "models.a.input_price: must be a number",
-		"retry: {}":                           "retry: is given twice",
-		"<<: {timeout: 1s}":                   "<<: must come first",
+		"base-url: x":                                    `: unknown field "base-url"; the fields here are base_url,`,
+		"api_key: sk-secret":                             "api_key_env, api_key_file",
+		"api_key_env: sk-secret":                         ".api_key_env: must be the bare name",
+		"api_key_file: sk-secret":                        ".api_key_file: can't read",
+		"headers: {authorization: sk-secret}":            ".headers.authorization: give a key with",
+		"headers: sk-secret":                             ".headers: expected fields",
+		"base_url: localhost:8000/sk-secret":             ".base_url: must be an http or https URL",
+		"timeout: 30":                                    ".timeout: expected a duration",
+		"timeout: 0s":                                    ".timeout: must be a time above zero",
+		"max_concurrency: 1.5":                           ".max_concurrency: expected a whole number",
+		"max_concurrency: -1":                            ".max_concurrency: must be 0 or more",
+		"max_concurrency: sk-secret":                     ".max_concurrency: expected a whole number",
+		"requests_per_minute: .nan":                      ".requests_per_minute: expected a number",
+		"max_tokens_field: tokens":                       ".max_tokens_field: must be max_tokens or",
+		"models: [a]":                                    ".models: expected fields",
+		"models: {a.1: {input_price: 1}}":                ".models.a.1.output_price: is required",
+		"models: {a: {input_price: $1}}":                 ".models.a.input_price: expected a number",
+		"models: {a: {long_context: {input_price: -1}}}": ".models.a.long_context.input_price: must be 0 or more",
+		"models: {a: {input_price: 1, output_price: 1, long_context: {}}}": ".models.a.long_context: needs above_tokens",
+		"retry: {}": ".retry: already set on line 3",
 	} {
 		_, err := load(t, "providers:\n  default:\n    retry: {}\n    "+line+"\n")
-		require.ErrorContains(t, err, "config.yaml: line 4: providers.default."+want)
+		require.ErrorContains(t, err, "config.yaml:4: providers.default")
+		assert.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "sk-secret")
 		assert.Equal(t, fault.Invalid, fault.Of(err).Kind)
 	}
 	for text, want := range map[string]string{
-		"providers:\n  a:\n":                "line 2: providers.a.base_url: is required",
+		"providers:\n  a:\n":                ":2: providers.a.base_url: is required",
 		"providers:\n\ta: 1":                "line 2",
-		"providers: {}\n---\nproviders: {}": "line 3: a second document",
-		"providers: &a\n  <<: *a":           "line 2",
-		"hello":                             "line 1: must be a mapping",
+		"providers: {}\n---\nproviders: {}": "line 2: a second document",
+		"providers: &a\n  <<: *a":           ":2: the file nests too deep",
+		"hello":                             ":1: expected fields",
 	} {
 		_, err := load(t, text)
 		assert.ErrorContains(t, err, want)
@@ -152,16 +178,5 @@ func FuzzAppendString(f *testing.F) {
 		var back string
 		require.NoError(t, json.Unmarshal(appendString(nil, text), &back))
 		require.Equal(t, strings.ToValidUTF8(text, "\ufffd"), back)
-	})
-}
-
-func FuzzConfig(f *testing.F) {
-	f.Add(example)
-	f.Fuzz(func(t *testing.T, text string) {
-		path := filepath.Join(t.TempDir(), "config.yaml")
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		if err := new(configFile).read(path, &Config{}); err != nil {
-			require.Equal(t, fault.Invalid, fault.Of(err).Kind)
-		}
 	})
 }

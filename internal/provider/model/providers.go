@@ -178,13 +178,6 @@ func (p *provider) keySource() string {
 	return "its api_key_env or api_key_file"
 }
 
-func (p *provider) settings(model string) Settings {
-	if settings, ok := p.Models[model]; ok {
-		return settings
-	}
-	return p.Models["*"]
-}
-
 // maxTokensField is the configured field, or else a guess: OpenAI's reasoning
 // models refuse max_tokens, and Ollama silently ignores the other.
 func (p *provider) maxTokensField(model string) (field string, guessed bool) {

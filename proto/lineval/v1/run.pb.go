@@ -580,9 +580,11 @@ type Usage struct {
 	// Calls that were answered. Retries don't count.
 	ModelCalls int32 `protobuf:"varint,4,opt,name=model_calls,json=modelCalls,proto3" json:"model_calls,omitempty"`
 	// Unset where no price is configured.
-	CostUsd       *float64 `protobuf:"fixed64,5,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CostUsd *float64 `protobuf:"fixed64,5,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
+	// The part of `input_tokens` that the provider wrote to its cache.
+	CacheWriteTokens int64 `protobuf:"varint,6,opt,name=cache_write_tokens,json=cacheWriteTokens,proto3" json:"cache_write_tokens,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -650,6 +652,13 @@ func (x *Usage) GetCostUsd() float64 {
 	return 0
 }
 
+func (x *Usage) GetCacheWriteTokens() int64 {
+	if x != nil {
+		return x.CacheWriteTokens
+	}
+	return 0
+}
+
 var File_lineval_v1_run_proto protoreflect.FileDescriptor
 
 const file_lineval_v1_run_proto_rawDesc = "" +
@@ -705,14 +714,15 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\averdict\x18\x01 \x01(\bH\x00R\averdict\x88\x01\x01\x12\x14\n" +
 	"\x05reply\x18\x02 \x01(\tR\x05replyB\n" +
 	"\n" +
-	"\b_verdict\"\xcd\x01\n" +
+	"\b_verdict\"\xfb\x01\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x03R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x03R\foutputTokens\x12.\n" +
 	"\x13cached_input_tokens\x18\x03 \x01(\x03R\x11cachedInputTokens\x12\x1f\n" +
 	"\vmodel_calls\x18\x04 \x01(\x05R\n" +
 	"modelCalls\x12\x1e\n" +
-	"\bcost_usd\x18\x05 \x01(\x01H\x00R\acostUsd\x88\x01\x01B\v\n" +
+	"\bcost_usd\x18\x05 \x01(\x01H\x00R\acostUsd\x88\x01\x01\x12,\n" +
+	"\x12cache_write_tokens\x18\x06 \x01(\x03R\x10cacheWriteTokensB\v\n" +
 	"\t_cost_usd*\x9a\x01\n" +
 	"\bRunState\x12\x19\n" +
 	"\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +

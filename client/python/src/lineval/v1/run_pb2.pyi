@@ -329,6 +329,7 @@ class Usage(google.protobuf.message.Message):
     CACHED_INPUT_TOKENS_FIELD_NUMBER: builtins.int
     MODEL_CALLS_FIELD_NUMBER: builtins.int
     COST_USD_FIELD_NUMBER: builtins.int
+    CACHE_WRITE_TOKENS_FIELD_NUMBER: builtins.int
     input_tokens: builtins.int
     """Tokens sent."""
     output_tokens: builtins.int
@@ -339,6 +340,8 @@ class Usage(google.protobuf.message.Message):
     """Calls that were answered. Retries don't count."""
     cost_usd: builtins.float
     """Unset where no price is configured."""
+    cache_write_tokens: builtins.int
+    """The part of `input_tokens` that the provider wrote to its cache."""
     def __init__(
         self,
         *,
@@ -347,9 +350,10 @@ class Usage(google.protobuf.message.Message):
         cached_input_tokens: builtins.int = ...,
         model_calls: builtins.int = ...,
         cost_usd: builtins.float | None = ...,
+        cache_write_tokens: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_cost_usd", b"_cost_usd", "cost_usd", b"cost_usd"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_cost_usd", b"_cost_usd", "cached_input_tokens", b"cached_input_tokens", "cost_usd", b"cost_usd", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_cost_usd", b"_cost_usd", "cache_write_tokens", b"cache_write_tokens", "cached_input_tokens", b"cached_input_tokens", "cost_usd", b"cost_usd", "input_tokens", b"input_tokens", "model_calls", b"model_calls", "output_tokens", b"output_tokens"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_cost_usd", b"_cost_usd"]) -> typing.Literal["cost_usd"] | None: ...
 
 Global___Usage: typing_extensions.TypeAlias = Usage
