@@ -104,3 +104,44 @@ func Valid(text string) string {
 	}
 	return out.String()
 }
+
+// SkipCodes returns text without the terminal codes that it starts with.
+func SkipCodes(text string) string {
+	for text != "" && text[0] == escape {
+		text = text[EscapeLength(text):]
+	}
+	return text
+}
+
+// LastFrame returns where the frame that a terminal is left showing starts, in a
+// line that redraws itself with "\r". In any other line it is 0.
+func LastFrame(line string) int {
+	if strings.IndexByte(line, '\r') < 0 {
+		return 0
+	}
+	for {
+		start := strings.LastIndexByte(line, '\r') + 1
+		if start == 0 || trimSpace(SkipCodes(line[start:])) != "" {
+			return start
+		}
+		line = line[:start-1]
+	}
+}
+
+// readFrames reads a line that redraws itself.
+func (p *parser) readFrames(l line) bool {
+	last := l.start + LastFrame(p.Source[l.start:l.end])
+	if last == l.start {
+		return false
+	}
+	for at := l.start; at < last; {
+		end := at + strings.IndexByte(p.Source[at:], '\r')
+		if end > at {
+			p.addRange(at, end, Lines, Overwritten, None)
+		}
+		at = end + 1
+	}
+	p.addRange(last, l.end, Lines, Content, None)
+	p.next = l.next
+	return true
+}

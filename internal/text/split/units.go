@@ -1,4 +1,3 @@
-// Package split cuts a text into numbered lines, records or sentences.
 package split
 
 import (
