@@ -19,6 +19,9 @@
 //		show(outline.Pieces[parent])
 //	}
 //
+// Distill does that unless its request sets `flat`. The history compressor must
+// set it where it renders a view's units itself, to keep its prompts as they are.
+//
 // One text may mix formats, as a log that prints a diff does. What is malformed
 // or cut stays lines. Time and memory are linear in the text.
 package split

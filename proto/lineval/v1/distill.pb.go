@@ -117,7 +117,11 @@ type DistillRequest struct {
 	// is selected from, and an unfinished last line waits for the next call.
 	Follow bool `protobuf:"varint,12,opt,name=follow,proto3" json:"follow,omitempty"`
 	// Show units without colour codes and overwritten progress.
-	Plain         bool `protobuf:"varint,13,opt,name=plain,proto3" json:"plain,omitempty"`
+	Plain bool `protobuf:"varint,13,opt,name=plain,proto3" json:"plain,omitempty"`
+	// Ignore the text's structure: choose each unit by itself, with no parents,
+	// and put a bare marker on every gap, however small. For a caller that renders
+	// `kept` in its own way.
+	Flat          bool `protobuf:"varint,14,opt,name=flat,proto3" json:"flat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +256,13 @@ func (x *DistillRequest) GetFollow() bool {
 func (x *DistillRequest) GetPlain() bool {
 	if x != nil {
 		return x.Plain
+	}
+	return false
+}
+
+func (x *DistillRequest) GetFlat() bool {
+	if x != nil {
+		return x.Flat
 	}
 	return false
 }
@@ -821,7 +832,7 @@ var File_lineval_v1_distill_proto protoreflect.FileDescriptor
 const file_lineval_v1_distill_proto_rawDesc = "" +
 	"\n" +
 	"\x18lineval/v1/distill.proto\x12\n" +
-	"lineval.v1\x1a\x15lineval/v1/eval.proto\x1a\x14lineval/v1/run.proto\"\x8e\x03\n" +
+	"lineval.v1\x1a\x15lineval/v1/eval.proto\x1a\x14lineval/v1/run.proto\"\xa2\x03\n" +
 	"\x0eDistillRequest\x12\x14\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x12\x18\n" +
@@ -838,7 +849,8 @@ const file_lineval_v1_distill_proto_rawDesc = "" +
 	"\n" +
 	"first_line\x18\v \x01(\x05R\tfirstLine\x12\x16\n" +
 	"\x06follow\x18\f \x01(\bR\x06follow\x12\x14\n" +
-	"\x05plain\x18\r \x01(\bR\x05plainB\b\n" +
+	"\x05plain\x18\r \x01(\bR\x05plain\x12\x12\n" +
+	"\x04flat\x18\x0e \x01(\bR\x04flatB\b\n" +
 	"\x06source\"\x91\x03\n" +
 	"\x0fDistillResponse\x12\x12\n" +
 	"\x04view\x18\x01 \x01(\tR\x04view\x12$\n" +

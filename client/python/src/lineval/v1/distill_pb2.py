@@ -26,7 +26,7 @@ from lineval.v1 import eval_pb2 as lineval_dot_v1_dot_eval__pb2
 from lineval.v1 import run_pb2 as lineval_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18lineval/v1/distill.proto\x12\nlineval.v1\x1a\x15lineval/v1/eval.proto\x1a\x14lineval/v1/run.proto\"\xa3\x02\n\x0e\x44istillRequest\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06handle\x18\x03 \x01(\tH\x00\x12\x10\n\x08question\x18\x04 \x01(\t\x12\x11\n\tmax_lines\x18\x05 \x01(\x05\x12\x12\n\nmax_tokens\x18\x06 \x01(\x05\x12\x11\n\ttokenizer\x18\x07 \x01(\t\x12\x0c\n\x04keep\x18\x08 \x01(\t\x12$\n\x05model\x18\t \x01(\x0b\x32\x15.lineval.v1.ModelEval\x12\"\n\x04unit\x18\n \x01(\x0e\x32\x14.lineval.v1.TextUnit\x12\x12\n\nfirst_line\x18\x0b \x01(\x05\x12\x0e\n\x06\x66ollow\x18\x0c \x01(\x08\x12\r\n\x05plain\x18\r \x01(\x08\x42\x08\n\x06source\"\xa4\x02\n\x0f\x44istillResponse\x12\x0c\n\x04view\x18\x01 \x01(\t\x12\x1e\n\x04kept\x18\x02 \x03(\x0b\x32\x10.lineval.v1.Span\x12\x12\n\nkept_count\x18\x03 \x01(\x05\x12\x13\n\x0btotal_count\x18\x04 \x01(\x05\x12\"\n\x04unit\x18\x05 \x01(\x0e\x32\x14.lineval.v1.TextUnit\x12\x0e\n\x06handle\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12\x0c\n\x04\x61sks\x18\x08 \x01(\x05\x12\x12\n\nunanswered\x18\t \x01(\x05\x12\x0e\n\x06\x63\x61\x63hed\x18\n \x01(\x08\x12\x10\n\x08warnings\x18\x0b \x03(\t\x12 \n\x05usage\x18\x0c \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x11\n\tnext_line\x18\r \x01(\x05\"#\n\x04Span\x12\r\n\x05\x66irst\x18\x01 \x01(\x05\x12\x0c\n\x04last\x18\x02 \x01(\x05\"\xad\x01\n\x0bPeekRequest\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x12\n\nfirst_line\x18\x02 \x01(\x05\x12\x11\n\tlast_line\x18\x03 \x01(\x05\x12\x0f\n\x07pattern\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\x12\x0b\n\x03raw\x18\x07 \x01(\x08\x12\"\n\x04unit\x18\x08 \x01(\x0e\x32\x14.lineval.v1.TextUnit\"{\n\x0cPeekResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x13\n\x0btotal_lines\x18\x03 \x01(\x05\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\x12!\n\x07matches\x18\x05 \x03(\x0b\x32\x10.lineval.v1.Span\"T\n\x14\x41ppendCaptureRequest\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x13\n\x06offset\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\t\n\x07_offset\"5\n\x15\x41ppendCaptureResponse\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03*g\n\x08TextUnit\x12\x19\n\x15TEXT_UNIT_UNSPECIFIED\x10\x00\x12\x12\n\x0eTEXT_UNIT_LINE\x10\x01\x12\x14\n\x10TEXT_UNIT_RECORD\x10\x02\x12\x16\n\x12TEXT_UNIT_SENTENCE\x10\x03\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18lineval/v1/distill.proto\x12\nlineval.v1\x1a\x15lineval/v1/eval.proto\x1a\x14lineval/v1/run.proto\"\xb1\x02\n\x0e\x44istillRequest\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06handle\x18\x03 \x01(\tH\x00\x12\x10\n\x08question\x18\x04 \x01(\t\x12\x11\n\tmax_lines\x18\x05 \x01(\x05\x12\x12\n\nmax_tokens\x18\x06 \x01(\x05\x12\x11\n\ttokenizer\x18\x07 \x01(\t\x12\x0c\n\x04keep\x18\x08 \x01(\t\x12$\n\x05model\x18\t \x01(\x0b\x32\x15.lineval.v1.ModelEval\x12\"\n\x04unit\x18\n \x01(\x0e\x32\x14.lineval.v1.TextUnit\x12\x12\n\nfirst_line\x18\x0b \x01(\x05\x12\x0e\n\x06\x66ollow\x18\x0c \x01(\x08\x12\r\n\x05plain\x18\r \x01(\x08\x12\x0c\n\x04\x66lat\x18\x0e \x01(\x08\x42\x08\n\x06source\"\xa4\x02\n\x0f\x44istillResponse\x12\x0c\n\x04view\x18\x01 \x01(\t\x12\x1e\n\x04kept\x18\x02 \x03(\x0b\x32\x10.lineval.v1.Span\x12\x12\n\nkept_count\x18\x03 \x01(\x05\x12\x13\n\x0btotal_count\x18\x04 \x01(\x05\x12\"\n\x04unit\x18\x05 \x01(\x0e\x32\x14.lineval.v1.TextUnit\x12\x0e\n\x06handle\x18\x06 \x01(\t\x12\r\n\x05model\x18\x07 \x01(\t\x12\x0c\n\x04\x61sks\x18\x08 \x01(\x05\x12\x12\n\nunanswered\x18\t \x01(\x05\x12\x0e\n\x06\x63\x61\x63hed\x18\n \x01(\x08\x12\x10\n\x08warnings\x18\x0b \x03(\t\x12 \n\x05usage\x18\x0c \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x11\n\tnext_line\x18\r \x01(\x05\"#\n\x04Span\x12\r\n\x05\x66irst\x18\x01 \x01(\x05\x12\x0c\n\x04last\x18\x02 \x01(\x05\"\xad\x01\n\x0bPeekRequest\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x12\n\nfirst_line\x18\x02 \x01(\x05\x12\x11\n\tlast_line\x18\x03 \x01(\x05\x12\x0f\n\x07pattern\x18\x04 \x01(\t\x12\x11\n\tpage_size\x18\x05 \x01(\x05\x12\x12\n\npage_token\x18\x06 \x01(\t\x12\x0b\n\x03raw\x18\x07 \x01(\x08\x12\"\n\x04unit\x18\x08 \x01(\x0e\x32\x14.lineval.v1.TextUnit\"{\n\x0cPeekResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x13\n\x0btotal_lines\x18\x03 \x01(\x05\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\x12!\n\x07matches\x18\x05 \x03(\x0b\x32\x10.lineval.v1.Span\"T\n\x14\x41ppendCaptureRequest\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x13\n\x06offset\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x42\t\n\x07_offset\"5\n\x15\x41ppendCaptureResponse\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x03*g\n\x08TextUnit\x12\x19\n\x15TEXT_UNIT_UNSPECIFIED\x10\x00\x12\x12\n\x0eTEXT_UNIT_LINE\x10\x01\x12\x14\n\x10TEXT_UNIT_RECORD\x10\x02\x12\x16\n\x12TEXT_UNIT_SENTENCE\x10\x03\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,20 +34,20 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lineval.v1.distill_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1'
-  _globals['_TEXTUNIT']._serialized_start=1153
-  _globals['_TEXTUNIT']._serialized_end=1256
+  _globals['_TEXTUNIT']._serialized_start=1167
+  _globals['_TEXTUNIT']._serialized_end=1270
   _globals['_DISTILLREQUEST']._serialized_start=86
-  _globals['_DISTILLREQUEST']._serialized_end=377
-  _globals['_DISTILLRESPONSE']._serialized_start=380
-  _globals['_DISTILLRESPONSE']._serialized_end=672
-  _globals['_SPAN']._serialized_start=674
-  _globals['_SPAN']._serialized_end=709
-  _globals['_PEEKREQUEST']._serialized_start=712
-  _globals['_PEEKREQUEST']._serialized_end=885
-  _globals['_PEEKRESPONSE']._serialized_start=887
-  _globals['_PEEKRESPONSE']._serialized_end=1010
-  _globals['_APPENDCAPTUREREQUEST']._serialized_start=1012
-  _globals['_APPENDCAPTUREREQUEST']._serialized_end=1096
-  _globals['_APPENDCAPTURERESPONSE']._serialized_start=1098
-  _globals['_APPENDCAPTURERESPONSE']._serialized_end=1151
+  _globals['_DISTILLREQUEST']._serialized_end=391
+  _globals['_DISTILLRESPONSE']._serialized_start=394
+  _globals['_DISTILLRESPONSE']._serialized_end=686
+  _globals['_SPAN']._serialized_start=688
+  _globals['_SPAN']._serialized_end=723
+  _globals['_PEEKREQUEST']._serialized_start=726
+  _globals['_PEEKREQUEST']._serialized_end=899
+  _globals['_PEEKRESPONSE']._serialized_start=901
+  _globals['_PEEKRESPONSE']._serialized_end=1024
+  _globals['_APPENDCAPTUREREQUEST']._serialized_start=1026
+  _globals['_APPENDCAPTUREREQUEST']._serialized_end=1110
+  _globals['_APPENDCAPTURERESPONSE']._serialized_start=1112
+  _globals['_APPENDCAPTURERESPONSE']._serialized_end=1165
 # @@protoc_insertion_point(module_scope)

@@ -71,6 +71,7 @@ class DistillRequest(google.protobuf.message.Message):
     FIRST_LINE_FIELD_NUMBER: builtins.int
     FOLLOW_FIELD_NUMBER: builtins.int
     PLAIN_FIELD_NUMBER: builtins.int
+    FLAT_FIELD_NUMBER: builtins.int
     text: builtins.str
     """The text itself."""
     data: builtins.bytes
@@ -107,6 +108,11 @@ class DistillRequest(google.protobuf.message.Message):
     """
     plain: builtins.bool
     """Show units without colour codes and overwritten progress."""
+    flat: builtins.bool
+    """Ignore the text's structure: choose each unit by itself, with no parents,
+    and put a bare marker on every gap, however small. For a caller that renders
+    `kept` in its own way.
+    """
     @property
     def model(self) -> lineval.v1.eval_pb2.ModelEval:
         """A model that chooses. It sees numbered rows with secrets masked, and only
@@ -130,9 +136,10 @@ class DistillRequest(google.protobuf.message.Message):
         first_line: builtins.int = ...,
         follow: builtins.bool = ...,
         plain: builtins.bool = ...,
+        flat: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["data", b"data", "handle", b"handle", "model", b"model", "source", b"source", "text", b"text"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["data", b"data", "first_line", b"first_line", "follow", b"follow", "handle", b"handle", "keep", b"keep", "max_lines", b"max_lines", "max_tokens", b"max_tokens", "model", b"model", "plain", b"plain", "question", b"question", "source", b"source", "text", b"text", "tokenizer", b"tokenizer", "unit", b"unit"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["data", b"data", "first_line", b"first_line", "flat", b"flat", "follow", b"follow", "handle", b"handle", "keep", b"keep", "max_lines", b"max_lines", "max_tokens", b"max_tokens", "model", b"model", "plain", b"plain", "question", b"question", "source", b"source", "text", b"text", "tokenizer", b"tokenizer", "unit", b"unit"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["source", b"source"]) -> typing.Literal["text", "data", "handle"] | None: ...
 
 Global___DistillRequest: typing_extensions.TypeAlias = DistillRequest
