@@ -63,16 +63,18 @@ func copyFile(t *testing.T, from, to string) {
 	require.NoError(t, os.WriteFile(to, data, 0o600))
 }
 
+func fixtureModel(req modeltest.Request) modeltest.Response {
+	switch req.Model {
+	case "small":
+		return modeltest.Response{Text: "1"}
+	case "narrow":
+		return tooLongAbove(500)(req)
+	}
+	return ramble(req)
+}
+
 func openFormat(t *testing.T, path string, format int) (engine, *modeltest.Server) {
-	fake := modeltest.New(t, func(req modeltest.Request) modeltest.Response {
-		switch req.Model {
-		case "small":
-			return modeltest.Response{Text: "1"}
-		case "narrow":
-			return tooLongAbove(500)(req)
-		}
-		return ramble(req)
-	})
+	fake := modeltest.New(t, fixtureModel)
 	db, err := sqlite.OpenFormat(context.Background(), path, format)
 	require.NoError(t, err)
 	parts := &setup.Server{Store: db, Presence: db, NewDriver: runs.NewLocal(db, 0)}
@@ -89,6 +91,18 @@ const failingSpec = `eval: {expression: "1 / (2 - step)"}`
 func writeFixture(t *testing.T, fixture string, format int) {
 	path := filepath.Join(t.TempDir(), "lineval.db")
 	e, _ := openFormat(t, path, format)
+	e.addRuns()
+	if format >= 2 {
+		e.addSuite()
+	}
+	require.NoError(t, os.WriteFile(fixture+".txt", []byte(e.everything(format)), 0o600))
+	require.NoError(t, e.Close())
+	copyFile(t, path, fixture+".sqlite")
+}
+
+// addRuns makes a run of each kind.
+func (e engine) addRuns() {
+	t := e.t
 	const chatty = `input: "Fix the 日本語 loader.", limits: {max_steps: 8}, eval: {model: {name: m, system: Be brief.}}, feedback: {model: {name: critic}}`
 	for _, run := range [][2]string{
 		{"linear", chatty + `, context: {token_budget: 90}`},
@@ -112,12 +126,6 @@ func writeFixture(t *testing.T, fixture string, format int) {
 	e.advance(&pb.AdvanceRequest{RunId: "waiting", Step: 1, Text: "b", Reasoning: "hm"})
 	_, err := e.ForkRun(t.Context(), &pb.ForkRunRequest{RunId: "window", AfterStep: 5, NewRunId: "fork", Overrides: enginetest.Spec(t, `context: {distance: }`)})
 	require.NoError(t, err)
-	if format >= 2 {
-		e.addSuite()
-	}
-	require.NoError(t, os.WriteFile(fixture+".txt", []byte(e.everything(format)), 0o600))
-	require.NoError(t, e.Close())
-	copyFile(t, path, fixture+".sqlite")
 }
 
 // everything writes down each run, step and prompt.
