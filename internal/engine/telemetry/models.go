@@ -35,7 +35,7 @@ func (t *Telemetry) Retries(logger *slog.Logger) model.Option {
 			return
 		}
 		if t.metrics != nil {
-			t.metrics.retries.add(1, labels{retry.Provider, retry.Model, retry.Cause})
+			t.metrics.retries.with(retry.Provider, retry.Model, retry.Cause).Inc()
 		}
 		trace.SpanFromContext(ctx).AddEvent("retry", trace.WithAttributes(attribute.Int("lineval.attempt", retry.Attempt),
 			attribute.String("error.type", retry.Cause), attribute.Float64("lineval.wait_seconds", retry.Wait.Seconds())))
@@ -57,11 +57,11 @@ func (o observedClient) Complete(ctx context.Context, m *pb.ModelEval, messages 
 	}
 	if metrics := o.telemetry.metrics; metrics != nil {
 		start := time.Now()
-		metrics.callsActive.add(1, labels{provider})
+		metrics.callsActive.with(provider).Inc()
 		defer func() {
-			metrics.callsActive.add(-1, labels{provider})
-			metrics.calls.add(1, labels{provider, m.GetName(), id.Purpose, callOutcome(ctx, reply, err)})
-			metrics.callSeconds.add(time.Since(start).Seconds(), labels{provider, m.GetName()})
+			metrics.callsActive.with(provider).Dec()
+			metrics.calls.with(provider, m.GetName(), id.Purpose, callOutcome(ctx, reply, err)).Inc()
+			metrics.callSeconds.with(provider, m.GetName()).Observe(time.Since(start).Seconds())
 			metrics.addUsage(provider, m.GetName(), reply.Usage)
 		}()
 	}
@@ -84,11 +84,12 @@ func (m *metrics) addUsage(provider, name string, usage *pb.Usage) {
 	if usage == nil {
 		return
 	}
-	m.modelTokens.add(float64(usage.GetInputTokens()), labels{provider, name, "input"})
-	m.modelTokens.add(float64(usage.GetCachedInputTokens()), labels{provider, name, "cached_input"})
-	m.modelTokens.add(float64(usage.GetOutputTokens()), labels{provider, name, "output"})
+	// A counter panics if it is lowered, and these figures come from the provider.
+	m.modelTokens.with(provider, name, "input").Add(float64(max(usage.GetInputTokens(), 0)))
+	m.modelTokens.with(provider, name, "cached_input").Add(float64(max(usage.GetCachedInputTokens(), 0)))
+	m.modelTokens.with(provider, name, "output").Add(float64(max(usage.GetOutputTokens(), 0)))
 	if usage.CostUsd != nil {
-		m.spent.add(usage.GetCostUsd(), labels{provider, name})
+		m.cost.with(provider, name).Add(max(usage.GetCostUsd(), 0))
 	}
 }
 

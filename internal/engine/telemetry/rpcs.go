@@ -54,8 +54,8 @@ func (t *Telemetry) startRPC(ctx context.Context, fullMethod string) (context.Co
 	start := time.Now()
 	return ctx, func(code codes.Code) {
 		if t.metrics != nil {
-			t.metrics.rpcs.add(1, labels{service, method, code.String()})
-			t.metrics.rpcSeconds.add(time.Since(start).Seconds(), labels{service, method})
+			t.metrics.rpcs.with(service, method, code.String()).Inc()
+			t.metrics.rpcSeconds.with(service, method).Observe(time.Since(start).Seconds())
 		}
 		if span == nil {
 			return

@@ -28,7 +28,7 @@ func (t *Telemetry) StartRun(ctx context.Context, run *pb.Run) *Run {
 	}
 	r := &Run{telemetry: t, id: run.GetId()}
 	if t.metrics != nil {
-		t.metrics.runsActive.add(1, labels{})
+		t.metrics.runsActive.Inc()
 	}
 	if t.tracer != nil {
 		_, r.span = t.tracer.Start(ctx, "run", trace.WithAttributes(attribute.String("lineval.run.id", r.id)))
@@ -60,10 +60,10 @@ func (t *Telemetry) StepStored(run *Run, step *pb.Step) {
 		return
 	}
 	if m := t.metrics; m != nil {
-		m.steps.add(1, labels{})
-		m.promptTokens.add(float64(step.GetPromptTokens()), labels{})
+		m.steps.Inc()
+		m.promptTokens.Observe(float64(step.GetPromptTokens()))
 		if step.GetCompacted() {
-			m.compactions.add(1, labels{})
+			m.compactions.Inc()
 		}
 	}
 	if run != nil && run.step != nil && run.number == step.GetNumber() {
@@ -86,7 +86,7 @@ func (r *Run) Stop(run *pb.Run) {
 		return
 	}
 	if m := r.telemetry.metrics; m != nil {
-		m.runsActive.add(-1, labels{})
+		m.runsActive.Dec()
 	}
 	if r.span == nil {
 		return
@@ -110,7 +110,7 @@ func (r *Run) Stop(run *pb.Run) {
 func (t *Telemetry) RunEnded(run *pb.Run) {
 	if t != nil && t.metrics != nil {
 		state, reason := outcomeOf(run)
-		t.metrics.runsEnded.add(1, labels{state, reason})
+		t.metrics.runsEnded.with(state, reason).Inc()
 	}
 }
 

@@ -125,12 +125,12 @@ func TestAServerReportsItsWorkButNoTextOrKey(t *testing.T) {
 	require.NoError(t, err)
 	for _, line := range []string{
 		`lineval_steps_total 2`,
-		`lineval_runs_ended_total{state="FINISHED",reason="MAX_STEPS"} 1`,
-		`lineval_runs_ended_total{state="FAILED",reason="PROVIDER_REJECTED"} 1`,
-		`lineval_model_calls_total{provider="default",model="good",purpose="eval",outcome="OK"} 2`,
-		`lineval_model_retries_total{provider="default",model="good",cause="503"} 1`,
-		`lineval_model_tokens_total{provider="default",model="good",type="input"} 20`,
-		`grpc_server_handled_total{grpc_service="lineval.v1.EvalService",grpc_method="Evaluate",grpc_code="InvalidArgument"} 1`,
+		`lineval_runs_ended_total{reason="MAX_STEPS",state="FINISHED"} 1`,
+		`lineval_runs_ended_total{reason="PROVIDER_REJECTED",state="FAILED"} 1`,
+		`lineval_model_calls_total{model="good",outcome="OK",provider="default",purpose="eval"} 2`,
+		`lineval_model_retries_total{cause="503",model="good",provider="default"} 1`,
+		`lineval_model_tokens_total{model="good",provider="default",type="input"} 20`,
+		`grpc_server_handled_total{grpc_code="InvalidArgument",grpc_method="Evaluate",grpc_service="lineval.v1.EvalService"} 1`,
 	} {
 		assert.Contains(t, page, "\n"+line+"\n")
 	}
