@@ -22,7 +22,9 @@ func TestSchemasAcceptAndRefuse(t *testing.T) {
 		`{"required":["a"],"type":["object"]}`:  {`{"a":null}`, `{"A":1}`},
 		`{"items":{"multipleOf":0.01}}`:         {`[19.99, 0.07, "x"]`, `[19.99, 0.075]`},
 		`{"items":{"$ref":"#"},"type":"array"}`: {`[[[]]]`, `[[1]]`},
-		`{"$schema":"http://json-schema.org/draft-04/schema#","items":[{"type":"string"}]}`: {`["a",1]`, `[1]`},
+		`{"$schema":"http://json-schema.org/draft-04/schema#","items":[{"type":"string"}]}`:      {`["a",1]`, `[1]`},
+		`{"$schema":"http://json-schema.org/draft-04/schema#","exclusiveMinimum":0}`:             {`1`, `0`},
+		`{"$schema":"http://json-schema.org/draft-07/schema#","type":"string","format":"email"}`: {`"a"`, `1`},
 	} {
 		accepts, err := schemaFrom(t, schema)
 		require.NoError(t, err, schema)
@@ -36,13 +38,13 @@ func TestSchemasAcceptAndRefuse(t *testing.T) {
 
 func TestWrongSchemasAreRefused(t *testing.T) {
 	for schema, want := range map[string]string{
-		`{"properties":{"a":{"type":"int"}}}`: `type "int"`,
+		`{"properties":{"a":{"type":"int"}}}`: `at '/properties/a/type': value must be one of`,
 		`{"type":5}`:                          "type",
 		`{"required":"a"}`:                    "required",
 		`{"pattern":"("}`:                     "pattern",
 		`{"minLength":-1}`:                    "-1",
 		`{"multipleOf":0}`:                    "multipleOf",
-		`{"items":[{}]}`:                      "prefixItems",
+		`{"items":[{}]}`:                      "at '/items': got array",
 		`{"$ref":"#/$defs/missing"}`:          "missing",
 		`{"$ref":"file:///other.json"}`:       "inside the schema",
 		`{"$schema":"mine"}`:                  "no draft",
