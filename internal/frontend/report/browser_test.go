@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lineval/lineval/internal/api/specfile"
@@ -152,7 +154,7 @@ func TestAThousandSamplesKeepTheDocumentSmall(t *testing.T) {
 run: {eval: {expression: input}, limits: {max_steps: 1}}
 variants: [name: plain, {name: spoilt, overrides: {eval: {expression: 'input.endsWith("7") ? "none" : input'}}}]
 scorers: [numeric: ]`, samples, 1000)
-	b.call("Performance.enable", object{"timeDomain": "threadTicks"}, nil)
+	call(b, performance.Enable, performance.EnableParams{TimeDomain: performance.EnableTimeDomainThreadTicks})
 	b.open(page, "#samples")
 	t.Logf("%d bytes, drawn in %.0f ms of the page's CPU time", len(page), 1000*b.metric("TaskDuration"))
 	require.Less(t, len(b.texts("main *")), 1000)
@@ -160,7 +162,7 @@ scorers: [numeric: ]`, samples, 1000)
 	b.set("[aria-label=Show]", "runs disagree")
 	b.click(".tools button:last-child", 0.5)
 	require.Equal(t, []string{"26–50 of 100"}, b.texts("#place"))
-	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": "dark"}}}, nil)
+	call(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}})
 	b.screenshot("large-dark")
 
 	b.set("[aria-label=Search]", "case 997")
