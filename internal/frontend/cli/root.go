@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -71,10 +70,6 @@ func newRoot(app *app, name, short string) *cobra.Command {
 }
 
 func execute(app *app, root *cobra.Command, args []string) int {
-	// The collector runs each time the heap doubles, which for a small heap is all the time.
-	// It counts this ballast, which takes no memory since it is never touched.
-	ballast := make([]byte, 16<<20)
-	defer runtime.KeepAlive(ballast)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(context.Background())
 	if closeErr := app.close(); err == nil {
