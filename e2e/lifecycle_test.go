@@ -129,11 +129,11 @@ func TestARestartResumesBackgroundRuns(t *testing.T) {
 
 type panicking struct{ model.Client }
 
-func (p panicking) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.ChatMessage) (model.Reply, error) {
+func (p panicking) Complete(ctx context.Context, request model.Request) (model.Reply, error) {
 	if model.IdentityOf(ctx).Step == 2 {
 		panic("in a run")
 	}
-	return p.Client.Complete(ctx, m, messages)
+	return p.Client.Complete(ctx, request)
 }
 
 func (p panicking) Check(m *pb.ModelEval) error {

@@ -26,7 +26,7 @@ func (s Supplier) Get(ctx context.Context, need *strategies.Need) (strategies.Re
 		res, err := s.Budgeter.Distill(ctx, need.Distill)
 		return strategies.Result{Distilled: res, Err: err}, res.GetUsage()
 	}
-	reply, err := s.Models.Complete(ctx, need.Model, need.Messages)
+	reply, err := s.Models.Complete(ctx, model.TextRequest(need.Model, need.Messages))
 	if err == nil && reply.NoAnswer != "" && reply.NoAnswer != model.EmptyReply {
 		err = errors.New(reply.NoAnswer)
 	}

@@ -44,7 +44,7 @@ func (s *Session) perform(ctx context.Context, effect *loop.Effect) (loop.Result
 }
 
 func callModel(ctx context.Context, models model.Client, call *loop.ModelCall) loop.Result {
-	reply, err := models.Complete(ctx, call.Model, call.Messages)
+	reply, err := models.Complete(ctx, model.TextRequest(call.Model, call.Messages))
 	return loop.Result{
 		Text: reply.Text, Reasoning: reply.Reasoning, NoAnswer: reply.NoAnswer, Usage: reply.Usage, Warnings: reply.Warnings,
 		Err: err, TooLong: fault.Is(err, model.ReasonContextTooLong),

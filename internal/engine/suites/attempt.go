@@ -158,7 +158,7 @@ func (p *pass) scoreRun(ctx context.Context, result *pb.SampleResult, sample *pb
 		default:
 			var used *pb.Usage
 			given, used = scorer.Score(func(judge *pb.ModelEval, messages []*pb.ChatMessage) (score.Reply, error) {
-				reply, err := p.models.Complete(ctx, judge, messages)
+				reply, err := p.models.Complete(ctx, model.TextRequest(judge, messages))
 				return score.Reply{Text: reply.Text, NoAnswer: reply.NoAnswer, Usage: reply.Usage}, err
 			}, values)
 			given.Detail, _ = cut(given.GetDetail())

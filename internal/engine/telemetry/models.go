@@ -47,7 +47,8 @@ type observedClient struct {
 	telemetry *Telemetry
 }
 
-func (o observedClient) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.ChatMessage) (reply model.Reply, err error) {
+func (o observedClient) Complete(ctx context.Context, request model.Request) (reply model.Reply, err error) {
+	m := request.Model
 	id, provider := model.IdentityOf(ctx), cmp.Or(m.GetProvider(), model.DefaultProvider)
 	if tracer := o.telemetry.tracer; tracer != nil {
 		var span trace.Span
@@ -65,7 +66,7 @@ func (o observedClient) Complete(ctx context.Context, m *pb.ModelEval, messages 
 			metrics.addUsage(provider, m.GetName(), reply.Usage)
 		}()
 	}
-	return o.Client.Complete(ctx, m, messages)
+	return o.Client.Complete(ctx, request)
 }
 
 func callOutcome(ctx context.Context, reply model.Reply, err error) string {

@@ -162,7 +162,7 @@ func (a *asker) send(ctx context.Context, prompt asks.Prompt, ask asks.Ask) answ
 
 	identity := model.IdentityOf(ctx)
 	identity.Purpose = cmp.Or(identity.Purpose, "distill")
-	reply, err := a.models.Complete(model.WithIdentity(ctx, identity), a.model, messages)
+	reply, err := a.models.Complete(model.WithIdentity(ctx, identity), model.TextRequest(a.model, messages))
 	// A refusal is no reply, but saying nothing is a way to choose nothing.
 	if err == nil && reply.NoAnswer != "" && reply.NoAnswer != model.EmptyReply {
 		err = errors.New(reply.NoAnswer)

@@ -152,9 +152,9 @@ type identities struct {
 	seen []model.Identity
 }
 
-func (c *identities) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.ChatMessage) (model.Reply, error) {
+func (c *identities) Complete(ctx context.Context, request model.Request) (model.Reply, error) {
 	c.seen = append(c.seen, model.IdentityOf(ctx))
-	return c.Client.Complete(ctx, m, messages)
+	return c.Client.Complete(ctx, request)
 }
 
 func TestAsksKeepTheCallersIdentity(t *testing.T) {

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lineval/lineval/internal/api/fault"
-	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // Compressing and distilling have an offline fallback, so they wait less between
@@ -27,22 +25,22 @@ type outage struct{ model, purpose string }
 // call is one Complete, over all its attempts.
 type call struct {
 	*provider
-	model    *pb.ModelEval
-	messages []*pb.ChatMessage
-	policy   RetryConfig
+	request Request
+	dialect dialect
+	policy  RetryConfig
 
 	attempts int
 	spent    time.Duration // on attempts and backoff, not in the queue
 }
 
-func (p *provider) complete(ctx context.Context, model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error) {
-	c := call{provider: p, model: model, messages: messages, policy: p.Retry}
+func (p *provider) complete(ctx context.Context, request Request) (Reply, error) {
+	c := call{provider: p, request: request, dialect: p.dialectOf(request.Model.GetName()), policy: p.Retry}
 	purpose := IdentityOf(ctx).Purpose
 	if purpose != "compress" && purpose != "distill" {
 		return c.run(ctx)
 	}
 	c.policy.MaxBackoff /= optionalBackoffDivisor
-	key := outage{model.GetName(), purpose}
+	key := outage{request.Model.GetName(), purpose}
 	since, known := p.down.Load(key)
 	recent := known && time.Since(since.(time.Time)) < outageMemory
 	if recent {
@@ -58,29 +56,31 @@ func (p *provider) complete(ctx context.Context, model *pb.ModelEval, messages [
 }
 
 func (c *call) run(ctx context.Context) (Reply, error) {
-	name := c.model.GetName()
-	field, guessed := c.maxTokensField(name)
-	request, err := encodeRequest(c.model, c.messages, field)
-	if err != nil {
-		return Reply{}, err
-	}
+	name, adapted := c.request.Model.GetName(), false
 	for {
-		e, err := c.attempt(ctx, request)
+		a, err := c.attempt(ctx)
 		if err != nil {
 			return Reply{}, err
 		}
-		extra := e.extras()
-		f := e.failure(extra)
+		answer, f := a.read()
 		switch {
 		case f == nil:
-			return c.finish(e, extra)
+			// A change of dialect is remembered only once it has helped.
+			if adapted {
+				c.dialects.Store(name, c.dialect)
+			}
+			return a.finish(answer)
 		case ctx.Err() != nil:
 			return Reply{}, ctx.Err()
-		case guessed && field == maxTokens && c.model.GetMaxOutputTokens() > 0 && asksForCompletionTokens(f, e.body):
-			c.wantsCompletionTokens.Store(name, true)
-			return c.run(ctx)
+		case f.reason == ReasonRejected && c.adapt(a.body):
+			adapted = true
+			continue
 		}
-		wait, again := c.nextWait(f, e.header)
+		var header http.Header
+		if a.response != nil {
+			header = a.response.Header
+		}
+		wait, again := c.nextWait(f, header)
 		if !again {
 			return Reply{}, c.fault(name, f)
 		}
@@ -94,46 +94,25 @@ func (c *call) run(ctx context.Context) (Reply, error) {
 	}
 }
 
-func asksForCompletionTokens(f *failure, body []byte) bool {
-	return f.reason == ReasonRejected && bytes.Contains(body, []byte(maxCompletionTokens))
-}
-
 // attempt holds a slot only while its request is out, never during a backoff.
-func (c *call) attempt(ctx context.Context, request []byte) (*exchange, error) {
+// It fails if ctx ends first, or if the request can't be written.
+func (c *call) attempt(ctx context.Context) (*attempt, error) {
 	tokens := 0
 	if c.TokensPerMinute > 0 {
-		tokens = countPrompt(c.messages) + int(c.model.GetMaxOutputTokens())
+		tokens = c.request.countPrompt() + int(c.request.Model.GetMaxOutputTokens())
 	}
 	if err := c.limits.acquire(ctx, tokens); err != nil {
 		return nil, err
 	}
 	defer c.limits.release()
 	start := time.Now()
-	e := c.send(ctx, request)
 	c.attempts++
+	a := c.send(ctx)
 	c.spent += time.Since(start)
-	return e, nil
-}
-
-func (c *call) finish(e *exchange, extra extras) (Reply, error) {
-	name := c.model.GetName()
-	settings := c.settings(name)
-	reply := e.reply(extra)
-	reply.Usage = usageOf(e.response.Usage, c.messages, reply, settings)
-	if max(len(reply.Text), len(reply.Reasoning)) > MaxOutputBytes {
-		return Reply{Usage: reply.Usage}, c.fault(name, tooLarge())
+	if a.err != nil && fault.Of(a.err).Kind == fault.Invalid {
+		return nil, a.err
 	}
-	if c.SkipCutCheck {
-		return reply, nil
-	}
-	warning, cut := checkForCut(e.response.Usage, c.messages, settings.Window)
-	if cut != nil {
-		return Reply{Usage: reply.Usage}, c.fault(name, cut)
-	}
-	if warning != "" {
-		reply.Warnings = append(reply.Warnings, warning)
-	}
-	return reply, nil
+	return a, nil
 }
 
 // nextWait says whether to try again, and when. If it gives up, it adds why to f.

@@ -64,7 +64,9 @@ type ProviderConfig struct {
 	SkipCutCheck bool
 	// KeepThinkTags leaves <think> and </think> in a reply's text.
 	KeepThinkTags bool
-	Models        map[string]Settings
+	// NoCacheBreakpoints leaves cache_control out of requests to Anthropic.
+	NoCacheBreakpoints bool
+	Models             map[string]Settings
 }
 
 // RetryConfig says how long a call is tried for.
@@ -95,7 +97,7 @@ func LoadConfig(path string) (Config, error) {
 
 // withEnvironment reports nothing, so that a stray variable can't stop work that needs no model.
 func withEnvironment(p ProviderConfig) ProviderConfig {
-	if p.KeyEnv == "" && p.KeyFile == "" {
+	if p.KeyEnv == "" && p.KeyFile == "" && p.API != APIAnthropic {
 		p.Key = strings.TrimSpace(os.Getenv(keyVariable))
 	}
 	p.BaseURL = cmp.Or(p.BaseURL, strings.TrimSpace(os.Getenv(baseURLVariable)))
@@ -144,7 +146,10 @@ func (p *ProviderConfig) readKey(folder string) error {
 }
 
 func (p *ProviderConfig) check(name string) error {
-	if p.BaseURL == "" && name != DefaultProvider {
+	if _, known := apis[p.API]; !known && p.API != "" {
+		return fault.Field("api", "must be %s, %s or %s", APIChat, APIResponses, APIAnthropic)
+	}
+	if p.BaseURL == "" && (name != DefaultProvider || p.API == APIAnthropic) {
 		return fault.Field("base_url", "is required")
 	}
 	if _, ok := parseBaseURL(p.BaseURL); p.BaseURL != "" && !ok {
@@ -176,24 +181,25 @@ func (p *ProviderConfig) check(name string) error {
 
 const baseURLAdvice = "must be an http or https URL, such as http://localhost:11434/v1"
 
-// parseBaseURL also takes the endpoint's whole URL, which people often paste.
 func parseBaseURL(text string) (*url.URL, bool) {
 	base, err := url.Parse(text)
 	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, false
 	}
-	base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions")
+	base.Path = strings.TrimRight(base.Path, "/")
 	return base, true
 }
 
 func (p ProviderConfig) withDefaults() ProviderConfig {
-	p.Timeout = cmp.Or(p.Timeout, 5*time.Minute)
+	p.API = cmp.Or(p.API, APIChat)
+	p.IdleTimeout = cmp.Or(p.IdleTimeout, p.Timeout, 5*time.Minute)
+	p.Timeout = cmp.Or(p.Timeout, max(time.Hour, p.IdleTimeout))
 	// If 30% of replies are faults, 15 attempts fail one call in 70 million.
 	// With a provider that is down, their waits come to about half a minute.
 	p.Retry.MaxAttempts = cmp.Or(p.Retry.MaxAttempts, 15)
 	p.Retry.InitialBackoff = cmp.Or(p.Retry.InitialBackoff, 100*time.Millisecond)
 	p.Retry.MaxBackoff = cmp.Or(p.Retry.MaxBackoff, max(4*time.Second, p.Retry.InitialBackoff))
 	p.Retry.MaxRetryAfter = cmp.Or(p.Retry.MaxRetryAfter, 2*time.Minute)
-	p.Retry.GiveUpAfter = cmp.Or(p.Retry.GiveUpAfter, max(15*time.Minute, 2*p.Timeout))
+	p.Retry.GiveUpAfter = cmp.Or(p.Retry.GiveUpAfter, max(15*time.Minute, 2*p.IdleTimeout))
 	return p
 }

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -61,7 +61,7 @@ func TestLoadConfig(t *testing.T) {
 				Retry: RetryConfig{MaxAttempts: 1}},
 		}, config.Providers)
 		assert.Equal(t, []string{"OPENAI_API_KEY", "OTHER_KEY"}, config.KeyVariables())
-		assert.Equal(t, Info{Window: 8192, Priced: true}, New(config).Describe(&pb.ModelEval{Provider: "local", Name: "llama3.1:8b"}))
+		assert.Equal(t, Info{Window: 8192, Priced: true, Format: chat.OpenAI}, New(config).Describe(&pb.ModelEval{Provider: "local", Name: "llama3.1:8b"}))
 	}
 	config, err := load(t, `{"providers": {"a": {"base_url": "http://localhost:1", "requests_per_minute": 0.5}}}`)
 	require.NoError(t, err)
@@ -107,6 +107,7 @@ func TestConfigErrorsNameLineAndFieldButNoValue(t *testing.T) {
 		"max_concurrency: sk-secret":                     ".max_concurrency: expected a whole number",
 		"requests_per_minute: .nan":                      ".requests_per_minute: expected a number",
 		"max_tokens_field: tokens":                       ".max_tokens_field: must be max_tokens or",
+		"api: gemini":                                    ".api: must be chat, responses or anthropic",
 		"models: [a]":                                    ".models: expected fields",
 		"models: {a.1: {input_price: 1}}":                ".models.a.1.output_price: is required",
 		"models: {a: {input_price: $1}}":                 ".models.a.input_price: expected a number",
@@ -155,8 +156,15 @@ func TestAKeyAloneMeansOpenAI(t *testing.T) {
 	config, err := LoadConfig("")
 	require.NoError(t, err)
 	provider := New(config).byName[DefaultProvider]
-	field, _ := provider.maxTokensField("gpt-5")
-	assert.Equal(t, []string{openAIBaseURL, maxCompletionTokens}, []string{provider.base.String(), field})
+	assert.Equal(t, openAIBaseURL, provider.base.String())
+	assert.True(t, provider.dialectOf("gpt-5").completionTokens)
+}
+
+func TestOpenAIsKeyDoesNotGoToAnthropic(t *testing.T) {
+	setEnvironment(t, "", "sk-key")
+	config, err := load(t, "providers: {default: {api: anthropic, base_url: 'https://api.anthropic.com'}}")
+	require.NoError(t, err)
+	assert.ErrorContains(t, New(config).Check(&pb.ModelEval{Name: "m"}), "has no key: set its api_key_env")
 }
 
 func TestDefaultWaits(t *testing.T) {
@@ -170,13 +178,4 @@ func TestDefaultWaits(t *testing.T) {
 	}
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	assert.Equal(t, time.Minute, retryAfter(http.Header{"Retry-After": {now.Add(time.Minute).Format(http.TimeFormat)}}, now))
-}
-
-func FuzzAppendString(f *testing.F) {
-	f.Add("plain words, \"quoted\" \\ \x00\x1f\x7f\n\t!#[] é日本語\xff and more plain words")
-	f.Fuzz(func(t *testing.T, text string) {
-		var back string
-		require.NoError(t, json.Unmarshal(appendString(nil, text), &back))
-		require.Equal(t, strings.ToValidUTF8(text, "\ufffd"), back)
-	})
 }

@@ -84,7 +84,8 @@ func providerFrom(p *configpb.Provider) ProviderConfig {
 		BaseURL: p.GetBaseUrl(), API: p.GetApi(), Headers: p.GetHeaders(), MaxTokensField: p.GetMaxTokensField(),
 		KeyEnv: p.GetApiKeyEnv(), KeyFile: p.GetApiKeyFile(), KeyHeader: p.GetApiKeyHeader(),
 		Unstreamed: p.Stream != nil && !p.GetStream(), SkipCutCheck: p.GetSkipCutCheck(), KeepThinkTags: p.GetKeepThinkTags(),
-		Timeout: p.GetTimeout().AsDuration(), IdleTimeout: p.GetIdleTimeout().AsDuration(),
+		NoCacheBreakpoints: p.CacheBreakpoints != nil && !p.GetCacheBreakpoints(),
+		Timeout:            p.GetTimeout().AsDuration(), IdleTimeout: p.GetIdleTimeout().AsDuration(),
 		MaxConcurrency: int(p.GetMaxConcurrency()), RequestsPerMinute: p.GetRequestsPerMinute(), TokensPerMinute: int(p.GetTokensPerMinute()),
 		Retry: RetryConfig{
 			MaxAttempts:    int(retry.GetMaxAttempts()),

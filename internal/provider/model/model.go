@@ -1,21 +1,21 @@
-// Package model calls chat models behind OpenAI-compatible endpoints, with the
-// retries, limits and accounting that every caller shares.
+// Package model calls chat models through OpenAI's Chat and Responses APIs and Anthropic's
+// Messages, with the retries, limits and accounting that every caller shares.
 package model
 
 import (
 	"context"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // Client is every configured provider.
 type Client interface {
-	// Complete sends exactly these messages, with model's settings; its system
-	// and prompt templates are the caller's to fill. It retries what can succeed.
+	// Complete makes one call, and retries what can succeed.
 	// An error is ctx's own, or a fault that says what to do and holds no key.
 	// Beside an error, Reply has a Usage only if the call was paid for all the same.
-	Complete(ctx context.Context, model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error)
+	Complete(ctx context.Context, request Request) (Reply, error)
 	// Check refuses, with no call, settings that can't work: no name, an unknown
 	// provider, a value out of range. Its field paths are relative to model.
 	Check(model *pb.ModelEval) error
@@ -26,6 +26,11 @@ type Client interface {
 // ReasonContextTooLong is the reason of the fault for a prompt that a provider
 // refused, or silently cut, as too long.
 const ReasonContextTooLong = "CONTEXT_TOO_LONG"
+
+// ReasonSignatureVoided is the reason of the fault for signed or encrypted reasoning that a
+// provider refused, most often because what came before it was edited. The same request
+// without its reasoning (chat.Message.WithoutReasoning) may pass.
+const ReasonSignatureVoided = "SIGNATURE_VOIDED"
 
 // The reasons of other faults.
 const (
@@ -48,9 +53,6 @@ func KindOf(reason string) fault.Kind {
 	return fault.Precondition
 }
 
-// MaxOutputBytes is the most that a reply's text, or its reasoning, may hold.
-const MaxOutputBytes = 16 << 20
-
 // EmptyReply is the NoAnswer of a model that ended its turn and said nothing.
 const EmptyReply = "the model's reply was empty"
 
@@ -58,7 +60,10 @@ const EmptyReply = "the model's reply was empty"
 type Reply struct {
 	Text      string
 	Reasoning string
-	// NoAnswer says why, if the model refused or gave no content.
+	// Messages are the reply in the provider's format, to be sent back as they are: one message,
+	// or in Responses one for each item. They may be none beside a NoAnswer.
+	Messages []chat.Message
+	// NoAnswer says why, if the model refused, or gave neither text nor a call of the request's tools.
 	NoAnswer string
 	// Usage is never nil, and counts one call.
 	Usage *pb.Usage
@@ -68,12 +73,17 @@ type Reply struct {
 	Model, FinishReason string
 }
 
+// Calls returns the reply's tool calls, in order. Each has an ID, and its arguments in Text.
+func (r Reply) Calls() []chat.Part { return chat.PartsOf(chat.ToolCall, r.Messages...) }
+
 // Info is what is configured for a model.
 type Info struct {
 	// Window is its context window in tokens, or 0 if that is unknown.
 	Window int
 	// Priced says whether its calls have a cost.
 	Priced bool
+	// Format is the one that its provider speaks.
+	Format chat.Format
 }
 
 // Identity says which call this is, for traces and replay.

@@ -11,18 +11,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sashabaranov/go-openai"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/lineval/lineval/internal/api/fault"
-	"github.com/lineval/lineval/internal/provider/model/plainhttp"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // Providers is the Client that calls the configured endpoints.
 type Providers struct {
 	byName    map[string]*provider
-	transport *plainhttp.Transport
+	transport *http.Transport
 	onRetry   []func(context.Context, Retry)
 }
 
@@ -66,11 +64,11 @@ func New(c Config, opts ...Option) *Providers {
 func (p *Providers) Close() { p.transport.CloseIdleConnections() }
 
 // Complete implements Client.
-func (p *Providers) Complete(ctx context.Context, model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error) {
-	if err := p.Check(model); err != nil {
+func (p *Providers) Complete(ctx context.Context, request Request) (Reply, error) {
+	if err := cmp.Or(p.Check(request.Model), request.checkTools()); err != nil {
 		return Reply{}, err
 	}
-	return p.providerOf(model).complete(ctx, model, messages)
+	return p.providerOf(request.Model).complete(ctx, request)
 }
 
 // Check implements Client.
@@ -83,7 +81,7 @@ func (p *Providers) Check(model *pb.ModelEval) error {
 		return fault.Field("provider", "no provider is named %.100q; the configuration (--config) has: %s",
 			model.GetProvider(), strings.Join(slices.Sorted(maps.Keys(p.byName)), ", "))
 	}
-	return provider.unusable
+	return cmp.Or(provider.unusable, provider.api.check(model))
 }
 
 // Describe implements Client.
@@ -93,7 +91,7 @@ func (p *Providers) Describe(model *pb.ModelEval) Info {
 		return Info{}
 	}
 	settings := provider.settings(model.GetName())
-	return Info{Window: settings.Window, Priced: settings.priced()}
+	return Info{Window: settings.Window, Priced: settings.priced(), Format: provider.api.format}
 }
 
 func (p *Providers) providerOf(model *pb.ModelEval) *provider {
@@ -109,13 +107,13 @@ type provider struct {
 	query     string
 	header    http.Header
 	secrets   secrets
-	client    openai.ClientConfig
+	api       api
 	transport http.RoundTripper
 	limits    limits
 	onRetry   []func(context.Context, Retry)
 
-	wantsCompletionTokens sync.Map // names of models that refused max_tokens
-	down                  sync.Map // by outage: when an optional call last ran out of attempts
+	dialects sync.Map // by model: the dialect that its refusals have taught
+	down     sync.Map // by outage: when an optional call last ran out of attempts
 }
 
 func (p *Providers) newProvider(name string, config ProviderConfig) *provider {
@@ -123,11 +121,13 @@ func (p *Providers) newProvider(name string, config ProviderConfig) *provider {
 		ProviderConfig: config.withDefaults(), name: name,
 		transport: p.transport, limits: newLimits(config), onRetry: p.onRetry,
 	}
-	made.unusable = made.connect()
+	made.api = apis[made.API]
+	made.unusable = made.prepare()
 	return made
 }
 
-func (p *provider) connect() error {
+// prepare checks the configuration, and makes the URL and headers of every request.
+func (p *provider) prepare() error {
 	base, valid := parseBaseURL(p.BaseURL)
 	switch {
 	case p.BaseURL == "":
@@ -135,27 +135,32 @@ func (p *provider) connect() error {
 			"(such as http://localhost:11434/v1), or name a provider of a --config file", keyVariable, baseURLVariable)
 	case !valid:
 		return notConfigured("%s %s", baseURLVariable, baseURLAdvice)
-	case p.Key == "" && (p.KeyEnv != "" || base.Hostname() == "api.openai.com"):
+	case p.Key == "" && (p.KeyEnv != "" || base.Hostname() == "api.openai.com" || base.Hostname() == "api.anthropic.com"):
 		return notConfigured("provider %q has no key: set %s", p.name, p.keySource())
 	case !httpguts.ValidHeaderFieldValue(p.Key):
 		return notConfigured("the key of provider %q has a line break or control character: check %s", p.name, p.keySource())
 	}
-	p.base = &url.URL{Scheme: base.Scheme, Host: base.Host, Path: base.Path}
+	p.base = &url.URL{Scheme: base.Scheme, Host: base.Host, Path: strings.TrimSuffix(base.Path, p.api.path)}
+	p.header = http.Header{"User-Agent": {"lineval"}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	if p.API == APIAnthropic {
+		// Anthropic's SDKs take the URL without its /v1.
+		p.base.Path = cmp.Or(p.base.Path, "/v1")
+		p.KeyHeader = cmp.Or(p.KeyHeader, "X-Api-Key")
+		p.header.Set("Anthropic-Version", anthropicVersion)
+	}
 	p.query, p.secrets = base.RawQuery, secretsOf(p.Key, base)
-	p.header = http.Header{"User-Agent": {"lineval"}}
 	for name, value := range p.Headers {
 		p.header.Set(name, value)
 	}
-	if password, ok := base.User.Password(); ok {
+	password, hasPassword := base.User.Password()
+	if hasPassword {
 		(&http.Request{Header: p.header}).SetBasicAuth(base.User.Username(), password)
 	}
-	bearer := p.Key
-	if p.KeyHeader != "" {
+	if p.Key != "" && p.KeyHeader != "" {
 		p.header.Set(p.KeyHeader, p.Key)
-		bearer = ""
+	} else if p.Key != "" && !hasPassword {
+		p.header.Set("Authorization", "Bearer "+p.Key)
 	}
-	p.client = openai.DefaultConfig(bearer)
-	p.client.BaseURL = p.base.String()
 	return nil
 }
 
@@ -172,21 +177,13 @@ func (p *provider) keySource() string {
 		return "the variable that its api_key_env names"
 	case p.KeyEnv != "":
 		return p.KeyEnv
-	case p.name == DefaultProvider:
+	case p.name == DefaultProvider && p.API != APIAnthropic:
 		return keyVariable
 	}
 	return "its api_key_env or api_key_file"
 }
 
-// maxTokensField is the configured field, or else a guess: OpenAI's reasoning
-// models refuse max_tokens, and Ollama silently ignores the other.
-func (p *provider) maxTokensField(model string) (field string, guessed bool) {
-	if field := cmp.Or(p.settings(model).MaxTokensField, p.MaxTokensField); field != "" {
-		return field, false
-	}
-	_, refused := p.wantsCompletionTokens.Load(model)
-	if host := p.base.Hostname(); refused || host == "api.openai.com" || strings.HasSuffix(host, ".openai.azure.com") {
-		return maxCompletionTokens, true
-	}
-	return maxTokens, true
+// maxTokensField returns the configured field, or "".
+func (p *provider) maxTokensField(model string) string {
+	return cmp.Or(p.settings(model).MaxTokensField, p.MaxTokensField)
 }

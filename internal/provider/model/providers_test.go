@@ -26,7 +26,9 @@ type (
 
 var plain = &pb.ModelEval{Name: "m"}
 
-func user(text string) []*pb.ChatMessage { return []*pb.ChatMessage{{Role: "user", Content: text}} }
+func ask(m *pb.ModelEval, text string) model.Request {
+	return model.TextRequest(m, []*pb.ChatMessage{{Role: "user", Content: text}})
+}
 
 // inTurn gives each response once, and the last from then on.
 func inTurn(responses ...response) func(request) response {
@@ -35,6 +37,10 @@ func inTurn(responses ...response) func(request) response {
 
 func start(t *testing.T, reply func(request) response, changes ...func(*config)) (*model.Providers, *modeltest.Server) {
 	server := modeltest.New(t, reply)
+	return clientOf(t, server, changes...), server
+}
+
+func clientOf(t *testing.T, server *modeltest.Server, changes ...func(*config)) *model.Providers {
 	c := server.Config()
 	provider := c.Providers[model.DefaultProvider]
 	for _, change := range changes {
@@ -43,7 +49,7 @@ func start(t *testing.T, reply func(request) response, changes ...func(*config))
 	c.Providers[model.DefaultProvider] = provider
 	providers := model.New(c)
 	t.Cleanup(providers.Close)
-	return providers, server
+	return providers
 }
 
 func extraBody(t *testing.T, fields map[string]any) *structpb.Struct {
@@ -58,16 +64,16 @@ func TestRequestHoldsExactlyWhatWasSet(t *testing.T) {
 	messages := []any{map[string]any{"role": "user", "content": text}}
 	for _, m := range []*pb.ModelEval{
 		{Name: "gpt-5", Temperature: new(0.0), Seed: new(int32(0)), MaxOutputTokens: 7,
-			ExtraBody: extraBody(t, map[string]any{"top_p": 0.5, "stop": []any{"x"}})},
+			ExtraBody: extraBody(t, map[string]any{"top_p": 0.5, "stop": []any{"x"}, "a.b": 1})},
 		{Name: "ada"},
 	} {
-		_, err := providers.Complete(t.Context(), m, user(text))
+		_, err := providers.Complete(t.Context(), ask(m, text))
 		require.NoError(t, err)
 	}
-	got := server.Requests()
+	got, withUsage := server.Requests(), map[string]any{"include_usage": true}
 	assert.Equal(t, map[string]any{"model": "gpt-5", "messages": messages, "temperature": 0.0, "seed": 0.0,
-		"max_tokens": 7.0, "top_p": 0.5, "stop": []any{"x"}}, got[0].Body)
-	assert.Equal(t, map[string]any{"model": "ada", "messages": messages}, got[1].Body)
+		"max_tokens": 7.0, "top_p": 0.5, "stop": []any{"x"}, "a.b": 1.0, "stream": true, "stream_options": withUsage}, got[0].Body)
+	assert.Equal(t, map[string]any{"model": "ada", "messages": messages, "stream": true, "stream_options": withUsage}, got[1].Body)
 	assert.Equal(t, "Bearer "+modeltest.Key, got[0].Header.Get("Authorization"))
 }
 
@@ -76,7 +82,7 @@ func TestKeyHeaderAndWholeEndpointURL(t *testing.T) {
 		c.BaseURL += "/chat/completions/?api-version=1"
 		c.KeyHeader, c.Headers = "api-key", map[string]string{"x-title": "evals"}
 	})
-	_, err := providers.Complete(t.Context(), plain, user("hi"))
+	_, err := providers.Complete(t.Context(), ask(plain, "hi"))
 	require.NoError(t, err)
 	header := server.Requests()[0].Header
 	assert.Equal(t, []string{modeltest.Key, "evals", ""},
@@ -93,14 +99,14 @@ func TestMaxTokensFieldIsLearnedUnlessConfigured(t *testing.T) {
 	limited := &pb.ModelEval{Name: "o3", MaxOutputTokens: 9}
 	providers, server := start(t, reply)
 	for range 2 {
-		_, err := providers.Complete(t.Context(), limited, user("hi"))
+		_, err := providers.Complete(t.Context(), ask(limited, "hi"))
 		require.NoError(t, err)
 	}
 	require.Len(t, server.Requests(), 3)
 	assert.Equal(t, 9.0, server.Requests()[2].Body["max_completion_tokens"])
 
 	providers, _ = start(t, reply, func(c *config) { c.MaxTokensField = "max_tokens" })
-	_, err := providers.Complete(t.Context(), limited, user("hi"))
+	_, err := providers.Complete(t.Context(), ask(limited, "hi"))
 	assert.True(t, fault.Is(err, model.ReasonRejected))
 }
 
@@ -116,7 +122,7 @@ func TestCheckNamesTheField(t *testing.T) {
 		"extra_body.stream":     {Name: "m", ExtraBody: extraBody(t, map[string]any{"stream": true})},
 		"extra_body.max_tokens": {Name: "m", MaxOutputTokens: 1, ExtraBody: extraBody(t, map[string]any{"max_tokens": 2})},
 	} {
-		_, err := providers.Complete(t.Context(), m, user("hi"))
+		_, err := providers.Complete(t.Context(), ask(m, "hi"))
 		require.Error(t, err, field)
 		assert.Equal(t, field, fault.Of(err).Field)
 	}
@@ -134,14 +140,14 @@ func TestKeysStayOutOfErrorsAndReplies(t *testing.T) {
 		{Status: 307, Header: http.Header{"Location": {"/login?key=" + key}}},
 	} {
 		providers, _ := start(t, inTurn(r))
-		_, err := providers.Complete(t.Context(), plain, user("hi"))
+		_, err := providers.Complete(t.Context(), ask(plain, "hi"))
 		require.Error(t, err)
 		assert.NotContains(t, err.Error(), key[:8])
 		assert.NotContains(t, err.Error(), key[10:18])
 	}
 
 	providers, _ := start(t, inTurn(response{Text: "it is " + key, Reasoning: key}))
-	reply, err := providers.Complete(t.Context(), plain, user("hi"))
+	reply, err := providers.Complete(t.Context(), ask(plain, "hi"))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"it is [key]", "[key]"}, []string{reply.Text, reply.Reasoning})
 }
@@ -153,6 +159,6 @@ func TestCredentialsInTheURLAreSentButNotShown(t *testing.T) {
 	providers, server := start(t, echo, func(c *config) {
 		c.Key, c.BaseURL = "", strings.Replace(c.BaseURL, "//", "//me:hunter2hunter2@", 1)+"?key=swordfish"
 	})
-	_, err := providers.Complete(t.Context(), plain, user("hi"))
+	_, err := providers.Complete(t.Context(), ask(plain, "hi"))
 	assert.ErrorContains(t, err, "("+server.URL+"): HTTP 403: Basic [key] [key] [key].")
 }

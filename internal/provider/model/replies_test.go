@@ -9,34 +9,37 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/text/tokens"
 )
 
 func complete(t *testing.T, r response, prompt string, changes ...func(*config)) (model.Reply, error) {
 	providers, _ := start(t, inTurn(r), changes...)
-	return providers.Complete(t.Context(), plain, user(prompt))
+	return providers.Complete(t.Context(), ask(plain, prompt))
 }
 
 func TestShapesOfReply(t *testing.T) {
 	for choice, want := range map[string]struct{ text, reasoning, noAnswer, warning string }{
-		`"message":{"content":" 4\n"}`:                                                  {text: " 4\n"},
-		`"message":{"content":"4","reasoning_content":"DONE?"}`:                         {text: "4", reasoning: "DONE?"},
-		`"message":{"content":"4","reasoning":"DONE?"}`:                                 {text: "4", reasoning: "DONE?"},
-		`"message":{"content":"4","reasoning":null},"error":null`:                       {text: "4"},
-		`"message":{"content":"\n<think>\nDONE?\n</think>\n\n4"}`:                       {text: "4", reasoning: "DONE?"},
-		`"message":{"content":"DONE?</think>4"}`:                                        {text: "4", reasoning: "DONE?"},
-		`"message":{"content":"Use <think>x</think> tags"}`:                             {text: "Use <think>x</think> tags"},
-		`"message":{"content":"s.split('</think>')"}`:                                   {text: "s.split('</think>')"},
-		`"message":{"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}`: {text: "ab"},
-		`"message":{"content":"a\ud800` + "\xff" + `"}`:                                 {text: "a\ufffd\ufffd"},
-		`"index":"0","message":{"content":"4"}`:                                         {text: "4"},
-		`"message":{"content":"4"},"finish_reason":"length"`:                            {text: "4", warning: "cut short"},
-		`"message":{"content":"<think>DONE?"},"finish_reason":"length"`:                 {reasoning: "DONE?", noAnswer: "max_output_tokens"},
-		`"message":{"content":null,"refusal":"I can't."}`:                               {noAnswer: "refused: I can't."},
-		`"message":{"content":null},"finish_reason":"content_filter"`:                   {noAnswer: "content filter"},
-		`"message":{"tool_calls":[{"type":"function"}]}`:                                {noAnswer: "called a tool"},
-		`"message":{"content":""}`:                                                      {noAnswer: "empty"},
+		`"message":{"content":" 4\n"}`:                                                                                    {text: " 4\n"},
+		`"message":{"content":"4","reasoning_content":"DONE?"}`:                                                           {text: "4", reasoning: "DONE?"},
+		`"message":{"content":"4","reasoning":"DONE?"}`:                                                                   {text: "4", reasoning: "DONE?"},
+		`"message":{"content":"4","reasoning":null},"error":null`:                                                         {text: "4"},
+		`"message":{"content":"\n<think>\nDONE?\n</think>\n\n4"}`:                                                         {text: "4", reasoning: "DONE?"},
+		`"message":{"content":"DONE?</think>4"}`:                                                                          {text: "4", reasoning: "DONE?"},
+		`"message":{"content":"Use <think>x</think> tags"}`:                                                               {text: "Use <think>x</think> tags"},
+		`"message":{"content":"s.split('</think>')"}`:                                                                     {text: "s.split('</think>')"},
+		`"message":{"content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}`:                                   {text: "ab"},
+		`"message":{"content":"a\ud800` + "\xff" + `"}`:                                                                   {text: "a\ufffd\ufffd"},
+		`"index":"0","message":{"content":"4"}`:                                                                           {text: "4"},
+		`"message":{"content":"4"},"finish_reason":"length"`:                                                              {text: "4", warning: "cut short"},
+		`"message":{"content":"<think>DONE?"},"finish_reason":"length"`:                                                   {reasoning: "DONE?", noAnswer: "max_output_tokens"},
+		`"message":{"content":null,"refusal":"I can't."}`:                                                                 {noAnswer: "refused: I can't."},
+		`"message":{"content":null},"finish_reason":"content_filter"`:                                                     {noAnswer: "content filter"},
+		`"message":{"tool_calls":[{"type":"function"}]}`:                                                                  {noAnswer: "called a tool"},
+		`"message":{"content":"4","tool_calls":[{"id":"a","type":"function"}]}`:                                           {text: "4", warning: "called a tool"},
+		`"message":{"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]},{"type":"text","text":"4"}]}`: {text: "4", reasoning: "hm"},
+		`"message":{"content":""}`:                                                                                        {noAnswer: "empty"},
 	} {
 		reply, err := complete(t, response{RawBody: `{"created":1.5,"choices":[{` + choice + `}]}`}, "hi")
 		require.NoError(t, err, choice)
@@ -49,14 +52,21 @@ func TestShapesOfReply(t *testing.T) {
 	}
 }
 
+func TestThinkTagsCanBeKept(t *testing.T) {
+	reply, err := complete(t, response{Text: "End it with </think> and go on"}, "hi", func(c *config) { c.KeepThinkTags = true })
+	require.NoError(t, err)
+	assert.Equal(t, []string{"End it with </think> and go on", ""}, []string{reply.Text, reply.Reasoning})
+}
+
 func TestUsageAndCost(t *testing.T) {
 	priced := func(c *config) {
 		c.Models = map[string]model.Settings{"*": {InputPrice: new(2.0), CachedInputPrice: new(0.5), OutputPrice: new(10.0)}}
 	}
 	for usage, want := range map[string][4]float64{
-		`{"prompt_tokens":100,"completion_tokens":10,"prompt_tokens_details":{"cached_tokens":40}}`: {100, 10, 40, 240e-6},
-		`{"prompt_tokens":100,"completion_tokens":10,"total_tokens":130}`:                           {100, 30, 0, 500e-6},
-		`{"prompt_tokens":-5,"completion_tokens":0}`:                                                {8, 2, 0, 36e-6},
+		`{"prompt_tokens":100,"completion_tokens":10,"prompt_tokens_details":{"cached_tokens":40}}`:      {100, 10, 40, 240e-6},
+		`{"prompt_tokens":100,"completion_tokens":10,"total_tokens":130}`:                                {100, 30, 0, 500e-6},
+		`{"prompt_tokens":100,"completion_tokens":10,"prompt_tokens_details":{"cache_write_tokens":40}}`: {100, 10, 0, 320e-6},
+		`{"prompt_tokens":-5,"completion_tokens":0}`:                                                     {8, 2, 0, 36e-6},
 		`null`: {8, 2, 0, 36e-6},
 	} {
 		reply, err := complete(t, response{RawBody: `{"choices":[{"message":{"content":"two words"}}],"usage":` + usage + `}`}, "hi", priced)
@@ -77,10 +87,10 @@ func TestAnOutputMayBe16MiB(t *testing.T) {
 	for _, over := range []int{0, 1} {
 		t.Run(fmt.Sprint(over), func(t *testing.T) {
 			t.Parallel()
-			body := `{"usage":{"completion_tokens":1},"choices":[{"message":{"content":"` + strings.Repeat("a", model.MaxOutputBytes+over) + `"}}]}`
+			body := `{"usage":{"completion_tokens":1},"choices":[{"message":{"content":"` + strings.Repeat("a", limit.MaxOutputBytes+over) + `"}}]}`
 			reply, err := complete(t, response{RawBody: body}, "hi")
 			if over == 0 {
-				assert.Equal(t, model.MaxOutputBytes, len(reply.Text))
+				assert.Equal(t, limit.MaxOutputBytes, len(reply.Text))
 			} else {
 				assert.ErrorContains(t, err, "limit of 16 MiB")
 			}

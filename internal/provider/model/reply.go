@@ -1,77 +1,90 @@
 package model
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"strings"
 
-	"github.com/sashabaranov/go-openai"
+	"github.com/tidwall/gjson"
+
+	"github.com/lineval/lineval/internal/api/limit"
+	"github.com/lineval/lineval/internal/provider/model/wire"
 )
 
-// extras are the fields of a reply that go-openai drops.
-type extras struct {
-	Error   json.RawMessage
-	Choices []struct {
-		Error   json.RawMessage
-		Message struct{ Reasoning string }
-	}
-}
+// finish makes the Reply of an attempt that was answered.
+func (a *attempt) finish(answer wire.Reply) (Reply, error) {
+	name := a.request.Model.GetName()
+	settings, reported := a.settings(name), wire.Usage(a.api.format, a.body)
+	reply := a.reply(answer)
+	reply.Usage = usageOf(reported, a.request, reply, settings)
 
-// extras decodes the body again only if it names one of them. Inside a JSON
-// string the quotes would be escaped, so a model's text can't cause that.
-func (e *exchange) extras() (found extras) {
-	if bytes.Contains(e.body, []byte(`error"`)) || bytes.Contains(e.body, []byte(`reasoning"`)) {
-		_ = json.Unmarshal(e.body, &found) // a body that isn't JSON is reported from go-openai's error
-	}
-	return found
-}
-
-// problem returns the error that a reply with a good status holds, if any.
-func (x extras) problem() json.RawMessage {
+	var unusable *failure
+	var warning string
 	switch {
-	case isSet(x.Error):
-		return x.Error
-	case len(x.Choices) > 0 && isSet(x.Choices[0].Error):
-		return x.Choices[0].Error
+	case max(len(reply.Text), len(reply.Reasoning), argumentBytes(reply)) > limit.MaxOutputBytes:
+		unusable = tooLarge()
+	case answer.Stop == wire.OutOfWindow:
+		unusable = &failure{reason: ReasonContextTooLong, what: "the reply filled the context window before it ended", advice: tooLongAdvice}
+	case !a.SkipCutCheck:
+		warning, unusable = checkForCut(reported, a.request, settings.Window)
 	}
-	return nil
+	if unusable != nil {
+		return Reply{Usage: reply.Usage}, a.fault(name, unusable)
+	}
+	if warning != "" {
+		reply.Warnings = append(reply.Warnings, warning)
+	}
+	if !a.streamed {
+		a.deltas.add(wire.Delta{Text: reply.Text, Reasoning: reply.Reasoning})
+	}
+	a.deltas.flush()
+	return reply, nil
 }
 
-func isSet(value json.RawMessage) bool {
-	switch string(value) {
-	case "", "null", "false", `""`, "{}":
-		return false
+func argumentBytes(reply Reply) (size int) {
+	for _, call := range reply.Calls() {
+		size += len(call.Text)
 	}
-	return true
+	return size
 }
 
-// reply reads the first choice, and leaves the usage to the caller.
-func (e *exchange) reply(extra extras) Reply {
-	choice := &e.response.Choices[0]
-	text, reasoning := choice.Message.Content, choice.Message.ReasoningContent
-	for _, part := range choice.Message.MultiContent {
-		switch part.Type {
-		case openai.ChatMessagePartTypeText, "output_text":
-			text += part.Text
-		case "thinking", "reasoning":
-			reasoning += part.Text
-		}
+// reply leaves the usage to the caller.
+func (a *attempt) reply(answer wire.Reply) Reply {
+	text, reasoning := answer.Text, answer.Reasoning
+	if !a.KeepThinkTags {
+		text, reasoning = splitThinking(text, reasoning)
 	}
-	if len(extra.Choices) > 0 {
-		reasoning = cmp.Or(reasoning, extra.Choices[0].Message.Reasoning)
-	}
-	text, reasoning = splitThinking(text, reasoning)
-
-	secrets := e.provider.secrets
+	// The body has had its keys hidden, but there they may have been escaped.
 	reply := Reply{
-		Text: secrets.hide(text), Reasoning: secrets.hide(reasoning), NoAnswer: secrets.hide(whyNoAnswer(choice, text)),
-		Model: secrets.hide(e.response.Model), FinishReason: secrets.hide(string(choice.FinishReason)),
+		Text: a.secrets.hide(text), Reasoning: a.secrets.hide(reasoning), Messages: answer.Messages,
+		Model: answer.Model, FinishReason: answer.FinishReason,
 	}
-	if choice.FinishReason == openai.FinishReasonLength && reply.NoAnswer == "" {
+	called := len(reply.Calls()) > 0
+	// Only extra_body can have offered these tools, and nothing will answer the calls.
+	unanswered := called && len(a.request.Tools) == 0 || len(answer.Messages) > 0 && gjson.Get(answer.Messages[0].Raw, "function_call").IsObject()
+	switch {
+	case answer.Stop == wire.Filtered:
+		reply.NoAnswer = "the provider's content filter withheld the reply"
+	case strings.TrimSpace(text) == "" && (!called || unanswered):
+		reply.NoAnswer = a.whyNoAnswer(answer, unanswered)
+	case answer.Stop == wire.OutOfTokens:
 		reply.Warnings = []string{"the model's reply was cut short at its limit on output tokens"}
 	}
+	if unanswered && reply.NoAnswer == "" {
+		reply.Warnings = append(reply.Warnings, "the model also called a tool, which wasn't run: only its text is kept")
+	}
 	return reply
+}
+
+func (a *attempt) whyNoAnswer(answer wire.Reply, called bool) string {
+	switch {
+	case answer.Refusal != "":
+		return "the model refused: " + a.secrets.quote(answer.Refusal)
+	case answer.Stop == wire.OutOfTokens:
+		return "the model used up its output tokens before it answered; raise max_output_tokens"
+	case called:
+		return "the model called a tool and gave no text"
+	}
+	return EmptyReply
 }
 
 // splitThinking moves a leading <think> block out of the text. Some chat
@@ -89,20 +102,4 @@ func splitThinking(text, reasoning string) (string, string) {
 // isAboutTags reports whether the closing tag after this text is one that an answer mentions.
 func isAboutTags(before string) bool {
 	return strings.Contains(before, "<think>") || before != "" && strings.ContainsAny(before[len(before)-1:], "`\"'")
-}
-
-func whyNoAnswer(choice *openai.ChatCompletionChoice, text string) string {
-	switch {
-	case choice.FinishReason == openai.FinishReasonContentFilter:
-		return "the provider's content filter withheld the reply"
-	case strings.TrimSpace(text) != "":
-		return ""
-	case choice.Message.Refusal != "":
-		return "the model refused: " + secrets(nil).quote(choice.Message.Refusal)
-	case choice.FinishReason == openai.FinishReasonLength:
-		return "the model used up its output tokens before it answered; raise max_output_tokens"
-	case len(choice.Message.ToolCalls) > 0 || choice.Message.FunctionCall != nil:
-		return "the model called a tool and gave no text"
-	}
-	return EmptyReply
 }

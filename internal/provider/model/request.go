@@ -2,16 +2,83 @@ package model
 
 import (
 	"encoding/json"
+	"iter"
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
+
+// Request is one call.
+type Request struct {
+	// Model has the settings. Its system and prompt templates are the caller's to fill.
+	Model *pb.ModelEval
+	// Messages in the provider's format (Info.Format) are sent as they are, and others converted.
+	Messages []chat.Message
+	Tools    []chat.Tool
+	// ToolChoice is "" or "auto", "none", "required", or the name of the tool to call.
+	ToolChoice string
+	// OnDelta, if set, gets the reply as it comes, on the caller's goroutine. It must not block.
+	OnDelta func(Delta)
+}
+
+// Delta is the next piece of a reply. It is a preview: text within <think> tags is still
+// Text here, and when Attempt changes, the pieces before it are void.
+type Delta struct {
+	Text, Reasoning string
+	Attempt         int
+}
+
+// TextRequest returns the call for a prompt of plain texts.
+func TextRequest(model *pb.ModelEval, messages []*pb.ChatMessage) Request {
+	request := Request{Model: model, Messages: make([]chat.Message, len(messages))}
+	for i, message := range messages {
+		request.Messages[i] = chat.NewText(chat.Role(message.GetRole()), message.GetContent())
+	}
+	return request
+}
+
+// IsPlainText reports whether a message was made in code, of one text.
+func IsPlainText(m chat.Message) bool {
+	return m.Raw == "" && len(m.Parts) == 1 && m.Parts[0].Kind == chat.Text
+}
+
+// texts yields what every provider reads of the messages: their texts, and their calls' arguments.
+func (r Request) texts() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, message := range r.Messages {
+			for part := range message.All() {
+				if (part.Kind == chat.Text || part.Kind == chat.ToolCall) && !yield(part.Text) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// namesTool reports whether ToolChoice is a tool's name.
+func (r Request) namesTool() bool {
+	return !slices.Contains([]string{"", "auto", "none", "required"}, r.ToolChoice)
+}
+
+func (r Request) checkTools() error {
+	for _, tool := range r.Tools {
+		if tool.Parameters != "" && !json.Valid([]byte(tool.Parameters)) {
+			return fault.Field("tools", "the parameters of %.100q aren't JSON", tool.Name)
+		}
+	}
+	if r.namesTool() && !slices.ContainsFunc(r.Tools, func(tool chat.Tool) bool { return tool.Name == r.ToolChoice }) {
+		return fault.Field("tool_choice", "must be auto, none, required or the name of a tool, and is %.100q", r.ToolChoice)
+	}
+	return nil
+}
 
 // CheckSettings is the part of Check that needs no configuration.
 func CheckSettings(model *pb.ModelEval) error {
@@ -22,16 +89,20 @@ func CheckSettings(model *pb.ModelEval) error {
 		return fault.Field("temperature", "must be a number, 0 or more")
 	case model.GetMaxOutputTokens() < 0:
 		return fault.Field("max_output_tokens", "must be 0 or more")
-	case model.GetExtraBody() == nil:
-		return nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(model.GetExtraBody().GetFields())) {
+	for _, name := range extraNames(model) {
 		if why := reserved(model, name); why != "" {
 			return fault.Field("extra_body."+name, "can't be set here: %s", why)
 		}
 	}
 	return nil
 }
+
+func extraNames(model *pb.ModelEval) []string {
+	return slices.Sorted(maps.Keys(model.GetExtraBody().GetFields()))
+}
+
+const madeByContext = "the context strategy makes the messages; use system and prompt"
 
 // reserved says why extra_body can't have a field. Some servers ignore letter case.
 func reserved(model *pb.ModelEval, name string) string {
@@ -40,9 +111,9 @@ func reserved(model *pb.ModelEval, name string) string {
 	case is("model"):
 		return "use name"
 	case is("messages"):
-		return "the context strategy makes the messages; use system and prompt"
+		return madeByContext
 	case is("stream"), is("stream_options"):
-		return "replies are read whole"
+		return "use the provider's stream setting in the configuration"
 	case is("temperature") && model.Temperature != nil, is("seed") && model.Seed != nil:
 		return name + " is already set beside extra_body"
 	case (is(maxTokens) || is(maxCompletionTokens)) && model.GetMaxOutputTokens() > 0:
@@ -51,90 +122,49 @@ func reserved(model *pb.ModelEval, name string) string {
 	return ""
 }
 
-// encodeRequest writes the body in one pass. go-openai's request type would drop
-// a temperature of 0, has no room for extra_body, and encodes each message twice.
-func encodeRequest(model *pb.ModelEval, messages []*pb.ChatMessage, maxTokensField string) ([]byte, error) {
-	size := contentBytes(messages)
-	body := make([]byte, 0, size+size/16+40*len(messages)+len(model.GetName())+128)
-	body = appendString(append(body, `{"model":`...), model.GetName())
-	body = append(body, `,"messages":[`...)
-	for i, message := range messages {
-		if i > 0 {
-			body = append(body, ',')
-		}
-		body = appendString(append(body, `{"role":`...), message.GetRole())
-		body = appendString(append(body, `,"content":`...), message.GetContent())
-		body = append(body, '}')
-	}
-	body = append(body, ']')
-	if model.Temperature != nil {
-		body = strconv.AppendFloat(append(body, `,"temperature":`...), model.GetTemperature(), 'g', -1, 64)
-	}
-	if model.Seed != nil {
-		body = strconv.AppendInt(append(body, `,"seed":`...), int64(model.GetSeed()), 10)
-	}
-	if limit := model.GetMaxOutputTokens(); limit > 0 {
-		body = strconv.AppendInt(append(appendString(append(body, ','), maxTokensField), ':'), int64(limit), 10)
-	}
-	if len(model.GetExtraBody().GetFields()) == 0 {
-		return append(body, '}'), nil
-	}
-	extra, err := json.Marshal(model.GetExtraBody().AsMap())
+// patches are the fields to set in a request's JSON, in order.
+type patches struct {
+	paths  []string
+	values [][]byte
+	err    error
+}
+
+func (p *patches) setRaw(path string, value []byte) {
+	p.paths, p.values = append(p.paths, path), append(p.values, value)
+}
+
+func (p *patches) set(path string, value any) {
+	data, err := json.Marshal(value)
 	if err != nil {
-		return nil, fault.Field("extra_body", "%w", err)
+		p.err = fault.Field("extra_body."+path, "%w", err)
 	}
-	return append(append(body, ','), extra[1:]...), nil
+	p.setRaw(path, data)
 }
 
-func contentBytes(messages []*pb.ChatMessage) (size int) {
-	for _, message := range messages {
-		size += len(message.GetContent())
+// setShared sets what all formats write alike. The tools of extra_body, such as a
+// provider's own, join the request's; its other fields replace those set before.
+func (p *patches) setShared(format chat.Format, r Request) {
+	if r.Model.Temperature != nil {
+		p.set("temperature", r.Model.GetTemperature())
 	}
-	return size
+	for _, name := range extraNames(r.Model) {
+		p.set(gjson.Escape(name), r.Model.GetExtraBody().GetFields()[name].AsInterface())
+	}
+	if len(r.Tools) == 0 {
+		return
+	}
+	var tools []any
+	for _, tool := range r.Tools {
+		tools = append(tools, json.RawMessage(format.WriteTool(tool)))
+	}
+	p.set("tools", append(tools, r.Model.GetExtraBody().GetFields()["tools"].GetListValue().AsSlice()...))
 }
 
-// appendString appends text as a JSON string.
-func appendString(to []byte, text string) []byte {
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, "\ufffd")
-	}
-	to = append(to, '"')
-	for {
-		plain := plainPrefix(text)
-		to = append(to, text[:plain]...)
-		if plain == len(text) {
-			return append(to, '"')
-		}
-		switch b := text[plain]; b {
-		case '"', '\\':
-			to = append(to, '\\', b)
-		case '\n':
-			to = append(to, `\n`...)
-		case '\t':
-			to = append(to, `\t`...)
-		default:
-			const hex = "0123456789abcdef"
-			to = append(to, '\\', 'u', '0', '0', hex[b>>4], hex[b&15])
-		}
-		text = text[plain+1:]
-	}
-}
-
-// plainPrefix returns how many bytes need no escape, testing eight at a time.
-func plainPrefix(text string) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	i := 0
-	for ; i+8 <= len(text); i += 8 {
-		s := text[i : i+8]
-		word := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-		// A subtraction borrows from the high bit of a byte below the one subtracted.
-		if ((word-ones*' ')|(word^(ones*'"')-ones)|(word^(ones*'\\')-ones))&^word&highs != 0 {
-			break
+func (p *patches) apply(body []byte) (_ []byte, err error) {
+	for i, path := range p.paths {
+		if body, err = sjson.SetRawBytes(body, path, p.values[i]); err != nil {
+			return nil, fault.Field("extra_body."+path, "%w", err)
 		}
 	}
-	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
-		i++
-	}
-	return i
+	return body, p.err
 }

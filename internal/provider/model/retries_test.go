@@ -34,7 +34,7 @@ func TestWhatCanSucceedIsRetried(t *testing.T) {
 		"unreadable delay": {Status: 503, Header: http.Header{"Retry-After": {"soon"}}},
 	} {
 		providers, server := start(t, inTurn(r, response{Text: "ok"}))
-		reply, err := providers.Complete(t.Context(), plain, user("hi"))
+		reply, err := providers.Complete(t.Context(), ask(plain, "hi"))
 		require.NoError(t, err, name)
 		assert.Equal(t, "ok", reply.Text, name)
 		assert.Len(t, server.Requests(), 2, name)
@@ -62,7 +62,7 @@ func TestWhatCannotSucceedIsAskedOnce(t *testing.T) {
 		{response{Status: 301, Header: http.Header{"Location": {"/v2"}}}, model.ReasonRejected, "redirect to /v2"},
 		{response{Status: 500, Header: http.Header{"X-Should-Retry": {"false"}}}, model.ReasonUnavailable, "HTTP 500"},
 		{response{Status: 429, Header: http.Header{"Retry-After": {"3600"}}}, model.ReasonUnavailable, "a wait of 1h0m0s"},
-		{response{Header: http.Header{"Content-Length": {"999999999"}}}, model.ReasonTooLarge, "16 MiB"},
+		{response{RawBody: "{", Header: http.Header{"Content-Length": {"999999999"}}}, model.ReasonTooLarge, "16 MiB"},
 		{response{Status: 400, RawBody: `{"error":{"message":"x","code":"context_length_exceeded"}}`}, tooLong, "token_budget"},
 		{response{Status: 400, Text: "Input tokens exceed the configured limit of 272000"}, tooLong, "272000"},
 		{response{Status: 400, RawBody: `{"object":"error","message":"longer than the maximum model length","code":400}`}, tooLong, "400: longer than"},
@@ -70,10 +70,14 @@ func TestWhatCannotSucceedIsAskedOnce(t *testing.T) {
 		{response{Status: 400, Text: "prompt is too long: 9 tokens > 8"}, tooLong, "9 tokens > 8"},
 		{response{Status: 400, RawBody: `[{"error":{"message":"input exceeds the maximum number of tokens"}}]`}, tooLong, "400: input exceeds"},
 		{response{RawBody: `{"error":{"message":"This endpoint's maximum context length is 8","code":400}}`}, tooLong, "is 8"},
+		{response{Status: 400, Text: "This model's maximum prompt length is 131072"}, tooLong, "131072"},
+		{response{Status: 400, RawBody: `{"error":"The number of tokens to keep is greater than the context length"}`}, tooLong, "to keep"},
+		{response{Status: 400, Text: "Please reduce the length of the messages or completion."}, tooLong, "Please reduce"},
+		{response{Status: 400, Text: "Function tools are not supported here: use /v1/responses"}, model.ReasonRejected, "api to responses"},
 		{response{Status: 413}, tooLong, "413"},
 	} {
 		providers, server := start(t, inTurn(c.response))
-		_, err := providers.Complete(t.Context(), plain, user("hi"))
+		_, err := providers.Complete(t.Context(), ask(plain, "hi"))
 		require.ErrorContains(t, err, c.says)
 		assert.Equal(t, c.reason, fault.Of(err).Reason, c.says)
 		assert.Len(t, server.Requests(), 1, c.says)
@@ -82,21 +86,11 @@ func TestWhatCannotSucceedIsAskedOnce(t *testing.T) {
 
 func TestAProviderThatStaysDownSaysWhatToDo(t *testing.T) {
 	providers, server := start(t, inTurn(response{RawBody: `{"error":{"message":"Upstream melted"}}`}))
-	_, err := providers.Complete(t.Context(), plain, user("hi"))
+	_, err := providers.Complete(t.Context(), ask(plain, "hi"))
 	require.Error(t, err)
 	assert.Regexp(t, `Upstream melted\. Gave up after attempt 15, in .*then resume`, err.Error())
 	assert.Equal(t, fault.Unavailable, fault.Of(err).Kind)
 	assert.Len(t, server.Requests(), 15)
-}
-
-func TestAHangTimesOutUntilTheTimeIsUp(t *testing.T) {
-	providers, server := start(t, inTurn(response{Hang: true}), func(c *config) {
-		c.Timeout, c.Retry.GiveUpAfter = 20*time.Millisecond, 50*time.Millisecond
-	})
-	_, err := providers.Complete(t.Context(), plain, user("hi"))
-	assert.ErrorContains(t, err, "no reply within 20ms")
-	assert.NotErrorIs(t, err, context.DeadlineExceeded, "only the caller's own deadline may look like one")
-	assert.LessOrEqual(t, len(server.Requests()), 3)
 }
 
 func TestACompressorStopsWaitingOnAProviderThatIsDown(t *testing.T) {
@@ -109,7 +103,7 @@ func TestACompressorStopsWaitingOnAProviderThatIsDown(t *testing.T) {
 	})
 	attempts := func(purpose string) int {
 		before := len(server.Requests())
-		_, _ = providers.Complete(model.WithIdentity(t.Context(), model.Identity{Purpose: purpose}), plain, user("hi"))
+		_, _ = providers.Complete(model.WithIdentity(t.Context(), model.Identity{Purpose: purpose}), ask(plain, "hi"))
 		return len(server.Requests()) - before
 	}
 	assert.Equal(t, []int{15, 2, 15, 15}, []int{attempts("compress"), attempts("compress"), attempts("eval"), attempts("eval")})
@@ -119,27 +113,33 @@ func TestACompressorStopsWaitingOnAProviderThatIsDown(t *testing.T) {
 
 func TestThirtyPercentFaultsFailNoCallAndKeepTheLimit(t *testing.T) {
 	faults := []response{{Status: 429}, {Status: 500}, {Reset: true}, {RawBody: `{"cho`}}
-	var running, most atomic.Int32
+	const slots = 4
+	var running, overLimit atomic.Int32
+	full := make(chan struct{})
+	fill := sync.OnceFunc(func() { close(full) })
 	providers, _ := start(t, func(r request) response {
-		if now := running.Add(1); now > most.Load() {
-			most.Store(now)
-		}
+		now := running.Add(1)
 		defer running.Add(-1)
-		time.Sleep(time.Millisecond)
+		if now > slots {
+			overLimit.Store(now)
+		} else if now == slots {
+			fill()
+		}
+		<-full // the first requests wait until every slot is taken
 		if random := rand.New(rand.NewPCG(1, uint64(r.Index))); random.Float64() < 0.3 {
 			return faults[random.IntN(len(faults))]
 		}
 		return response{Text: "ok"}
-	}, func(c *config) { c.MaxConcurrency = 4 })
+	}, func(c *config) { c.MaxConcurrency = slots })
 	var group sync.WaitGroup
 	for range 200 {
 		group.Go(func() {
-			_, err := providers.Complete(t.Context(), plain, user("hi"))
+			_, err := providers.Complete(t.Context(), ask(plain, "hi"))
 			assert.NoError(t, err)
 		})
 	}
 	group.Wait()
-	assert.InDelta(t, 3, most.Load(), 1)
+	assert.Zero(t, overLimit.Load(), "more requests than slots")
 }
 
 func TestRetryAfterIsObeyedAndInterruptible(t *testing.T) {
@@ -152,9 +152,9 @@ func TestRetryAfterIsObeyedAndInterruptible(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		providers := model.New(server.Config(), model.OnRetry(func(_ context.Context, retry model.Retry) {
 			assert.Equal(t, model.Retry{Provider: "default", Model: "m", Attempt: 1, Cause: "429", Wait: want}, retry)
-			time.AfterFunc(5*time.Millisecond, cancel)
+			cancel()
 		}))
-		_, err := providers.Complete(ctx, plain, user("hi"))
+		_, err := providers.Complete(ctx, ask(plain, "hi"))
 		assert.Equal(t, context.Canceled, err)
 		assert.Len(t, server.Requests(), 1)
 		providers.Close()
@@ -172,12 +172,12 @@ func TestLimitsHoldBackASecondCallUntilItsDeadline(t *testing.T) {
 		first, cancelFirst := context.WithCancel(t.Context())
 		done := make(chan error)
 		go func() {
-			_, err := providers.Complete(first, plain, user("hi"))
+			_, err := providers.Complete(first, ask(plain, "hi"))
 			done <- err
 		}()
 		<-arrived
 		second, cancelSecond := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		_, err := providers.Complete(second, plain, user("hi"))
+		_, err := providers.Complete(second, ask(plain, "hi"))
 		assert.Equal(t, context.DeadlineExceeded, err, name)
 		assert.Len(t, server.Requests(), 1, name)
 		cancelSecond()

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 	"unicode"
+
+	"github.com/lineval/lineval/internal/provider/model/wire"
 )
 
 const (
@@ -28,7 +30,7 @@ func secretsOf(key string, base *url.URL) (found secrets) {
 		found = append(found, password, base64.StdEncoding.EncodeToString([]byte(base.User.Username()+":"+password)))
 	}
 	for name, values := range base.Query() {
-		if containsAny(strings.ToLower(name), "key", "token", "secret", "sig", "code") && values[0] != "" {
+		if wire.Mentions(name, "key", "token", "secret", "sig", "code") && values[0] != "" {
 			found = append(found, values[0])
 		}
 	}
@@ -43,6 +45,20 @@ func (s secrets) hide(text string) string {
 		}
 	}
 	return text
+}
+
+// hideSoFar is hide for a text that goes on. It holds back an ending that starts a key.
+func (s secrets) hideSoFar(text string) (safe, held string) {
+	text = s.hide(text)
+	end := len(text)
+	for _, secret := range s {
+		for start := max(len(text)-len(secret), 0); start < end && len(secret) >= realKey; start++ {
+			if strings.HasPrefix(secret, text[start:]) {
+				end = start
+			}
+		}
+	}
+	return text[:end], text[end:]
 }
 
 // quote makes a provider's words fit for an error: one short line, without keys

@@ -107,9 +107,11 @@ type Provider struct {
 	// Leaves <think> and </think> in the output.
 	KeepThinkTags bool `protobuf:"varint,16,opt,name=keep_think_tags,json=keepThinkTags,proto3" json:"keep_think_tags,omitempty"`
 	// By name; "*" stands for every model without an entry.
-	Models        map[string]*Model `protobuf:"bytes,17,rep,name=models,proto3" json:"models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Models map[string]*Model `protobuf:"bytes,17,rep,name=models,proto3" json:"models,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// False leaves `cache_control` out of requests to Anthropic.
+	CacheBreakpoints *bool `protobuf:"varint,18,opt,name=cache_breakpoints,json=cacheBreakpoints,proto3,oneof" json:"cache_breakpoints,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Provider) Reset() {
@@ -259,6 +261,13 @@ func (x *Provider) GetModels() map[string]*Model {
 		return x.Models
 	}
 	return nil
+}
+
+func (x *Provider) GetCacheBreakpoints() bool {
+	if x != nil && x.CacheBreakpoints != nil {
+		return *x.CacheBreakpoints
+	}
+	return false
 }
 
 // When a failed attempt is made again.
@@ -534,7 +543,7 @@ const file_lineval_config_v1_config_proto_rawDesc = "" +
 	"\tproviders\x18\x01 \x03(\v2(.lineval.config.v1.Config.ProvidersEntryR\tproviders\x1aY\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.lineval.config.v1.ProviderR\x05value:\x028\x01\"\xfd\x06\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.lineval.config.v1.ProviderR\x05value:\x028\x01\"\xc5\a\n" +
 	"\bProvider\x12\x19\n" +
 	"\bbase_url\x18\x01 \x01(\tR\abaseUrl\x12\x10\n" +
 	"\x03api\x18\x02 \x01(\tR\x03api\x12\x1e\n" +
@@ -554,14 +563,16 @@ const file_lineval_config_v1_config_proto_rawDesc = "" +
 	"\x11tokens_per_minute\x18\x0e \x01(\x03R\x0ftokensPerMinute\x12$\n" +
 	"\x0eskip_cut_check\x18\x0f \x01(\bR\fskipCutCheck\x12&\n" +
 	"\x0fkeep_think_tags\x18\x10 \x01(\bR\rkeepThinkTags\x12?\n" +
-	"\x06models\x18\x11 \x03(\v2'.lineval.config.v1.Provider.ModelsEntryR\x06models\x1a:\n" +
+	"\x06models\x18\x11 \x03(\v2'.lineval.config.v1.Provider.ModelsEntryR\x06models\x120\n" +
+	"\x11cache_breakpoints\x18\x12 \x01(\bH\x01R\x10cacheBreakpoints\x88\x01\x01\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aS\n" +
 	"\vModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\x05value\x18\x02 \x01(\v2\x18.lineval.config.v1.ModelR\x05value:\x028\x01B\t\n" +
-	"\a_stream\"\xac\x02\n" +
+	"\a_streamB\x14\n" +
+	"\x12_cache_breakpoints\"\xac\x02\n" +
 	"\x05Retry\x12!\n" +
 	"\fmax_attempts\x18\x01 \x01(\x03R\vmaxAttempts\x12B\n" +
 	"\x0finitial_backoff\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x0einitialBackoff\x12:\n" +

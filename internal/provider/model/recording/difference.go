@@ -58,6 +58,7 @@ func difference(was, now *request) (text string, alike int) {
 		{"provider", was.Provider, now.Provider}, {"name", was.Model, now.Model},
 		{"temperature", was.Temperature, now.Temperature}, {"max_output_tokens", was.MaxOutputTokens, now.MaxOutputTokens},
 		{"seed", was.Seed, now.Seed}, {"extra_body", was.ExtraBody, now.ExtraBody},
+		{"tools", was.Tools, now.Tools}, {"tool_choice", was.ToolChoice, now.ToolChoice},
 	} {
 		if was, now := show(field.was), show(field.now); was != now {
 			return fmt.Sprintf("the model's %s was %.200s and is now %.200s", field.name, was, now), alike

@@ -10,10 +10,11 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"io"
-	"strings"
+	"slices"
 	"sync"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/provider/model"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -51,11 +52,21 @@ type (
 	}
 	request struct {
 		settings
-		Messages []message `json:"messages"`
+		Messages   []message `json:"messages"`
+		Tools      []tool    `json:"tools,omitempty"`
+		ToolChoice string    `json:"tool_choice,omitempty"`
 	}
+	tool struct {
+		Name        string `json:"name"`
+		Description string `json:"description,omitempty"`
+		Parameters  string `json:"parameters,omitempty"`
+	}
+	// message is a plain text, or with a format, a message's JSON. That is kept as a
+	// string, so that it comes back byte for byte.
 	message struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
+		Role    string      `json:"role"`
+		Content string      `json:"content"`
+		Format  chat.Format `json:"format,omitempty"`
 	}
 	reply struct {
 		Text         *string  `json:"text"`
@@ -64,6 +75,8 @@ type (
 		Warnings     []string `json:"warnings,omitempty"`
 		Model        string   `json:"model,omitempty"`
 		FinishReason string   `json:"finish_reason,omitempty"`
+		// Messages are left out if they say no more than Text.
+		Messages []message `json:"messages,omitempty"`
 	}
 	failure struct {
 		Reason  string `json:"reason"`
@@ -73,12 +86,15 @@ type (
 		InputTokens       int64    `json:"input_tokens"`
 		OutputTokens      int64    `json:"output_tokens"`
 		CachedInputTokens int64    `json:"cached_input_tokens,omitempty"`
+		CacheWriteTokens  int64    `json:"cache_write_tokens,omitempty"`
 		CostUSD           *float64 `json:"cost_usd,omitempty"`
 	}
 	modelInfo struct {
 		modelName
 		Window int  `json:"context_window,omitempty"`
 		Priced bool `json:"priced,omitempty"`
+		// Format is left out for OpenAI Chat.
+		Format chat.Format `json:"format,omitempty"`
 	}
 )
 
@@ -89,13 +105,14 @@ func nameOf(m *pb.ModelEval) modelName {
 	return modelName{Provider: m.GetProvider(), Model: m.GetName()}
 }
 
-func newEntry(id model.Identity, m *pb.ModelEval, messages []*pb.ChatMessage) *entry {
-	r := &request{settings: settings{
+func newEntry(id model.Identity, call model.Request) *entry {
+	m := call.Model
+	r := &request{Messages: storeMessages(call.Messages), ToolChoice: call.ToolChoice, settings: settings{
 		modelName: nameOf(m), Temperature: m.Temperature, MaxOutputTokens: m.GetMaxOutputTokens(),
 		Seed: m.Seed, ExtraBody: m.GetExtraBody().AsMap(),
 	}}
-	for _, sent := range messages {
-		r.Messages = append(r.Messages, message{sent.GetRole(), strings.ToValidUTF8(sent.GetContent(), "\ufffd")})
+	for _, offered := range call.Tools {
+		r.Tools = append(r.Tools, tool(offered))
 	}
 	return &entry{Request: r, place: place{
 		Variant: id.Labels["lineval.variant"], Sample: id.Labels["lineval.sample"], Epoch: id.Labels["lineval.epoch"],
@@ -105,13 +122,16 @@ func newEntry(id model.Identity, m *pb.ModelEval, messages []*pb.ChatMessage) *e
 
 func (e *entry) setResult(r model.Reply, err error) {
 	if u := r.Usage; u != nil {
-		e.Usage = &usage{u.GetInputTokens(), u.GetOutputTokens(), u.GetCachedInputTokens(), u.CostUsd}
+		e.Usage = &usage{u.GetInputTokens(), u.GetOutputTokens(), u.GetCachedInputTokens(), u.GetCacheWriteTokens(), u.CostUsd}
 	}
 	if err != nil {
 		e.Error = &failure{fault.Of(err).Reason, err.Error()}
 		return
 	}
-	e.Reply = &reply{&r.Text, r.Reasoning, r.NoAnswer, r.Warnings, r.Model, r.FinishReason}
+	e.Reply = &reply{&r.Text, r.Reasoning, r.NoAnswer, r.Warnings, r.Model, r.FinishReason, storeMessages(r.Messages)}
+	if slices.Equal(e.Reply.Messages, storeMessages(textReply(r.Text))) {
+		e.Reply.Messages = nil
+	}
 }
 
 // result shares no memory that a caller could change with the entry.
@@ -123,9 +143,11 @@ func (e *entry) result() (r model.Reply, err error) {
 			Text: *e.Reply.Text, Reasoning: e.Reply.Reasoning, NoAnswer: e.Reply.NoAnswer,
 			Warnings: append([]string(nil), e.Reply.Warnings...), Model: e.Reply.Model, FinishReason: e.Reply.FinishReason,
 		}
+		r.Messages, err = e.Reply.messages()
 	}
 	if u := e.Usage; u != nil {
-		r.Usage = &pb.Usage{InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, CachedInputTokens: u.CachedInputTokens, ModelCalls: 1}
+		r.Usage = &pb.Usage{InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, CachedInputTokens: u.CachedInputTokens,
+			CacheWriteTokens: u.CacheWriteTokens, ModelCalls: 1}
 		if u.CostUSD != nil {
 			r.Usage.CostUsd = new(*u.CostUSD)
 		}
@@ -146,8 +168,11 @@ func (e *entry) key() key {
 		_ = json.NewEncoder(hash).Encode(e.ModelInfo.modelName)
 	} else {
 		_ = json.NewEncoder(hash).Encode(e.Request.settings) // checked settings always encode
+		if r := e.Request; len(r.Tools) > 0 || r.ToolChoice != "" {
+			_ = json.NewEncoder(hash).Encode([]any{r.Tools, r.ToolChoice})
+		}
 		for _, m := range e.Request.Messages {
-			for _, text := range []string{m.Role, m.Content} {
+			for _, text := range []string{m.Role + string(m.Format), m.Content} {
 				hash.Write(binary.AppendUvarint(nil, uint64(len(text))))
 				_, _ = io.WriteString(hash, text)
 			}

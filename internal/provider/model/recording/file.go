@@ -87,6 +87,9 @@ func parseEntry(data []byte) (*entry, error) {
 		return nil, errors.New("something follows the entry")
 	case isCall == (e.ModelInfo != nil):
 		return nil, errors.New("it needs a request, and either a reply with its text and usage or an error")
+	case isCall && e.Error == nil && len(e.Reply.Messages) > 0:
+		_, err := e.Reply.messages()
+		return e, err
 	}
 	return e, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/provider/model"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -74,17 +75,17 @@ func (r *Recorder) open(path string) (err error) {
 
 // Complete implements model.Client. Faults are recorded too, since a run may
 // recover from one and must then replay the same way.
-func (r *Recorder) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.ChatMessage) (model.Reply, error) {
-	if err := cmp.Or(r.Check(m), r.failure()); err != nil {
+func (r *Recorder) Complete(ctx context.Context, call model.Request) (model.Reply, error) {
+	if err := cmp.Or(r.Check(call.Model), r.failure()); err != nil {
 		return model.Reply{}, err
 	}
-	r.Describe(m)
-	reply, err := r.Client.Complete(ctx, m, messages)
+	r.Describe(call.Model)
+	reply, err := r.Client.Complete(ctx, call)
 	if err != nil && ctx.Err() != nil {
 		return reply, err
 	}
 	id := model.IdentityOf(ctx)
-	e := newEntry(id, m, messages)
+	e := newEntry(id, call)
 	e.setResult(reply, err)
 	k := e.key()
 	k.repeat = r.repeats.next(id.Run, k, func(int) bool { return err == nil })
@@ -101,7 +102,10 @@ func (r *Recorder) Describe(m *pb.ModelEval) model.Info {
 	info := r.Client.Describe(m)
 	once, _ := r.described.LoadOrStore(nameOf(m), new(sync.Once))
 	once.(*sync.Once).Do(func() {
-		e := &entry{ModelInfo: &modelInfo{nameOf(m), info.Window, info.Priced}}
+		e := &entry{ModelInfo: &modelInfo{modelName: nameOf(m), Window: info.Window, Priced: info.Priced}}
+		if info.Format != chat.OpenAI {
+			e.ModelInfo.Format = info.Format
+		}
 		_ = r.store(e.key(), e) // the next call, or Close, reports it
 	})
 	return info

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -35,7 +36,7 @@ func (c call) on(client model.Client) (model.Reply, error) {
 	if c.model == nil {
 		c.model = plain
 	}
-	return client.Complete(ctx, c.model, []*pb.ChatMessage{{Role: "user", Content: c.text}})
+	return client.Complete(ctx, model.TextRequest(c.model, []*pb.ChatMessage{{Role: "user", Content: c.text}}))
 }
 
 func (c call) answer(t *testing.T, client model.Client) string {
@@ -121,7 +122,7 @@ func TestReplayGivesWhatWasRecorded(t *testing.T) {
 			assert.True(t, fault.Is(err, model.ReasonContextTooLong))
 		}
 	}
-	assert.Equal(t, model.Info{Window: 4096, Priced: true}, player.Describe(plain))
+	assert.Equal(t, model.Info{Window: 4096, Priced: true, Format: chat.OpenAI}, player.Describe(plain))
 	assert.NoError(t, player.Missed())
 }
 

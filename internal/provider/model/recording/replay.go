@@ -1,11 +1,13 @@
 package recording
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync/atomic"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/provider/model"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -34,7 +36,7 @@ func Replay(path string) (*Player, error) {
 	texts := map[string]string{}
 	end, err := scan(file, path, func(e *entry, _ line) {
 		if info := e.ModelInfo; info != nil {
-			p.models[info.modelName] = model.Info{Window: info.Window, Priced: info.Priced}
+			p.models[info.modelName] = model.Info{Window: info.Window, Priced: info.Priced, Format: cmp.Or(info.Format, chat.OpenAI)}
 			return
 		}
 		share(e.Request.Messages, texts)
@@ -62,15 +64,15 @@ func share(messages []message, texts map[string]string) {
 }
 
 // Complete implements model.Client.
-func (p *Player) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.ChatMessage) (model.Reply, error) {
+func (p *Player) Complete(ctx context.Context, call model.Request) (model.Reply, error) {
 	if err := ctx.Err(); err != nil {
 		return model.Reply{}, err
 	}
-	if err := p.Check(m); err != nil {
+	if err := p.Check(call.Model); err != nil {
 		return model.Reply{}, err
 	}
 	id := model.IdentityOf(ctx)
-	wanted := newEntry(id, m, messages)
+	wanted := newEntry(id, call)
 	k := wanted.key()
 	k.repeat = p.repeats.next(id.Run, k, func(repeat int) bool {
 		found := p.calls[key{k.place, k.digest, repeat}]
@@ -79,7 +81,11 @@ func (p *Player) Complete(ctx context.Context, m *pb.ModelEval, messages []*pb.C
 	// A recording that was resumed between two same calls holds only one of them.
 	for ; k.repeat >= 0; k.repeat-- {
 		if found := p.calls[k]; found != nil {
-			return found.result()
+			reply, err := found.result()
+			if call.OnDelta != nil && reply.Text+reply.Reasoning != "" {
+				call.OnDelta(model.Delta{Text: reply.Text, Reasoning: reply.Reasoning, Attempt: 1})
+			}
+			return reply, err
 		}
 	}
 	miss := fault.New(fault.Precondition, ReasonMiss, "replay: %s doesn't have %s: %s. Record it with --record",
@@ -106,5 +112,5 @@ func (p *Player) Describe(m *pb.ModelEval) model.Info {
 	if info, ok := p.models[nameOf(m)]; ok {
 		return info
 	}
-	return model.Info{Priced: true}
+	return model.Info{Priced: true, Format: chat.OpenAI}
 }
