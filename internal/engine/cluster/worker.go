@@ -153,6 +153,7 @@ func (w *Worker) Close(ctx context.Context) {
 		w.tasks.Go(poller.Stop)
 	}
 	w.drain()
+	w.logger.Info("the worker begins no more turns")
 	stopped := make(chan struct{})
 	go func() {
 		w.tasks.Wait()

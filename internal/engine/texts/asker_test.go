@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -111,27 +111,37 @@ func TestAProviderThatRefusesEverythingGetsFewCalls(t *testing.T) {
 	assert.Less(t, len(server.Requests()), 60)
 }
 
-func TestServicesShareOneGate(t *testing.T) {
-	var inFlight atomic.Int32
-	release := make(chan struct{})
-	hold := func(modeltest.Request) modeltest.Response {
-		inFlight.Add(1)
-		<-release
-		return modeltest.Response{Text: "NONE"}
-	}
-	var callers sync.WaitGroup
-	for range 3 {
-		s, _ := modelService(t, hold)
-		callers.Go(func() {
-			reply, err := s.Distill(t.Context(), withModel(threeAsks(), 20))
-			assert.NoError(t, err)
-			assert.EqualValues(t, 3, reply.GetAsks())
-		})
-	}
-	assert.Eventually(t, func() bool { return inFlight.Load() >= texts.DefaultGateSize }, time.Minute, time.Millisecond)
-	assert.Never(t, func() bool { return inFlight.Load() > texts.DefaultGateSize }, 200*time.Millisecond, 10*time.Millisecond)
-	close(release)
-	callers.Wait()
+// heldModel answers once it is released.
+type heldModel struct {
+	model.Client
+	calls   atomic.Int32
+	release chan struct{}
+}
+
+func (m *heldModel) Complete(context.Context, *pb.ModelEval, []*pb.ChatMessage) (model.Reply, error) {
+	m.calls.Add(1)
+	<-m.release
+	return model.Reply{Text: "NONE"}, nil
+}
+
+func TestTheGateBoundsTheAsksOfAllCallers(t *testing.T) {
+	models := openModels(t, modeltest.New(t, says("unused")).Config())
+	synctest.Test(t, func(t *testing.T) {
+		held := &heldModel{Client: models, release: make(chan struct{})}
+		s := texts.New(openTexts(t), held, texts.WithGate(4))
+		var callers sync.WaitGroup
+		for range 3 {
+			callers.Go(func() {
+				_, err := s.Distill(t.Context(), withModel(threeAsks(), 20))
+				assert.NoError(t, err)
+			})
+		}
+		synctest.Wait()
+		assert.EqualValues(t, 4, held.calls.Load())
+		close(held.release)
+		callers.Wait()
+		assert.EqualValues(t, 9, held.calls.Load())
+	})
 }
 
 func TestCancellingEndsTheAsksAndFreesTheGate(t *testing.T) {
