@@ -11,6 +11,7 @@ import (
 
 	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/logtest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -46,15 +47,8 @@ func evaluate(t *testing.T, engine *enginetest.Engine, spec *pb.RunSpec) (*pb.Ru
 
 // buildLog has one error in the middle.
 func buildLog(name string, lines int) string {
-	var log strings.Builder
-	for n := 1; n <= lines; n++ {
-		if n == lines/2 {
-			fmt.Fprintf(&log, "error: %s.c uses the undeclared name total_size\n", name)
-		} else {
-			fmt.Fprintf(&log, "compiled %s part %d with no warnings\n", name, n)
-		}
-	}
-	return log.String()
+	failure := map[int]string{lines / 2: "error: " + name + ".c uses the undeclared name total_size"}
+	return logtest.Build(lines, failure, "compiled "+name+" part %d with no warnings")
 }
 
 func TestModelEval(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/testkit/logtest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies/distill"
 )
@@ -21,17 +22,8 @@ const failure = "--- FAIL: TestTotal (0.00s)\n    cart_test.go:31: Total() = 41,
 
 // buildLog returns a log of routine lines, with the two lines of failure from line failAt on.
 func buildLog(lines, failAt int) string {
-	routine := []string{"Downloading module %d of the build", "\x1b[32mok\x1b[0m   shop/internal/part%d 0.01s", "Compiling unit_%d.o"}
-	var log strings.Builder
-	for n := 1; n <= lines; n++ {
-		if n == failAt {
-			log.WriteString(failure + "\n")
-			n++
-			continue
-		}
-		fmt.Fprintf(&log, routine[n%len(routine)]+"\n", n)
-	}
-	return log.String()
+	return logtest.Build(lines, map[int]string{failAt: failure},
+		"Downloading module %d of the build", "\x1b[32mok\x1b[0m   shop/internal/part%d 0.01s", "Compiling unit_%d.o")
 }
 
 func offline(t *testing.T, source string, req *pb.DistillRequest) *pb.DistillResponse {

@@ -12,10 +12,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/usage"
 	"github.com/lineval/lineval/internal/compress/distill/asks"
 	"github.com/lineval/lineval/internal/provider/model"
-	"github.com/lineval/lineval/internal/text/split"
 	"github.com/lineval/lineval/internal/text/tokens"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -27,7 +27,7 @@ const (
 	// are given up: a large text would otherwise wait out hundreds of retries.
 	deadAfter = 12
 	// The model's warnings and errors quote the provider, so they are bounded.
-	maxWarnings, maxWarningChars = 6, 400
+	maxWarnings, maxWarningBytes = 6, 400
 )
 
 // asker puts one distillation's asks to a model, and keeps its accounts.
@@ -195,7 +195,7 @@ func (a *asker) count(got answer) {
 func (a *asker) complete() bool { return a.unanswered == 0 && !a.cutShort }
 
 func (a *asker) warn(warning string) {
-	if warning = clip(warning); len(a.warnings) < maxWarnings && !slices.Contains(a.warnings, warning) {
+	if warning = limit.Clip(warning, maxWarningBytes); len(a.warnings) < maxWarnings && !slices.Contains(a.warnings, warning) {
 		a.warnings = append(a.warnings, warning)
 	}
 }
@@ -204,13 +204,8 @@ func (a *asker) warn(warning string) {
 func (a *asker) report(reply *pb.DistillResponse) {
 	var failed []string
 	if a.unanswered > 0 {
-		failed = append(failed, clip(fmt.Sprintf("%d of %d asks got no reply, and the offline selector covered their rows: %v", a.unanswered, a.asks, a.failure)))
+		failed = append(failed, limit.Clip(fmt.Sprintf("%d of %d asks got no reply, and the offline selector covered their rows: %v", a.unanswered, a.asks, a.failure), maxWarningBytes))
 	}
 	reply.Asks, reply.Unanswered, reply.Usage = int32(a.asks), int32(a.unanswered), a.usage
 	reply.Warnings = slices.Concat(failed, a.warnings, reply.GetWarnings())
-}
-
-func clip(warning string) string {
-	bytes, _ := prefixOfChars(warning, maxWarningChars)
-	return split.Valid(warning[:bytes])
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlite"
+	"github.com/lineval/lineval/internal/testkit/logtest"
 	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -87,14 +88,11 @@ func choosesErrors(r modeltest.Request) modeltest.Response {
 
 // buildLog returns lines of about the given width, with errors at some of them.
 func buildLog(lines, width int, errorsAt ...int) string {
-	rows := make([]string, lines)
-	for i := range rows {
-		rows[i] = fmt.Sprintf("compiled unit %d%s\n", i+1, strings.Repeat(" .", width/2))
-	}
+	errorLines := map[int]string{}
 	for _, n := range errorsAt {
-		rows[n-1] = fmt.Sprintf("ERROR: unit %d is broken\n", n)
+		errorLines[n] = fmt.Sprintf("ERROR: unit %d is broken", n)
 	}
-	return strings.Join(rows, "")
+	return logtest.Build(lines, errorLines, "compiled unit %d"+strings.Repeat(" .", width/2))
 }
 
 func withModel(text string, maxLines int32) *pb.DistillRequest {

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/text/split"
@@ -17,9 +18,6 @@ import (
 
 // DefaultGateSize is how many asks a process has in flight at most.
 const DefaultGateSize = 6
-
-// maxReplyBytes is what any gRPC client accepts by default.
-const maxReplyBytes = 4 << 20
 
 var processGate = sync.OnceValue(func() chan struct{} { return make(chan struct{}, DefaultGateSize) })
 
@@ -71,7 +69,7 @@ func (s *Service) CutPages(_ context.Context, req *pb.CutPagesRequest) (*pb.CutP
 	if err != nil {
 		return nil, err
 	}
-	if proto.Size(reply) > maxReplyBytes {
+	if proto.Size(reply) > limit.MaxReplyBytes {
 		return nil, replyTooLarge("%d pages don't fit a 4 MiB reply: send the list in parts of 200,000 items, starting each part at the last page of the one before", len(reply.GetPages()))
 	}
 	return reply, nil
@@ -90,7 +88,7 @@ func (s *Service) CountTokens(ctx context.Context, req *pb.CountTokensRequest) (
 		}
 		reply.Counts[i] = int32(counter.Count(text))
 	}
-	if proto.Size(reply) > maxReplyBytes {
+	if proto.Size(reply) > limit.MaxReplyBytes {
 		return nil, replyTooLarge("%d counts don't fit a 4 MiB reply: send up to 1,000,000 texts at a time", len(reply.GetCounts()))
 	}
 	return reply, nil
