@@ -1,7 +1,9 @@
 # Building and testing need only Go. The linters are taken from PATH if they are
-# there, and are otherwise built at these versions.
-BUF ?= $(or $(shell command -v buf),go run github.com/bufbuild/buf/cmd/buf@v1.66.0)
-GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0)
+# there, and are otherwise built at these versions, which CI installs too.
+BUF_VERSION := 1.66.0
+GOLANGCI_LINT_VERSION := 2.12.2
+BUF ?= $(or $(shell command -v buf),go run github.com/bufbuild/buf/cmd/buf@v$(BUF_VERSION))
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION))
 DATA ?= ../shared/data
 # With one setting for all targets, the tests reuse what the build compiled.
 export CGO_ENABLED = 0
