@@ -164,6 +164,8 @@ type Outcome struct {
 	Retries int32 `protobuf:"varint,3,opt,name=retries,proto3" json:"retries,omitempty"`
 	// Of the scorer behind each of the result's scores, so that no judge is asked twice.
 	ScorerDigests [][]byte `protobuf:"bytes,4,rep,name=scorer_digests,json=scorerDigests,proto3" json:"scorer_digests,omitempty"`
+	// Of the answer that was scored. Empty in what the first release stored.
+	AnswerDigest  []byte `protobuf:"bytes,5,opt,name=answer_digest,json=answerDigest,proto3" json:"answer_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -226,6 +228,13 @@ func (x *Outcome) GetScorerDigests() [][]byte {
 	return nil
 }
 
+func (x *Outcome) GetAnswerDigest() []byte {
+	if x != nil {
+		return x.AnswerDigest
+	}
+	return nil
+}
+
 var File_lineval_record_v1_suite_proto protoreflect.FileDescriptor
 
 const file_lineval_record_v1_suite_proto_rawDesc = "" +
@@ -244,12 +253,13 @@ const file_lineval_record_v1_suite_proto_rawDesc = "" +
 	"\bscorings\x18\b \x01(\x05R\bscorings\x12\x18\n" +
 	"\aretries\x18\t \x01(\x05R\aretries\x12-\n" +
 	"\x04kept\x18\n" +
-	" \x01(\v2\x19.lineval.v1.SuiteProgressR\x04kept\"\x98\x01\n" +
+	" \x01(\v2\x19.lineval.v1.SuiteProgressR\x04kept\"\xbd\x01\n" +
 	"\aOutcome\x120\n" +
 	"\x06result\x18\x01 \x01(\v2\x18.lineval.v1.SampleResultR\x06result\x12\x1a\n" +
 	"\bscorings\x18\x02 \x01(\x05R\bscorings\x12\x18\n" +
 	"\aretries\x18\x03 \x01(\x05R\aretries\x12%\n" +
-	"\x0escorer_digests\x18\x04 \x03(\fR\rscorerDigestsB0Z.github.com/lineval/lineval/internal/api/recordb\x06proto3"
+	"\x0escorer_digests\x18\x04 \x03(\fR\rscorerDigests\x12#\n" +
+	"\ranswer_digest\x18\x05 \x01(\fR\fanswerDigestB0Z.github.com/lineval/lineval/internal/api/recordb\x06proto3"
 
 var (
 	file_lineval_record_v1_suite_proto_rawDescOnce sync.Once

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/eval/expr"
 	"github.com/lineval/lineval/internal/eval/predicate"
+	specs "github.com/lineval/lineval/internal/eval/spec"
 	"github.com/lineval/lineval/internal/text/template"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -22,7 +22,7 @@ type Program struct {
 	spec           *pb.RunSpec
 	eval, feedback *evaluator
 	stop           *predicate.Predicate
-	answer         *regexp.Regexp
+	answer         specs.Extractor
 }
 
 // evaluator is a compiled `eval` or `feedback`.
@@ -56,26 +56,14 @@ func Compile(spec *pb.RunSpec) (*Program, error) {
 			return nil, fault.Field(p.stop.UsesFeedback, "the spec has no feedback to test")
 		}
 	}
-	if pattern := spec.GetAnswerPattern(); pattern != "" {
-		if p.answer, err = regexp.Compile(pattern); err != nil {
-			return nil, fault.Under("answer_pattern", err)
-		}
+	if p.answer, err = specs.NewExtractor(spec); err != nil {
+		return nil, err
 	}
 	return p, fault.Under("limits", CheckLimits(spec.GetLimits()))
 }
 
-// Answer returns the part of an output that answer_pattern picks: its first
-// group, or the whole match if it has no group.
-func (p *Program) Answer(output string) string {
-	if p.answer == nil {
-		return output
-	}
-	match := p.answer.FindStringSubmatch(output)
-	if match == nil {
-		return output
-	}
-	return match[min(1, len(match)-1)]
-}
+// Answer returns the part of an output that answer_pattern picks.
+func (p *Program) Answer(output string) string { return p.answer.Answer(output) }
 
 // CheckLimits refuses limits that are out of range.
 func CheckLimits(limits *pb.Limits) error {

@@ -408,13 +408,23 @@ func (*Cycle) Descriptor() ([]byte, []int) {
 }
 
 // Asks a model a yes-or-no question. A reply that is neither is a warning, and
-// never stops the run, even under `negate`.
+// never stops the run, even under `negate`. As a scorer, it can also give a grade.
 type Judge struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The judge. Required.
 	Model *ModelEval `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
-	// A template. The judge is also shown the input and output.
-	Question      string `protobuf:"bytes,2,opt,name=question,proto3" json:"question,omitempty"`
+	// A template. The judge is also shown the input and output or, as the scorer
+	// of a run with several turns, the whole conversation.
+	Question string `protobuf:"bytes,2,opt,name=question,proto3" json:"question,omitempty"`
+	// Scorers only. The lowest and the highest grade, as [1, 10]. The score is the
+	// grade, not rescaled. Unset: the judge says yes or no.
+	Range []float64 `protobuf:"fixed64,3,rep,packed,name=range,proto3" json:"range,omitempty"`
+	// An RE2 pattern whose first group, in its last match, is the grade. Default:
+	// the last "[[N]]".
+	ScorePattern string `protobuf:"bytes,4,opt,name=score_pattern,json=scorePattern,proto3" json:"score_pattern,omitempty"`
+	// Scorers only. Ask about each turn, showing the conversation up to it. The
+	// score is the mean.
+	EachTurn      bool `protobuf:"varint,5,opt,name=each_turn,json=eachTurn,proto3" json:"each_turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +473,27 @@ func (x *Judge) GetQuestion() string {
 	return ""
 }
 
+func (x *Judge) GetRange() []float64 {
+	if x != nil {
+		return x.Range
+	}
+	return nil
+}
+
+func (x *Judge) GetScorePattern() string {
+	if x != nil {
+		return x.ScorePattern
+	}
+	return ""
+}
+
+func (x *Judge) GetEachTurn() bool {
+	if x != nil {
+		return x.EachTurn
+	}
+	return false
+}
+
 var File_lineval_v1_predicate_proto protoreflect.FileDescriptor
 
 const file_lineval_v1_predicate_proto_rawDesc = "" +
@@ -499,10 +530,13 @@ const file_lineval_v1_predicate_proto_rawDesc = "" +
 	"\v_similarityB\f\n" +
 	"\n" +
 	"_tolerance\"\a\n" +
-	"\x05Cycle\"P\n" +
+	"\x05Cycle\"\xa8\x01\n" +
 	"\x05Judge\x12+\n" +
 	"\x05model\x18\x01 \x01(\v2\x15.lineval.v1.ModelEvalR\x05model\x12\x1a\n" +
-	"\bquestion\x18\x02 \x01(\tR\bquestionB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
+	"\bquestion\x18\x02 \x01(\tR\bquestion\x12\x14\n" +
+	"\x05range\x18\x03 \x03(\x01R\x05range\x12#\n" +
+	"\rscore_pattern\x18\x04 \x01(\tR\fscorePattern\x12\x1b\n" +
+	"\teach_turn\x18\x05 \x01(\bR\beachTurnB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
 
 var (
 	file_lineval_v1_predicate_proto_rawDescOnce sync.Once

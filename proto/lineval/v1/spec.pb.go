@@ -47,6 +47,9 @@ type RunSpec struct {
 	// An RE2 pattern. Its first group in an output is `answer`, such as the code
 	// in a fence. With no pattern or no match, `answer` is the whole output.
 	AnswerPattern string `protobuf:"bytes,10,opt,name=answer_pattern,json=answerPattern,proto3" json:"answer_pattern,omitempty"`
+	// Which match of `answer_pattern` counts: "first" or "last". Default: the
+	// first, and a suite warns where the matches differ.
+	AnswerMatch   string `protobuf:"bytes,11,opt,name=answer_match,json=answerMatch,proto3" json:"answer_match,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +154,13 @@ func (x *RunSpec) GetAnswerPattern() string {
 	return ""
 }
 
+func (x *RunSpec) GetAnswerMatch() string {
+	if x != nil {
+		return x.AnswerMatch
+	}
+	return ""
+}
+
 // Reaching a limit finishes the run; it is not a failure. Zero means unset.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -229,7 +239,7 @@ var File_lineval_v1_spec_proto protoreflect.FileDescriptor
 const file_lineval_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"\x15lineval/v1/spec.proto\x12\n" +
-	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18lineval/v1/context.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\"\xcd\x04\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18lineval/v1/context.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\"\xf0\x04\n" +
 	"\aRunSpec\x12\x19\n" +
 	"\x05input\x18\x01 \x01(\tH\x00R\x05input\x88\x01\x01\x12$\n" +
 	"\x04eval\x18\x02 \x01(\v2\x10.lineval.v1.EvalR\x04eval\x12,\n" +
@@ -242,7 +252,8 @@ const file_lineval_v1_spec_proto_rawDesc = "" +
 	"\x04vars\x18\b \x03(\v2\x1d.lineval.v1.RunSpec.VarsEntryR\x04vars\x127\n" +
 	"\x06labels\x18\t \x03(\v2\x1f.lineval.v1.RunSpec.LabelsEntryR\x06labels\x12%\n" +
 	"\x0eanswer_pattern\x18\n" +
-	" \x01(\tR\ranswerPattern\x1a7\n" +
+	" \x01(\tR\ranswerPattern\x12!\n" +
+	"\fanswer_match\x18\v \x01(\tR\vanswerMatch\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +

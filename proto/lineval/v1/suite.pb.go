@@ -9,6 +9,7 @@ package linevalv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -34,7 +35,17 @@ type SuiteSpec struct {
 	// None: runs are counted and not scored. At most 32.
 	Scorers []*Scorer `protobuf:"bytes,4,rep,name=scorers,proto3" json:"scorers,omitempty"`
 	// How often each variant runs each sample. Default: 1. At most 1,000.
-	Epochs        int32 `protobuf:"varint,5,opt,name=epochs,proto3" json:"epochs,omitempty"`
+	Epochs int32 `protobuf:"varint,5,opt,name=epochs,proto3" json:"epochs,omitempty"`
+	// Paths in `run`, such as "eval.model.name", each with a list of values. Every
+	// combination, in each of `variants`, becomes a variant. Null unsets a field.
+	Matrix *structpb.Struct `protobuf:"bytes,6,opt,name=matrix,proto3" json:"matrix,omitempty"`
+	// Ways to make one figure of a sample's epochs, beside the mean: "median",
+	// "min", "max", "pass@K" (one of K tries passes) and "pass^K" (all K do).
+	Reduce []string `protobuf:"bytes,7,rep,name=reduce,proto3" json:"reduce,omitempty"`
+	// Vars of the samples. Each figure is also given for each of their values.
+	GroupBy []string `protobuf:"bytes,8,rep,name=group_by,json=groupBy,proto3" json:"group_by,omitempty"`
+	// How a run that failed counts in the figures: "left_out", the default, or "wrong".
+	FailedRuns    string `protobuf:"bytes,9,opt,name=failed_runs,json=failedRuns,proto3" json:"failed_runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,11 +115,40 @@ func (x *SuiteSpec) GetEpochs() int32 {
 	return 0
 }
 
-// Where a suite's samples come from. Give `path` or `samples`.
+func (x *SuiteSpec) GetMatrix() *structpb.Struct {
+	if x != nil {
+		return x.Matrix
+	}
+	return nil
+}
+
+func (x *SuiteSpec) GetReduce() []string {
+	if x != nil {
+		return x.Reduce
+	}
+	return nil
+}
+
+func (x *SuiteSpec) GetGroupBy() []string {
+	if x != nil {
+		return x.GroupBy
+	}
+	return nil
+}
+
+func (x *SuiteSpec) GetFailedRuns() string {
+	if x != nil {
+		return x.FailedRuns
+	}
+	return ""
+}
+
+// Where a suite's samples come from. Give `path` or `samples`. A field's name may
+// be a path into nested JSON, such as "answers.text", "turns[0]" or "answers[*].text".
 type Dataset struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A JSONL, JSON, CSV or TSV file. Read by the client, relative to the suite
-	// file. Servers refuse it.
+	// A JSONL, JSON, CSV or TSV file, which may be gzipped. Read by the client,
+	// relative to the suite file. A server refuses it without `content`.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// The samples themselves. AppendSamples takes more than one request holds.
 	Samples []*Sample `protobuf:"bytes,2,rep,name=samples,proto3" json:"samples,omitempty"`
@@ -119,7 +159,9 @@ type Dataset struct {
 	// An RE2 pattern that every target must match. Its first group is the target.
 	TargetPattern string `protobuf:"bytes,5,opt,name=target_pattern,json=targetPattern,proto3" json:"target_pattern,omitempty"`
 	// The file's field that holds the id. Default: "id", else the sample's position.
-	IdField       string `protobuf:"bytes,6,opt,name=id_field,json=idField,proto3" json:"id_field,omitempty"`
+	IdField string `protobuf:"bytes,6,opt,name=id_field,json=idField,proto3" json:"id_field,omitempty"`
+	// The bytes of the file that `path` names, for the server to read. The clients set it.
+	Content       []byte `protobuf:"bytes,7,opt,name=content,proto3" json:"content,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -196,6 +238,13 @@ func (x *Dataset) GetIdField() string {
 	return ""
 }
 
+func (x *Dataset) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
 // One problem of a data set.
 type Sample struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -206,7 +255,9 @@ type Sample struct {
 	// The right answer. Only scorers see it.
 	Target string `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
 	// Added to the run's `vars`. A variant's own `vars` win over these.
-	Vars          map[string]string `protobuf:"bytes,4,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Vars map[string]string `protobuf:"bytes,4,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Several right answers, of which any will do. `target` defaults to their JSON list.
+	Targets       []string `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -265,6 +316,13 @@ func (x *Sample) GetTarget() string {
 func (x *Sample) GetVars() map[string]string {
 	if x != nil {
 		return x.Vars
+	}
+	return nil
+}
+
+func (x *Sample) GetTargets() []string {
+	if x != nil {
+		return x.Targets
 	}
 	return nil
 }
@@ -333,7 +391,8 @@ func (x *Variant) GetClear() []string {
 	return nil
 }
 
-// Gives a finished run a score: 1 for right and 0 for wrong. One kind must be set.
+// Gives a finished run a score: 1 for right and 0 for wrong, or any number. One
+// kind must be set.
 type Scorer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unique in its suite. Default: the name of its kind, such as "exact".
@@ -345,7 +404,14 @@ type Scorer struct {
 	//	*Scorer_Numeric
 	//	*Scorer_Expression
 	//	*Scorer_Judge
-	Kind          isScorer_Kind `protobuf_oneof:"kind"`
+	//	*Scorer_Command
+	//	*Scorer_Client
+	Kind isScorer_Kind `protobuf_oneof:"kind"`
+	// The least score that passes. Default: 1, or the top of a judge's `range`.
+	PassAt *float64 `protobuf:"fixed64,9,opt,name=pass_at,json=passAt,proto3,oneof" json:"pass_at,omitempty"`
+	// False: the score is reported, and decides neither whether a run has passed
+	// nor whether a suite has regressed. Default: true.
+	Gate          *bool `protobuf:"varint,10,opt,name=gate,proto3,oneof" json:"gate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,6 +505,38 @@ func (x *Scorer) GetJudge() *Judge {
 	return nil
 }
 
+func (x *Scorer) GetCommand() *CommandEval {
+	if x != nil {
+		if x, ok := x.Kind.(*Scorer_Command); ok {
+			return x.Command
+		}
+	}
+	return nil
+}
+
+func (x *Scorer) GetClient() *ClientScorer {
+	if x != nil {
+		if x, ok := x.Kind.(*Scorer_Client); ok {
+			return x.Client
+		}
+	}
+	return nil
+}
+
+func (x *Scorer) GetPassAt() float64 {
+	if x != nil && x.PassAt != nil {
+		return *x.PassAt
+	}
+	return 0
+}
+
+func (x *Scorer) GetGate() bool {
+	if x != nil && x.Gate != nil {
+		return *x.Gate
+	}
+	return false
+}
+
 type isScorer_Kind interface {
 	isScorer_Kind()
 }
@@ -454,19 +552,33 @@ type Scorer_Includes struct {
 }
 
 type Scorer_Numeric struct {
-	// The last number in `answer` is the target.
+	// The number in the last `\boxed{}` of `answer`, or else its last number, is the target.
 	Numeric *NumericScorer `protobuf:"bytes,4,opt,name=numeric,proto3,oneof"`
 }
 
 type Scorer_Expression struct {
 	// A CEL expression that gives true, false or a number. It sees what a
-	// predicate saw at the last step, and also `target` and `stop_reason`.
+	// predicate saw at the last step, and also `target`, `targets`, `messages`
+	// and `stop_reason`. Its `transcript` is the whole raw history.
 	Expression string `protobuf:"bytes,5,opt,name=expression,proto3,oneof"`
 }
 
 type Scorer_Judge struct {
-	// A model says yes. Its question sees what an expression does.
+	// A model says yes, or gives a grade. Its question sees the texts that an
+	// expression does.
 	Judge *Judge `protobuf:"bytes,6,opt,name=judge,proto3,oneof"`
+}
+
+type Scorer_Command struct {
+	// A program reads a JSON object with `input`, `target`, `targets`, `vars`,
+	// `answer`, `output`, `stop_reason` and `messages`, and prints a number or
+	// {"score": N, "detail": "why"}. It takes no `stdin`.
+	Command *CommandEval `protobuf:"bytes,7,opt,name=command,proto3,oneof"`
+}
+
+type Scorer_Client struct {
+	// The caller gives the score, with SetScores.
+	Client *ClientScorer `protobuf:"bytes,8,opt,name=client,proto3,oneof"`
 }
 
 func (*Scorer_Exact) isScorer_Kind() {}
@@ -479,6 +591,47 @@ func (*Scorer_Expression) isScorer_Kind() {}
 
 func (*Scorer_Judge) isScorer_Kind() {}
 
+func (*Scorer_Command) isScorer_Kind() {}
+
+func (*Scorer_Client) isScorer_Kind() {}
+
+// Until the caller gives it, the score is missing, for the reason AWAITING_CLIENT.
+type ClientScorer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClientScorer) Reset() {
+	*x = ClientScorer{}
+	mi := &file_lineval_v1_suite_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClientScorer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClientScorer) ProtoMessage() {}
+
+func (x *ClientScorer) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClientScorer.ProtoReflect.Descriptor instead.
+func (*ClientScorer) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{5}
+}
+
 // Compares after trimming white space.
 type ExactScorer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -490,7 +643,7 @@ type ExactScorer struct {
 
 func (x *ExactScorer) Reset() {
 	*x = ExactScorer{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[5]
+	mi := &file_lineval_v1_suite_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +655,7 @@ func (x *ExactScorer) String() string {
 func (*ExactScorer) ProtoMessage() {}
 
 func (x *ExactScorer) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[5]
+	mi := &file_lineval_v1_suite_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +668,7 @@ func (x *ExactScorer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExactScorer.ProtoReflect.Descriptor instead.
 func (*ExactScorer) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{5}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExactScorer) GetIgnoreCase() bool {
@@ -536,7 +689,7 @@ type IncludesScorer struct {
 
 func (x *IncludesScorer) Reset() {
 	*x = IncludesScorer{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[6]
+	mi := &file_lineval_v1_suite_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +701,7 @@ func (x *IncludesScorer) String() string {
 func (*IncludesScorer) ProtoMessage() {}
 
 func (x *IncludesScorer) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[6]
+	mi := &file_lineval_v1_suite_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +714,7 @@ func (x *IncludesScorer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IncludesScorer.ProtoReflect.Descriptor instead.
 func (*IncludesScorer) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{6}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *IncludesScorer) GetIgnoreCase() bool {
@@ -582,7 +735,7 @@ type NumericScorer struct {
 
 func (x *NumericScorer) Reset() {
 	*x = NumericScorer{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[7]
+	mi := &file_lineval_v1_suite_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +747,7 @@ func (x *NumericScorer) String() string {
 func (*NumericScorer) ProtoMessage() {}
 
 func (x *NumericScorer) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[7]
+	mi := &file_lineval_v1_suite_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +760,7 @@ func (x *NumericScorer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NumericScorer.ProtoReflect.Descriptor instead.
 func (*NumericScorer) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{7}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NumericScorer) GetTolerance() float64 {
@@ -630,7 +783,7 @@ type SuiteResult struct {
 
 func (x *SuiteResult) Reset() {
 	*x = SuiteResult{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[8]
+	mi := &file_lineval_v1_suite_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +795,7 @@ func (x *SuiteResult) String() string {
 func (*SuiteResult) ProtoMessage() {}
 
 func (x *SuiteResult) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[8]
+	mi := &file_lineval_v1_suite_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +808,7 @@ func (x *SuiteResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuiteResult.ProtoReflect.Descriptor instead.
 func (*SuiteResult) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{8}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SuiteResult) GetId() string {
@@ -679,7 +832,7 @@ type VariantResult struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Samples with at least one run that has ended.
 	Samples int32 `protobuf:"varint,2,opt,name=samples,proto3" json:"samples,omitempty"`
-	// Runs that failed: reported, never scored as wrong.
+	// Runs that failed. The spec's `failed_runs` says how they count.
 	Failed int32 `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
 	// Runs that finished with no answer: reported, and scored as wrong.
 	NoAnswer int32 `protobuf:"varint,4,opt,name=no_answer,json=noAnswer,proto3" json:"no_answer,omitempty"`
@@ -703,7 +856,7 @@ type VariantResult struct {
 
 func (x *VariantResult) Reset() {
 	*x = VariantResult{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[9]
+	mi := &file_lineval_v1_suite_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +868,7 @@ func (x *VariantResult) String() string {
 func (*VariantResult) ProtoMessage() {}
 
 func (x *VariantResult) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[9]
+	mi := &file_lineval_v1_suite_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +881,7 @@ func (x *VariantResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariantResult.ProtoReflect.Descriptor instead.
 func (*VariantResult) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *VariantResult) GetName() string {
@@ -819,14 +972,16 @@ type Score struct {
 	// no sample was scored in both.
 	Difference *Estimate `protobuf:"bytes,3,opt,name=difference,proto3" json:"difference,omitempty"`
 	// Finished runs that got no score, as for a judgement that couldn't be read.
-	Unscored      int32 `protobuf:"varint,4,opt,name=unscored,proto3" json:"unscored,omitempty"`
+	Unscored int32 `protobuf:"varint,4,opt,name=unscored,proto3" json:"unscored,omitempty"`
+	// What `reduce` and `group_by` ask for: for all samples, then for each group.
+	Figures       []*Figure `protobuf:"bytes,5,rep,name=figures,proto3" json:"figures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[10]
+	mi := &file_lineval_v1_suite_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +993,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[10]
+	mi := &file_lineval_v1_suite_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +1006,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Score) GetScorer() string {
@@ -882,7 +1037,96 @@ func (x *Score) GetUnscored() int32 {
 	return 0
 }
 
-// A 95% interval, with a sample's epochs averaged first.
+func (x *Score) GetFigures() []*Figure {
+	if x != nil {
+		return x.Figures
+	}
+	return nil
+}
+
+// A score under one way to reduce epochs, for all samples or for one group.
+type Figure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "mean" or "pass@3".
+	Reduce string `protobuf:"bytes,1,opt,name=reduce,proto3" json:"reduce,omitempty"`
+	// The var that groups the samples. Empty for all samples.
+	GroupBy string `protobuf:"bytes,2,opt,name=group_by,json=groupBy,proto3" json:"group_by,omitempty"`
+	// Its value. Empty for the samples that lack it.
+	Group string `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
+	// Unset if no sample has enough scored epochs.
+	Value *Estimate `protobuf:"bytes,4,opt,name=value,proto3" json:"value,omitempty"`
+	// As in Score.
+	Difference    *Estimate `protobuf:"bytes,5,opt,name=difference,proto3" json:"difference,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Figure) Reset() {
+	*x = Figure{}
+	mi := &file_lineval_v1_suite_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Figure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Figure) ProtoMessage() {}
+
+func (x *Figure) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Figure.ProtoReflect.Descriptor instead.
+func (*Figure) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Figure) GetReduce() string {
+	if x != nil {
+		return x.Reduce
+	}
+	return ""
+}
+
+func (x *Figure) GetGroupBy() string {
+	if x != nil {
+		return x.GroupBy
+	}
+	return ""
+}
+
+func (x *Figure) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Figure) GetValue() *Estimate {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Figure) GetDifference() *Estimate {
+	if x != nil {
+		return x.Difference
+	}
+	return nil
+}
+
+// A 95% interval, with a sample's epochs reduced to one value first.
 type Estimate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Over the samples.
@@ -901,7 +1145,7 @@ type Estimate struct {
 
 func (x *Estimate) Reset() {
 	*x = Estimate{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[11]
+	mi := &file_lineval_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +1157,7 @@ func (x *Estimate) String() string {
 func (*Estimate) ProtoMessage() {}
 
 func (x *Estimate) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[11]
+	mi := &file_lineval_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1170,7 @@ func (x *Estimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
 func (*Estimate) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Estimate) GetMean() float64 {
@@ -993,7 +1237,8 @@ type SampleResult struct {
 	Target string `protobuf:"bytes,12,opt,name=target,proto3" json:"target,omitempty"`
 	// The start of what was scored.
 	Answer string `protobuf:"bytes,13,opt,name=answer,proto3" json:"answer,omitempty"`
-	// `input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it.
+	// `input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it,
+	// and ExportSuite gives all of it.
 	Truncated bool `protobuf:"varint,14,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	// The run's finished steps.
 	Steps int32 `protobuf:"varint,15,opt,name=steps,proto3" json:"steps,omitempty"`
@@ -1002,14 +1247,26 @@ type SampleResult struct {
 	// The run's.
 	Usage *Usage `protobuf:"bytes,17,opt,name=usage,proto3" json:"usage,omitempty"`
 	// Of the scorers' judges.
-	ScoringUsage  *Usage `protobuf:"bytes,18,opt,name=scoring_usage,json=scoringUsage,proto3" json:"scoring_usage,omitempty"`
+	ScoringUsage *Usage `protobuf:"bytes,18,opt,name=scoring_usage,json=scoringUsage,proto3" json:"scoring_usage,omitempty"`
+	// The time that the run spent running or waiting for the caller.
+	Seconds float64 `protobuf:"fixed64,19,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	// Such as matches of `answer_pattern` that differ.
+	Warnings []string `protobuf:"bytes,20,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Only from ExportSuite: the run's vars, with the sample's.
+	Vars map[string]string `protobuf:"bytes,21,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Only from ExportSuite: every right answer.
+	Targets []string `protobuf:"bytes,22,rep,name=targets,proto3" json:"targets,omitempty"`
+	// Only from ExportSuite: the run's last output.
+	Output string `protobuf:"bytes,23,opt,name=output,proto3" json:"output,omitempty"`
+	// Only from ExportSuite: the raw history, as OpenAI chat messages.
+	Messages      []*structpb.Struct `protobuf:"bytes,24,rep,name=messages,proto3" json:"messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SampleResult) Reset() {
 	*x = SampleResult{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[12]
+	mi := &file_lineval_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1278,7 @@ func (x *SampleResult) String() string {
 func (*SampleResult) ProtoMessage() {}
 
 func (x *SampleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[12]
+	mi := &file_lineval_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1291,7 @@ func (x *SampleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResult.ProtoReflect.Descriptor instead.
 func (*SampleResult) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SampleResult) GetSampleId() string {
@@ -1163,6 +1420,48 @@ func (x *SampleResult) GetScoringUsage() *Usage {
 	return nil
 }
 
+func (x *SampleResult) GetSeconds() float64 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *SampleResult) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *SampleResult) GetVars() map[string]string {
+	if x != nil {
+		return x.Vars
+	}
+	return nil
+}
+
+func (x *SampleResult) GetTargets() []string {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *SampleResult) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
+}
+
+func (x *SampleResult) GetMessages() []*structpb.Struct {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
 // What one scorer made of one run.
 type SampleScore struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1170,19 +1469,24 @@ type SampleScore struct {
 	Scorer string `protobuf:"bytes,1,opt,name=scorer,proto3" json:"scorer,omitempty"`
 	// Unset: it couldn't be scored, and `error` says why.
 	Value *float64 `protobuf:"fixed64,2,opt,name=value,proto3,oneof" json:"value,omitempty"`
-	// The number that was read, or the start of the judge's reply.
+	// The number that was read, or the scorer's reasons. ListSampleResults cuts it
+	// at 2,000 bytes.
 	Detail string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
 	// Why there is no value.
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	// A stable name for the kind of `error`.
-	ErrorReason   string `protobuf:"bytes,5,opt,name=error_reason,json=errorReason,proto3" json:"error_reason,omitempty"`
+	ErrorReason string `protobuf:"bytes,5,opt,name=error_reason,json=errorReason,proto3" json:"error_reason,omitempty"`
+	// The run gave an answer, and `value` is at least the scorer's `pass_at`.
+	Passed bool `protobuf:"varint,6,opt,name=passed,proto3" json:"passed,omitempty"`
+	// From a judge of each turn: the first 100 turns' scores.
+	TurnValues    []float64 `protobuf:"fixed64,7,rep,packed,name=turn_values,json=turnValues,proto3" json:"turn_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SampleScore) Reset() {
 	*x = SampleScore{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[13]
+	mi := &file_lineval_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1498,7 @@ func (x *SampleScore) String() string {
 func (*SampleScore) ProtoMessage() {}
 
 func (x *SampleScore) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[13]
+	mi := &file_lineval_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1511,7 @@ func (x *SampleScore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleScore.ProtoReflect.Descriptor instead.
 func (*SampleScore) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SampleScore) GetScorer() string {
@@ -1245,18 +1549,37 @@ func (x *SampleScore) GetErrorReason() string {
 	return ""
 }
 
+func (x *SampleScore) GetPassed() bool {
+	if x != nil {
+		return x.Passed
+	}
+	return false
+}
+
+func (x *SampleScore) GetTurnValues() []float64 {
+	if x != nil {
+		return x.TurnValues
+	}
+	return nil
+}
+
 var File_lineval_v1_suite_proto protoreflect.FileDescriptor
 
 const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\n" +
 	"\x16lineval/v1/suite.proto\x12\n" +
-	"lineval.v1\x1a\x1alineval/v1/predicate.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xd8\x01\n" +
+	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xdd\x02\n" +
 	"\tSuiteSpec\x12%\n" +
 	"\x03run\x18\x01 \x01(\v2\x13.lineval.v1.RunSpecR\x03run\x12-\n" +
 	"\adataset\x18\x02 \x01(\v2\x13.lineval.v1.DatasetR\adataset\x12/\n" +
 	"\bvariants\x18\x03 \x03(\v2\x13.lineval.v1.VariantR\bvariants\x12,\n" +
 	"\ascorers\x18\x04 \x03(\v2\x12.lineval.v1.ScorerR\ascorers\x12\x16\n" +
-	"\x06epochs\x18\x05 \x01(\x05R\x06epochs\"\xd1\x01\n" +
+	"\x06epochs\x18\x05 \x01(\x05R\x06epochs\x12/\n" +
+	"\x06matrix\x18\x06 \x01(\v2\x17.google.protobuf.StructR\x06matrix\x12\x16\n" +
+	"\x06reduce\x18\a \x03(\tR\x06reduce\x12\x19\n" +
+	"\bgroup_by\x18\b \x03(\tR\agroupBy\x12\x1f\n" +
+	"\vfailed_runs\x18\t \x01(\tR\n" +
+	"failedRuns\"\xeb\x01\n" +
 	"\aDataset\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12,\n" +
 	"\asamples\x18\x02 \x03(\v2\x12.lineval.v1.SampleR\asamples\x12\x1f\n" +
@@ -1264,19 +1587,21 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"inputField\x12!\n" +
 	"\ftarget_field\x18\x04 \x01(\tR\vtargetField\x12%\n" +
 	"\x0etarget_pattern\x18\x05 \x01(\tR\rtargetPattern\x12\x19\n" +
-	"\bid_field\x18\x06 \x01(\tR\aidField\"\xb1\x01\n" +
+	"\bid_field\x18\x06 \x01(\tR\aidField\x12\x18\n" +
+	"\acontent\x18\a \x01(\fR\acontent\"\xcb\x01\n" +
 	"\x06Sample\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05input\x18\x02 \x01(\tR\x05input\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06target\x120\n" +
-	"\x04vars\x18\x04 \x03(\v2\x1c.lineval.v1.Sample.VarsEntryR\x04vars\x1a7\n" +
+	"\x04vars\x18\x04 \x03(\v2\x1c.lineval.v1.Sample.VarsEntryR\x04vars\x12\x18\n" +
+	"\atargets\x18\x05 \x03(\tR\atargets\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
 	"\aVariant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\toverrides\x18\x02 \x01(\v2\x13.lineval.v1.RunSpecR\toverrides\x12\x14\n" +
-	"\x05clear\x18\x03 \x03(\tR\x05clear\"\x93\x02\n" +
+	"\x05clear\x18\x03 \x03(\tR\x05clear\"\xc8\x03\n" +
 	"\x06Scorer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x05exact\x18\x02 \x01(\v2\x17.lineval.v1.ExactScorerH\x00R\x05exact\x128\n" +
@@ -1285,8 +1610,17 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\n" +
 	"expression\x18\x05 \x01(\tH\x00R\n" +
 	"expression\x12)\n" +
-	"\x05judge\x18\x06 \x01(\v2\x11.lineval.v1.JudgeH\x00R\x05judgeB\x06\n" +
-	"\x04kind\".\n" +
+	"\x05judge\x18\x06 \x01(\v2\x11.lineval.v1.JudgeH\x00R\x05judge\x123\n" +
+	"\acommand\x18\a \x01(\v2\x17.lineval.v1.CommandEvalH\x00R\acommand\x122\n" +
+	"\x06client\x18\b \x01(\v2\x18.lineval.v1.ClientScorerH\x00R\x06client\x12\x1c\n" +
+	"\apass_at\x18\t \x01(\x01H\x01R\x06passAt\x88\x01\x01\x12\x17\n" +
+	"\x04gate\x18\n" +
+	" \x01(\bH\x02R\x04gate\x88\x01\x01B\x06\n" +
+	"\x04kindB\n" +
+	"\n" +
+	"\b_pass_atB\a\n" +
+	"\x05_gate\"\x0e\n" +
+	"\fClientScorer\".\n" +
 	"\vExactScorer\x12\x1f\n" +
 	"\vignore_case\x18\x01 \x01(\bR\n" +
 	"ignoreCase\"1\n" +
@@ -1313,20 +1647,29 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\rprompt_tokens\x18\v \x01(\x03R\fpromptTokens\x1a>\n" +
 	"\x10StopReasonsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x9d\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xcb\x01\n" +
 	"\x05Score\x12\x16\n" +
 	"\x06scorer\x18\x01 \x01(\tR\x06scorer\x12*\n" +
 	"\x05value\x18\x02 \x01(\v2\x14.lineval.v1.EstimateR\x05value\x124\n" +
 	"\n" +
 	"difference\x18\x03 \x01(\v2\x14.lineval.v1.EstimateR\n" +
 	"difference\x12\x1a\n" +
-	"\bunscored\x18\x04 \x01(\x05R\bunscored\"\x81\x01\n" +
+	"\bunscored\x18\x04 \x01(\x05R\bunscored\x12,\n" +
+	"\afigures\x18\x05 \x03(\v2\x12.lineval.v1.FigureR\afigures\"\xb3\x01\n" +
+	"\x06Figure\x12\x16\n" +
+	"\x06reduce\x18\x01 \x01(\tR\x06reduce\x12\x19\n" +
+	"\bgroup_by\x18\x02 \x01(\tR\agroupBy\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\tR\x05group\x12*\n" +
+	"\x05value\x18\x04 \x01(\v2\x14.lineval.v1.EstimateR\x05value\x124\n" +
+	"\n" +
+	"difference\x18\x05 \x01(\v2\x14.lineval.v1.EstimateR\n" +
+	"difference\"\x81\x01\n" +
 	"\bEstimate\x12\x12\n" +
 	"\x04mean\x18\x01 \x01(\x01R\x04mean\x12%\n" +
 	"\x0estandard_error\x18\x02 \x01(\x01R\rstandardError\x12\x10\n" +
 	"\x03low\x18\x03 \x01(\x01R\x03low\x12\x12\n" +
 	"\x04high\x18\x04 \x01(\x01R\x04high\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x05R\x05count\"\xde\x04\n" +
+	"\x05count\x18\x05 \x01(\x05R\x05count\"\xec\x06\n" +
 	"\fSampleResult\x12\x1b\n" +
 	"\tsample_id\x18\x01 \x01(\tR\bsampleId\x12\x18\n" +
 	"\avariant\x18\x02 \x01(\tR\avariant\x12\x14\n" +
@@ -1347,13 +1690,25 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\x05steps\x18\x0f \x01(\x05R\x05steps\x12#\n" +
 	"\rprompt_tokens\x18\x10 \x01(\x03R\fpromptTokens\x12'\n" +
 	"\x05usage\x18\x11 \x01(\v2\x11.lineval.v1.UsageR\x05usage\x126\n" +
-	"\rscoring_usage\x18\x12 \x01(\v2\x11.lineval.v1.UsageR\fscoringUsage\"\x9b\x01\n" +
+	"\rscoring_usage\x18\x12 \x01(\v2\x11.lineval.v1.UsageR\fscoringUsage\x12\x18\n" +
+	"\aseconds\x18\x13 \x01(\x01R\aseconds\x12\x1a\n" +
+	"\bwarnings\x18\x14 \x03(\tR\bwarnings\x126\n" +
+	"\x04vars\x18\x15 \x03(\v2\".lineval.v1.SampleResult.VarsEntryR\x04vars\x12\x18\n" +
+	"\atargets\x18\x16 \x03(\tR\atargets\x12\x16\n" +
+	"\x06output\x18\x17 \x01(\tR\x06output\x123\n" +
+	"\bmessages\x18\x18 \x03(\v2\x17.google.protobuf.StructR\bmessages\x1a7\n" +
+	"\tVarsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd4\x01\n" +
 	"\vSampleScore\x12\x16\n" +
 	"\x06scorer\x18\x01 \x01(\tR\x06scorer\x12\x19\n" +
 	"\x05value\x18\x02 \x01(\x01H\x00R\x05value\x88\x01\x01\x12\x16\n" +
 	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12!\n" +
-	"\ferror_reason\x18\x05 \x01(\tR\verrorReasonB\b\n" +
+	"\ferror_reason\x18\x05 \x01(\tR\verrorReason\x12\x16\n" +
+	"\x06passed\x18\x06 \x01(\bR\x06passed\x12\x1f\n" +
+	"\vturn_values\x18\a \x03(\x01R\n" +
+	"turnValuesB\b\n" +
 	"\x06_valueB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
 
 var (
@@ -1368,59 +1723,72 @@ func file_lineval_v1_suite_proto_rawDescGZIP() []byte {
 	return file_lineval_v1_suite_proto_rawDescData
 }
 
-var file_lineval_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_lineval_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_lineval_v1_suite_proto_goTypes = []any{
-	(*SuiteSpec)(nil),      // 0: lineval.v1.SuiteSpec
-	(*Dataset)(nil),        // 1: lineval.v1.Dataset
-	(*Sample)(nil),         // 2: lineval.v1.Sample
-	(*Variant)(nil),        // 3: lineval.v1.Variant
-	(*Scorer)(nil),         // 4: lineval.v1.Scorer
-	(*ExactScorer)(nil),    // 5: lineval.v1.ExactScorer
-	(*IncludesScorer)(nil), // 6: lineval.v1.IncludesScorer
-	(*NumericScorer)(nil),  // 7: lineval.v1.NumericScorer
-	(*SuiteResult)(nil),    // 8: lineval.v1.SuiteResult
-	(*VariantResult)(nil),  // 9: lineval.v1.VariantResult
-	(*Score)(nil),          // 10: lineval.v1.Score
-	(*Estimate)(nil),       // 11: lineval.v1.Estimate
-	(*SampleResult)(nil),   // 12: lineval.v1.SampleResult
-	(*SampleScore)(nil),    // 13: lineval.v1.SampleScore
-	nil,                    // 14: lineval.v1.Sample.VarsEntry
-	nil,                    // 15: lineval.v1.VariantResult.StopReasonsEntry
-	(*RunSpec)(nil),        // 16: lineval.v1.RunSpec
-	(*Judge)(nil),          // 17: lineval.v1.Judge
-	(*Usage)(nil),          // 18: lineval.v1.Usage
-	(RunState)(0),          // 19: lineval.v1.RunState
-	(StopReason)(0),        // 20: lineval.v1.StopReason
+	(*SuiteSpec)(nil),       // 0: lineval.v1.SuiteSpec
+	(*Dataset)(nil),         // 1: lineval.v1.Dataset
+	(*Sample)(nil),          // 2: lineval.v1.Sample
+	(*Variant)(nil),         // 3: lineval.v1.Variant
+	(*Scorer)(nil),          // 4: lineval.v1.Scorer
+	(*ClientScorer)(nil),    // 5: lineval.v1.ClientScorer
+	(*ExactScorer)(nil),     // 6: lineval.v1.ExactScorer
+	(*IncludesScorer)(nil),  // 7: lineval.v1.IncludesScorer
+	(*NumericScorer)(nil),   // 8: lineval.v1.NumericScorer
+	(*SuiteResult)(nil),     // 9: lineval.v1.SuiteResult
+	(*VariantResult)(nil),   // 10: lineval.v1.VariantResult
+	(*Score)(nil),           // 11: lineval.v1.Score
+	(*Figure)(nil),          // 12: lineval.v1.Figure
+	(*Estimate)(nil),        // 13: lineval.v1.Estimate
+	(*SampleResult)(nil),    // 14: lineval.v1.SampleResult
+	(*SampleScore)(nil),     // 15: lineval.v1.SampleScore
+	nil,                     // 16: lineval.v1.Sample.VarsEntry
+	nil,                     // 17: lineval.v1.VariantResult.StopReasonsEntry
+	nil,                     // 18: lineval.v1.SampleResult.VarsEntry
+	(*RunSpec)(nil),         // 19: lineval.v1.RunSpec
+	(*structpb.Struct)(nil), // 20: google.protobuf.Struct
+	(*Judge)(nil),           // 21: lineval.v1.Judge
+	(*CommandEval)(nil),     // 22: lineval.v1.CommandEval
+	(*Usage)(nil),           // 23: lineval.v1.Usage
+	(RunState)(0),           // 24: lineval.v1.RunState
+	(StopReason)(0),         // 25: lineval.v1.StopReason
 }
 var file_lineval_v1_suite_proto_depIdxs = []int32{
-	16, // 0: lineval.v1.SuiteSpec.run:type_name -> lineval.v1.RunSpec
+	19, // 0: lineval.v1.SuiteSpec.run:type_name -> lineval.v1.RunSpec
 	1,  // 1: lineval.v1.SuiteSpec.dataset:type_name -> lineval.v1.Dataset
 	3,  // 2: lineval.v1.SuiteSpec.variants:type_name -> lineval.v1.Variant
 	4,  // 3: lineval.v1.SuiteSpec.scorers:type_name -> lineval.v1.Scorer
-	2,  // 4: lineval.v1.Dataset.samples:type_name -> lineval.v1.Sample
-	14, // 5: lineval.v1.Sample.vars:type_name -> lineval.v1.Sample.VarsEntry
-	16, // 6: lineval.v1.Variant.overrides:type_name -> lineval.v1.RunSpec
-	5,  // 7: lineval.v1.Scorer.exact:type_name -> lineval.v1.ExactScorer
-	6,  // 8: lineval.v1.Scorer.includes:type_name -> lineval.v1.IncludesScorer
-	7,  // 9: lineval.v1.Scorer.numeric:type_name -> lineval.v1.NumericScorer
-	17, // 10: lineval.v1.Scorer.judge:type_name -> lineval.v1.Judge
-	9,  // 11: lineval.v1.SuiteResult.variants:type_name -> lineval.v1.VariantResult
-	10, // 12: lineval.v1.VariantResult.scores:type_name -> lineval.v1.Score
-	18, // 13: lineval.v1.VariantResult.usage:type_name -> lineval.v1.Usage
-	18, // 14: lineval.v1.VariantResult.scoring_usage:type_name -> lineval.v1.Usage
-	15, // 15: lineval.v1.VariantResult.stop_reasons:type_name -> lineval.v1.VariantResult.StopReasonsEntry
-	11, // 16: lineval.v1.Score.value:type_name -> lineval.v1.Estimate
-	11, // 17: lineval.v1.Score.difference:type_name -> lineval.v1.Estimate
-	19, // 18: lineval.v1.SampleResult.state:type_name -> lineval.v1.RunState
-	20, // 19: lineval.v1.SampleResult.stop_reason:type_name -> lineval.v1.StopReason
-	13, // 20: lineval.v1.SampleResult.scores:type_name -> lineval.v1.SampleScore
-	18, // 21: lineval.v1.SampleResult.usage:type_name -> lineval.v1.Usage
-	18, // 22: lineval.v1.SampleResult.scoring_usage:type_name -> lineval.v1.Usage
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	20, // 4: lineval.v1.SuiteSpec.matrix:type_name -> google.protobuf.Struct
+	2,  // 5: lineval.v1.Dataset.samples:type_name -> lineval.v1.Sample
+	16, // 6: lineval.v1.Sample.vars:type_name -> lineval.v1.Sample.VarsEntry
+	19, // 7: lineval.v1.Variant.overrides:type_name -> lineval.v1.RunSpec
+	6,  // 8: lineval.v1.Scorer.exact:type_name -> lineval.v1.ExactScorer
+	7,  // 9: lineval.v1.Scorer.includes:type_name -> lineval.v1.IncludesScorer
+	8,  // 10: lineval.v1.Scorer.numeric:type_name -> lineval.v1.NumericScorer
+	21, // 11: lineval.v1.Scorer.judge:type_name -> lineval.v1.Judge
+	22, // 12: lineval.v1.Scorer.command:type_name -> lineval.v1.CommandEval
+	5,  // 13: lineval.v1.Scorer.client:type_name -> lineval.v1.ClientScorer
+	10, // 14: lineval.v1.SuiteResult.variants:type_name -> lineval.v1.VariantResult
+	11, // 15: lineval.v1.VariantResult.scores:type_name -> lineval.v1.Score
+	23, // 16: lineval.v1.VariantResult.usage:type_name -> lineval.v1.Usage
+	23, // 17: lineval.v1.VariantResult.scoring_usage:type_name -> lineval.v1.Usage
+	17, // 18: lineval.v1.VariantResult.stop_reasons:type_name -> lineval.v1.VariantResult.StopReasonsEntry
+	13, // 19: lineval.v1.Score.value:type_name -> lineval.v1.Estimate
+	13, // 20: lineval.v1.Score.difference:type_name -> lineval.v1.Estimate
+	12, // 21: lineval.v1.Score.figures:type_name -> lineval.v1.Figure
+	13, // 22: lineval.v1.Figure.value:type_name -> lineval.v1.Estimate
+	13, // 23: lineval.v1.Figure.difference:type_name -> lineval.v1.Estimate
+	24, // 24: lineval.v1.SampleResult.state:type_name -> lineval.v1.RunState
+	25, // 25: lineval.v1.SampleResult.stop_reason:type_name -> lineval.v1.StopReason
+	15, // 26: lineval.v1.SampleResult.scores:type_name -> lineval.v1.SampleScore
+	23, // 27: lineval.v1.SampleResult.usage:type_name -> lineval.v1.Usage
+	23, // 28: lineval.v1.SampleResult.scoring_usage:type_name -> lineval.v1.Usage
+	18, // 29: lineval.v1.SampleResult.vars:type_name -> lineval.v1.SampleResult.VarsEntry
+	20, // 30: lineval.v1.SampleResult.messages:type_name -> google.protobuf.Struct
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_suite_proto_init() }
@@ -1428,6 +1796,7 @@ func file_lineval_v1_suite_proto_init() {
 	if File_lineval_v1_suite_proto != nil {
 		return
 	}
+	file_lineval_v1_eval_proto_init()
 	file_lineval_v1_predicate_proto_init()
 	file_lineval_v1_run_proto_init()
 	file_lineval_v1_spec_proto_init()
@@ -1437,15 +1806,17 @@ func file_lineval_v1_suite_proto_init() {
 		(*Scorer_Numeric)(nil),
 		(*Scorer_Expression)(nil),
 		(*Scorer_Judge)(nil),
+		(*Scorer_Command)(nil),
+		(*Scorer_Client)(nil),
 	}
-	file_lineval_v1_suite_proto_msgTypes[13].OneofWrappers = []any{}
+	file_lineval_v1_suite_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_suite_proto_rawDesc), len(file_lineval_v1_suite_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -491,6 +491,162 @@ func (x *AppendSamplesResponse) GetSuite() *Suite {
 	return nil
 }
 
+// Asks what is wrong with a suite.
+type CheckSuiteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The suite, with all of its samples.
+	SuiteId string `protobuf:"bytes,1,opt,name=suite_id,json=suiteId,proto3" json:"suite_id,omitempty"`
+	// As in StartSuiteRequest.
+	Scoring       *SuiteSpec `protobuf:"bytes,2,opt,name=scoring,proto3" json:"scoring,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckSuiteRequest) Reset() {
+	*x = CheckSuiteRequest{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckSuiteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckSuiteRequest) ProtoMessage() {}
+
+func (x *CheckSuiteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckSuiteRequest.ProtoReflect.Descriptor instead.
+func (*CheckSuiteRequest) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CheckSuiteRequest) GetSuiteId() string {
+	if x != nil {
+		return x.SuiteId
+	}
+	return ""
+}
+
+func (x *CheckSuiteRequest) GetScoring() *SuiteSpec {
+	if x != nil {
+		return x.Scoring
+	}
+	return nil
+}
+
+// The reply to CheckSuite.
+type CheckSuiteResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 100.
+	Warnings      []*SuiteWarning `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckSuiteResponse) Reset() {
+	*x = CheckSuiteResponse{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckSuiteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckSuiteResponse) ProtoMessage() {}
+
+func (x *CheckSuiteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckSuiteResponse.ProtoReflect.Descriptor instead.
+func (*CheckSuiteResponse) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CheckSuiteResponse) GetWarnings() []*SuiteWarning {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// Something that is allowed, and likely a mistake.
+type SuiteWarning struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its path in the suite's spec.
+	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	// What will happen, and what to do about it.
+	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuiteWarning) Reset() {
+	*x = SuiteWarning{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuiteWarning) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuiteWarning) ProtoMessage() {}
+
+func (x *SuiteWarning) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuiteWarning.ProtoReflect.Descriptor instead.
+func (*SuiteWarning) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SuiteWarning) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *SuiteWarning) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // Asks to run what a suite has left to run.
 type StartSuiteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -505,14 +661,18 @@ type StartSuiteRequest struct {
 	// Return at once. Otherwise the suite is cancelled when its last caller leaves.
 	Background bool `protobuf:"varint,4,opt,name=background,proto3" json:"background,omitempty"`
 	// If any are given, they replace the suite's, as in ScoreSuite.
-	Scorers       []*Scorer `protobuf:"bytes,5,rep,name=scorers,proto3" json:"scorers,omitempty"`
+	Scorers []*Scorer `protobuf:"bytes,5,rep,name=scorers,proto3" json:"scorers,omitempty"`
+	// If set, its `scorers`, `reduce`, `group_by` and `failed_runs` replace the
+	// suite's, and so do `answer_pattern` and `answer_match` in its run and in its
+	// variants of the same names. The rest of it is ignored.
+	Scoring       *SuiteSpec `protobuf:"bytes,6,opt,name=scoring,proto3" json:"scoring,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartSuiteRequest) Reset() {
 	*x = StartSuiteRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[6]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +684,7 @@ func (x *StartSuiteRequest) String() string {
 func (*StartSuiteRequest) ProtoMessage() {}
 
 func (x *StartSuiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[6]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +697,7 @@ func (x *StartSuiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSuiteRequest.ProtoReflect.Descriptor instead.
 func (*StartSuiteRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{6}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StartSuiteRequest) GetSuiteId() string {
@@ -575,6 +735,13 @@ func (x *StartSuiteRequest) GetScorers() []*Scorer {
 	return nil
 }
 
+func (x *StartSuiteRequest) GetScoring() *SuiteSpec {
+	if x != nil {
+		return x.Scoring
+	}
+	return nil
+}
+
 // The reply to StartSuite.
 type StartSuiteResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -588,7 +755,7 @@ type StartSuiteResponse struct {
 
 func (x *StartSuiteResponse) Reset() {
 	*x = StartSuiteResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[7]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +767,7 @@ func (x *StartSuiteResponse) String() string {
 func (*StartSuiteResponse) ProtoMessage() {}
 
 func (x *StartSuiteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[7]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +780,7 @@ func (x *StartSuiteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSuiteResponse.ProtoReflect.Descriptor instead.
 func (*StartSuiteResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{7}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StartSuiteResponse) GetSuite() *Suite {
@@ -641,7 +808,7 @@ type WatchSuiteRequest struct {
 
 func (x *WatchSuiteRequest) Reset() {
 	*x = WatchSuiteRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[8]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +820,7 @@ func (x *WatchSuiteRequest) String() string {
 func (*WatchSuiteRequest) ProtoMessage() {}
 
 func (x *WatchSuiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[8]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +833,7 @@ func (x *WatchSuiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSuiteRequest.ProtoReflect.Descriptor instead.
 func (*WatchSuiteRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{8}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchSuiteRequest) GetSuiteId() string {
@@ -687,7 +854,7 @@ type WatchSuiteResponse struct {
 
 func (x *WatchSuiteResponse) Reset() {
 	*x = WatchSuiteResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[9]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +866,7 @@ func (x *WatchSuiteResponse) String() string {
 func (*WatchSuiteResponse) ProtoMessage() {}
 
 func (x *WatchSuiteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[9]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +879,7 @@ func (x *WatchSuiteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSuiteResponse.ProtoReflect.Descriptor instead.
 func (*WatchSuiteResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{9}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchSuiteResponse) GetSuite() *Suite {
@@ -733,7 +900,7 @@ type GetSuiteRequest struct {
 
 func (x *GetSuiteRequest) Reset() {
 	*x = GetSuiteRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[10]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +912,7 @@ func (x *GetSuiteRequest) String() string {
 func (*GetSuiteRequest) ProtoMessage() {}
 
 func (x *GetSuiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[10]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +925,7 @@ func (x *GetSuiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSuiteRequest.ProtoReflect.Descriptor instead.
 func (*GetSuiteRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{10}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetSuiteRequest) GetSuiteId() string {
@@ -783,7 +950,7 @@ type GetSuiteResponse struct {
 
 func (x *GetSuiteResponse) Reset() {
 	*x = GetSuiteResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[11]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +962,7 @@ func (x *GetSuiteResponse) String() string {
 func (*GetSuiteResponse) ProtoMessage() {}
 
 func (x *GetSuiteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[11]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +975,7 @@ func (x *GetSuiteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSuiteResponse.ProtoReflect.Descriptor instead.
 func (*GetSuiteResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{11}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetSuiteResponse) GetSuite() *Suite {
@@ -842,14 +1009,16 @@ type ListSuitesRequest struct {
 	// Only suites in this state.
 	State SuiteState `protobuf:"varint,3,opt,name=state,proto3,enum=lineval.v1.SuiteState" json:"state,omitempty"`
 	// Only suites whose id starts with this.
-	IdPrefix      string `protobuf:"bytes,4,opt,name=id_prefix,json=idPrefix,proto3" json:"id_prefix,omitempty"`
+	IdPrefix string `protobuf:"bytes,4,opt,name=id_prefix,json=idPrefix,proto3" json:"id_prefix,omitempty"`
+	// Only suites that have all of these labels.
+	Labels        map[string]string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListSuitesRequest) Reset() {
 	*x = ListSuitesRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[12]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +1030,7 @@ func (x *ListSuitesRequest) String() string {
 func (*ListSuitesRequest) ProtoMessage() {}
 
 func (x *ListSuitesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[12]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +1043,7 @@ func (x *ListSuitesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSuitesRequest.ProtoReflect.Descriptor instead.
 func (*ListSuitesRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{12}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListSuitesRequest) GetPageSize() int32 {
@@ -905,6 +1074,13 @@ func (x *ListSuitesRequest) GetIdPrefix() string {
 	return ""
 }
 
+func (x *ListSuitesRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // The reply to ListSuites.
 type ListSuitesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -918,7 +1094,7 @@ type ListSuitesResponse struct {
 
 func (x *ListSuitesResponse) Reset() {
 	*x = ListSuitesResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[13]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1106,7 @@ func (x *ListSuitesResponse) String() string {
 func (*ListSuitesResponse) ProtoMessage() {}
 
 func (x *ListSuitesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[13]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1119,7 @@ func (x *ListSuitesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSuitesResponse.ProtoReflect.Descriptor instead.
 func (*ListSuitesResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{13}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListSuitesResponse) GetSuites() []*Suite {
@@ -975,7 +1151,7 @@ type ListSampleResultsRequest struct {
 
 func (x *ListSampleResultsRequest) Reset() {
 	*x = ListSampleResultsRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[14]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1163,7 @@ func (x *ListSampleResultsRequest) String() string {
 func (*ListSampleResultsRequest) ProtoMessage() {}
 
 func (x *ListSampleResultsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[14]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1176,7 @@ func (x *ListSampleResultsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSampleResultsRequest.ProtoReflect.Descriptor instead.
 func (*ListSampleResultsRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{14}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListSampleResultsRequest) GetSuiteId() string {
@@ -1037,7 +1213,7 @@ type ListSampleResultsResponse struct {
 
 func (x *ListSampleResultsResponse) Reset() {
 	*x = ListSampleResultsResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[15]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1225,7 @@ func (x *ListSampleResultsResponse) String() string {
 func (*ListSampleResultsResponse) ProtoMessage() {}
 
 func (x *ListSampleResultsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[15]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1238,7 @@ func (x *ListSampleResultsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSampleResultsResponse.ProtoReflect.Descriptor instead.
 func (*ListSampleResultsResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{15}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListSampleResultsResponse) GetResults() []*SampleResult {
@@ -1079,6 +1255,611 @@ func (x *ListSampleResultsResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Asks for whole results.
+type ExportSuiteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The suite.
+	SuiteId string `protobuf:"bytes,1,opt,name=suite_id,json=suiteId,proto3" json:"suite_id,omitempty"`
+	// Only the runs that await a `client` scorer.
+	AwaitingClient bool `protobuf:"varint,2,opt,name=awaiting_client,json=awaitingClient,proto3" json:"awaiting_client,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ExportSuiteRequest) Reset() {
+	*x = ExportSuiteRequest{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportSuiteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportSuiteRequest) ProtoMessage() {}
+
+func (x *ExportSuiteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportSuiteRequest.ProtoReflect.Descriptor instead.
+func (*ExportSuiteRequest) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ExportSuiteRequest) GetSuiteId() string {
+	if x != nil {
+		return x.SuiteId
+	}
+	return ""
+}
+
+func (x *ExportSuiteRequest) GetAwaitingClient() bool {
+	if x != nil {
+		return x.AwaitingClient
+	}
+	return false
+}
+
+// A piece of a SampleResult, since a whole one may be larger than a reply can be.
+type ExportSuiteResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Joined in order, the pieces are the result in Protobuf's binary form.
+	Piece []byte `protobuf:"bytes,1,opt,name=piece,proto3" json:"piece,omitempty"`
+	// This piece ends a result.
+	Last          bool `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportSuiteResponse) Reset() {
+	*x = ExportSuiteResponse{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportSuiteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportSuiteResponse) ProtoMessage() {}
+
+func (x *ExportSuiteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportSuiteResponse.ProtoReflect.Descriptor instead.
+func (*ExportSuiteResponse) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ExportSuiteResponse) GetPiece() []byte {
+	if x != nil {
+		return x.Piece
+	}
+	return nil
+}
+
+func (x *ExportSuiteResponse) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+// Asks how a suite differs from a baseline. Samples are paired by id, scorers by
+// name, and variants by name unless each side has only one.
+type CompareSuitesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The suite to compare with.
+	BaselineSuiteId string `protobuf:"bytes,1,opt,name=baseline_suite_id,json=baselineSuiteId,proto3" json:"baseline_suite_id,omitempty"`
+	// Only this variant of it.
+	BaselineVariant string `protobuf:"bytes,2,opt,name=baseline_variant,json=baselineVariant,proto3" json:"baseline_variant,omitempty"`
+	// The suite to compare. It may be the same one.
+	SuiteId string `protobuf:"bytes,3,opt,name=suite_id,json=suiteId,proto3" json:"suite_id,omitempty"`
+	// Only this variant of it.
+	Variant       string `protobuf:"bytes,4,opt,name=variant,proto3" json:"variant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareSuitesRequest) Reset() {
+	*x = CompareSuitesRequest{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareSuitesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareSuitesRequest) ProtoMessage() {}
+
+func (x *CompareSuitesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareSuitesRequest.ProtoReflect.Descriptor instead.
+func (*CompareSuitesRequest) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *CompareSuitesRequest) GetBaselineSuiteId() string {
+	if x != nil {
+		return x.BaselineSuiteId
+	}
+	return ""
+}
+
+func (x *CompareSuitesRequest) GetBaselineVariant() string {
+	if x != nil {
+		return x.BaselineVariant
+	}
+	return ""
+}
+
+func (x *CompareSuitesRequest) GetSuiteId() string {
+	if x != nil {
+		return x.SuiteId
+	}
+	return ""
+}
+
+func (x *CompareSuitesRequest) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+// The reply to CompareSuites.
+type CompareSuitesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By variant, then scorer, then way to reduce epochs.
+	Comparisons []*Comparison `protobuf:"bytes,1,rep,name=comparisons,proto3" json:"comparisons,omitempty"`
+	// The first 1,000 samples that flipped, in the same order.
+	Flips []*Flip `protobuf:"bytes,2,rep,name=flips,proto3" json:"flips,omitempty"`
+	// What couldn't be compared, and why.
+	Warnings      []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareSuitesResponse) Reset() {
+	*x = CompareSuitesResponse{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareSuitesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareSuitesResponse) ProtoMessage() {}
+
+func (x *CompareSuitesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareSuitesResponse.ProtoReflect.Descriptor instead.
+func (*CompareSuitesResponse) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *CompareSuitesResponse) GetComparisons() []*Comparison {
+	if x != nil {
+		return x.Comparisons
+	}
+	return nil
+}
+
+func (x *CompareSuitesResponse) GetFlips() []*Flip {
+	if x != nil {
+		return x.Flips
+	}
+	return nil
+}
+
+func (x *CompareSuitesResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// One figure in two variants, over the samples that both have scored.
+type Comparison struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the baseline suite.
+	BaselineVariant string `protobuf:"bytes,1,opt,name=baseline_variant,json=baselineVariant,proto3" json:"baseline_variant,omitempty"`
+	// In the other suite.
+	Variant string `protobuf:"bytes,2,opt,name=variant,proto3" json:"variant,omitempty"`
+	// The scorer's name.
+	Scorer string `protobuf:"bytes,3,opt,name=scorer,proto3" json:"scorer,omitempty"`
+	// "mean", or one of the other suite's `reduce`.
+	Reduce string `protobuf:"bytes,4,opt,name=reduce,proto3" json:"reduce,omitempty"`
+	// The baseline's figure. Unset, like the next two, if there are no pairs.
+	Baseline *Estimate `protobuf:"bytes,5,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	// The other's.
+	Value *Estimate `protobuf:"bytes,6,opt,name=value,proto3" json:"value,omitempty"`
+	// The other's less the baseline's.
+	Difference *Estimate `protobuf:"bytes,7,opt,name=difference,proto3" json:"difference,omitempty"`
+	// It is the mean of a scorer with a `gate`, so it is tested for a regression.
+	Gated bool `protobuf:"varint,8,opt,name=gated,proto3" json:"gated,omitempty"`
+	// If gated: how likely chance alone is to give such a drop, times the number
+	// of gated comparisons.
+	PValue *float64 `protobuf:"fixed64,9,opt,name=p_value,json=pValue,proto3,oneof" json:"p_value,omitempty"`
+	// `p_value` is below 0.05.
+	Regressed bool `protobuf:"varint,10,opt,name=regressed,proto3" json:"regressed,omitempty"`
+	// For the mean: the samples that pass now, and didn't in the baseline. A sample
+	// passes if more than half of its scored epochs do.
+	Fixed int32 `protobuf:"varint,11,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	// For the mean: the samples that passed in the baseline, and don't now.
+	Broken        int32 `protobuf:"varint,12,opt,name=broken,proto3" json:"broken,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Comparison) Reset() {
+	*x = Comparison{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Comparison) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Comparison) ProtoMessage() {}
+
+func (x *Comparison) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
+func (*Comparison) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Comparison) GetBaselineVariant() string {
+	if x != nil {
+		return x.BaselineVariant
+	}
+	return ""
+}
+
+func (x *Comparison) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+func (x *Comparison) GetScorer() string {
+	if x != nil {
+		return x.Scorer
+	}
+	return ""
+}
+
+func (x *Comparison) GetReduce() string {
+	if x != nil {
+		return x.Reduce
+	}
+	return ""
+}
+
+func (x *Comparison) GetBaseline() *Estimate {
+	if x != nil {
+		return x.Baseline
+	}
+	return nil
+}
+
+func (x *Comparison) GetValue() *Estimate {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Comparison) GetDifference() *Estimate {
+	if x != nil {
+		return x.Difference
+	}
+	return nil
+}
+
+func (x *Comparison) GetGated() bool {
+	if x != nil {
+		return x.Gated
+	}
+	return false
+}
+
+func (x *Comparison) GetPValue() float64 {
+	if x != nil && x.PValue != nil {
+		return *x.PValue
+	}
+	return 0
+}
+
+func (x *Comparison) GetRegressed() bool {
+	if x != nil {
+		return x.Regressed
+	}
+	return false
+}
+
+func (x *Comparison) GetFixed() int32 {
+	if x != nil {
+		return x.Fixed
+	}
+	return 0
+}
+
+func (x *Comparison) GetBroken() int32 {
+	if x != nil {
+		return x.Broken
+	}
+	return 0
+}
+
+// A sample that passes on one side only.
+type Flip struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sample.
+	SampleId string `protobuf:"bytes,1,opt,name=sample_id,json=sampleId,proto3" json:"sample_id,omitempty"`
+	// In the other suite.
+	Variant string `protobuf:"bytes,2,opt,name=variant,proto3" json:"variant,omitempty"`
+	// The scorer's name.
+	Scorer string `protobuf:"bytes,3,opt,name=scorer,proto3" json:"scorer,omitempty"`
+	// Its mean score in the baseline.
+	Baseline float64 `protobuf:"fixed64,4,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	// Its mean score in the other.
+	Value float64 `protobuf:"fixed64,5,opt,name=value,proto3" json:"value,omitempty"`
+	// It passes now.
+	Fixed bool `protobuf:"varint,6,opt,name=fixed,proto3" json:"fixed,omitempty"`
+	// A run in the baseline that shows the flip.
+	BaselineRunId string `protobuf:"bytes,7,opt,name=baseline_run_id,json=baselineRunId,proto3" json:"baseline_run_id,omitempty"`
+	// The same in the other.
+	RunId         string `protobuf:"bytes,8,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Flip) Reset() {
+	*x = Flip{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Flip) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Flip) ProtoMessage() {}
+
+func (x *Flip) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Flip.ProtoReflect.Descriptor instead.
+func (*Flip) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Flip) GetSampleId() string {
+	if x != nil {
+		return x.SampleId
+	}
+	return ""
+}
+
+func (x *Flip) GetVariant() string {
+	if x != nil {
+		return x.Variant
+	}
+	return ""
+}
+
+func (x *Flip) GetScorer() string {
+	if x != nil {
+		return x.Scorer
+	}
+	return ""
+}
+
+func (x *Flip) GetBaseline() float64 {
+	if x != nil {
+		return x.Baseline
+	}
+	return 0
+}
+
+func (x *Flip) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Flip) GetFixed() bool {
+	if x != nil {
+		return x.Fixed
+	}
+	return false
+}
+
+func (x *Flip) GetBaselineRunId() string {
+	if x != nil {
+		return x.BaselineRunId
+	}
+	return ""
+}
+
+func (x *Flip) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+// Gives scores for one run. Repeating it is harmless.
+type SetScoresRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The suite.
+	SuiteId string `protobuf:"bytes,1,opt,name=suite_id,json=suiteId,proto3" json:"suite_id,omitempty"`
+	// A run of it that has finished.
+	RunId string `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// Each names a `client` scorer, and has a `value` or an `error`.
+	Scores        []*SampleScore `protobuf:"bytes,3,rep,name=scores,proto3" json:"scores,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetScoresRequest) Reset() {
+	*x = SetScoresRequest{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetScoresRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetScoresRequest) ProtoMessage() {}
+
+func (x *SetScoresRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetScoresRequest.ProtoReflect.Descriptor instead.
+func (*SetScoresRequest) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *SetScoresRequest) GetSuiteId() string {
+	if x != nil {
+		return x.SuiteId
+	}
+	return ""
+}
+
+func (x *SetScoresRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *SetScoresRequest) GetScores() []*SampleScore {
+	if x != nil {
+		return x.Scores
+	}
+	return nil
+}
+
+// The reply to SetScores.
+type SetScoresResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetScoresResponse) Reset() {
+	*x = SetScoresResponse{}
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetScoresResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetScoresResponse) ProtoMessage() {}
+
+func (x *SetScoresResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetScoresResponse.ProtoReflect.Descriptor instead.
+func (*SetScoresResponse) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{26}
+}
+
 // Asks to score a suite again.
 type ScoreSuiteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1087,14 +1868,16 @@ type ScoreSuiteRequest struct {
 	// They replace the suite's. None: the same again.
 	Scorers []*Scorer `protobuf:"bytes,2,rep,name=scorers,proto3" json:"scorers,omitempty"`
 	// As in StartSuiteRequest.
-	Background    bool `protobuf:"varint,3,opt,name=background,proto3" json:"background,omitempty"`
+	Background bool `protobuf:"varint,3,opt,name=background,proto3" json:"background,omitempty"`
+	// As in StartSuiteRequest.
+	Scoring       *SuiteSpec `protobuf:"bytes,4,opt,name=scoring,proto3" json:"scoring,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ScoreSuiteRequest) Reset() {
 	*x = ScoreSuiteRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[16]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1889,7 @@ func (x *ScoreSuiteRequest) String() string {
 func (*ScoreSuiteRequest) ProtoMessage() {}
 
 func (x *ScoreSuiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[16]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1902,7 @@ func (x *ScoreSuiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScoreSuiteRequest.ProtoReflect.Descriptor instead.
 func (*ScoreSuiteRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{16}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ScoreSuiteRequest) GetSuiteId() string {
@@ -1143,6 +1926,13 @@ func (x *ScoreSuiteRequest) GetBackground() bool {
 	return false
 }
 
+func (x *ScoreSuiteRequest) GetScoring() *SuiteSpec {
+	if x != nil {
+		return x.Scoring
+	}
+	return nil
+}
+
 // The reply to ScoreSuite.
 type ScoreSuiteResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1156,7 +1946,7 @@ type ScoreSuiteResponse struct {
 
 func (x *ScoreSuiteResponse) Reset() {
 	*x = ScoreSuiteResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[17]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1958,7 @@ func (x *ScoreSuiteResponse) String() string {
 func (*ScoreSuiteResponse) ProtoMessage() {}
 
 func (x *ScoreSuiteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[17]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1971,7 @@ func (x *ScoreSuiteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScoreSuiteResponse.ProtoReflect.Descriptor instead.
 func (*ScoreSuiteResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{17}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ScoreSuiteResponse) GetSuite() *Suite {
@@ -1209,7 +1999,7 @@ type CancelSuiteRequest struct {
 
 func (x *CancelSuiteRequest) Reset() {
 	*x = CancelSuiteRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[18]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +2011,7 @@ func (x *CancelSuiteRequest) String() string {
 func (*CancelSuiteRequest) ProtoMessage() {}
 
 func (x *CancelSuiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[18]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +2024,7 @@ func (x *CancelSuiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelSuiteRequest.ProtoReflect.Descriptor instead.
 func (*CancelSuiteRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{18}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CancelSuiteRequest) GetSuiteId() string {
@@ -1255,7 +2045,7 @@ type CancelSuiteResponse struct {
 
 func (x *CancelSuiteResponse) Reset() {
 	*x = CancelSuiteResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[19]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +2057,7 @@ func (x *CancelSuiteResponse) String() string {
 func (*CancelSuiteResponse) ProtoMessage() {}
 
 func (x *CancelSuiteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[19]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +2070,7 @@ func (x *CancelSuiteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelSuiteResponse.ProtoReflect.Descriptor instead.
 func (*CancelSuiteResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{19}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CancelSuiteResponse) GetSuite() *Suite {
@@ -1301,7 +2091,7 @@ type DeleteSuiteRequest struct {
 
 func (x *DeleteSuiteRequest) Reset() {
 	*x = DeleteSuiteRequest{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[20]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +2103,7 @@ func (x *DeleteSuiteRequest) String() string {
 func (*DeleteSuiteRequest) ProtoMessage() {}
 
 func (x *DeleteSuiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[20]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +2116,7 @@ func (x *DeleteSuiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSuiteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSuiteRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{20}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteSuiteRequest) GetSuiteId() string {
@@ -1345,7 +2135,7 @@ type DeleteSuiteResponse struct {
 
 func (x *DeleteSuiteResponse) Reset() {
 	*x = DeleteSuiteResponse{}
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[21]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +2147,7 @@ func (x *DeleteSuiteResponse) String() string {
 func (*DeleteSuiteResponse) ProtoMessage() {}
 
 func (x *DeleteSuiteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_service_proto_msgTypes[21]
+	mi := &file_lineval_v1_suite_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +2160,7 @@ func (x *DeleteSuiteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSuiteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSuiteResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{21}
+	return file_lineval_v1_suite_service_proto_rawDescGZIP(), []int{32}
 }
 
 var File_lineval_v1_suite_service_proto protoreflect.FileDescriptor
@@ -1412,7 +2202,15 @@ const file_lineval_v1_suite_service_proto_rawDesc = "" +
 	"\asamples\x18\x03 \x03(\v2\x12.lineval.v1.SampleR\asamplesB\t\n" +
 	"\a_offset\"@\n" +
 	"\x15AppendSamplesResponse\x12'\n" +
-	"\x05suite\x18\x01 \x01(\v2\x11.lineval.v1.SuiteR\x05suite\"\xc1\x01\n" +
+	"\x05suite\x18\x01 \x01(\v2\x11.lineval.v1.SuiteR\x05suite\"_\n" +
+	"\x11CheckSuiteRequest\x12\x19\n" +
+	"\bsuite_id\x18\x01 \x01(\tR\asuiteId\x12/\n" +
+	"\ascoring\x18\x02 \x01(\v2\x15.lineval.v1.SuiteSpecR\ascoring\"J\n" +
+	"\x12CheckSuiteResponse\x124\n" +
+	"\bwarnings\x18\x01 \x03(\v2\x18.lineval.v1.SuiteWarningR\bwarnings\">\n" +
+	"\fSuiteWarning\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xf2\x01\n" +
 	"\x11StartSuiteRequest\x12\x19\n" +
 	"\bsuite_id\x18\x01 \x01(\tR\asuiteId\x12 \n" +
 	"\vconcurrency\x18\x02 \x01(\x05R\vconcurrency\x12!\n" +
@@ -1420,7 +2218,8 @@ const file_lineval_v1_suite_service_proto_rawDesc = "" +
 	"\n" +
 	"background\x18\x04 \x01(\bR\n" +
 	"background\x12,\n" +
-	"\ascorers\x18\x05 \x03(\v2\x12.lineval.v1.ScorerR\ascorers\"n\n" +
+	"\ascorers\x18\x05 \x03(\v2\x12.lineval.v1.ScorerR\ascorers\x12/\n" +
+	"\ascoring\x18\x06 \x01(\v2\x15.lineval.v1.SuiteSpecR\ascoring\"n\n" +
 	"\x12StartSuiteResponse\x12'\n" +
 	"\x05suite\x18\x01 \x01(\v2\x11.lineval.v1.SuiteR\x05suite\x12/\n" +
 	"\x06result\x18\x02 \x01(\v2\x17.lineval.v1.SuiteResultR\x06result\".\n" +
@@ -1433,13 +2232,17 @@ const file_lineval_v1_suite_service_proto_rawDesc = "" +
 	"\x10GetSuiteResponse\x12'\n" +
 	"\x05suite\x18\x01 \x01(\v2\x11.lineval.v1.SuiteR\x05suite\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.lineval.v1.SuiteSpecR\x04spec\x12/\n" +
-	"\x06result\x18\x03 \x01(\v2\x17.lineval.v1.SuiteResultR\x06result\"\x9a\x01\n" +
+	"\x06result\x18\x03 \x01(\v2\x17.lineval.v1.SuiteResultR\x06result\"\x98\x02\n" +
 	"\x11ListSuitesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12,\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x16.lineval.v1.SuiteStateR\x05state\x12\x1b\n" +
-	"\tid_prefix\x18\x04 \x01(\tR\bidPrefix\"g\n" +
+	"\tid_prefix\x18\x04 \x01(\tR\bidPrefix\x12A\n" +
+	"\x06labels\x18\x05 \x03(\v2).lineval.v1.ListSuitesRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"g\n" +
 	"\x12ListSuitesResponse\x12)\n" +
 	"\x06suites\x18\x01 \x03(\v2\x11.lineval.v1.SuiteR\x06suites\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"q\n" +
@@ -1450,13 +2253,62 @@ const file_lineval_v1_suite_service_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"w\n" +
 	"\x19ListSampleResultsResponse\x122\n" +
 	"\aresults\x18\x01 \x03(\v2\x18.lineval.v1.SampleResultR\aresults\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"|\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"X\n" +
+	"\x12ExportSuiteRequest\x12\x19\n" +
+	"\bsuite_id\x18\x01 \x01(\tR\asuiteId\x12'\n" +
+	"\x0fawaiting_client\x18\x02 \x01(\bR\x0eawaitingClient\"?\n" +
+	"\x13ExportSuiteResponse\x12\x14\n" +
+	"\x05piece\x18\x01 \x01(\fR\x05piece\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\xa2\x01\n" +
+	"\x14CompareSuitesRequest\x12*\n" +
+	"\x11baseline_suite_id\x18\x01 \x01(\tR\x0fbaselineSuiteId\x12)\n" +
+	"\x10baseline_variant\x18\x02 \x01(\tR\x0fbaselineVariant\x12\x19\n" +
+	"\bsuite_id\x18\x03 \x01(\tR\asuiteId\x12\x18\n" +
+	"\avariant\x18\x04 \x01(\tR\avariant\"\x95\x01\n" +
+	"\x15CompareSuitesResponse\x128\n" +
+	"\vcomparisons\x18\x01 \x03(\v2\x16.lineval.v1.ComparisonR\vcomparisons\x12&\n" +
+	"\x05flips\x18\x02 \x03(\v2\x10.lineval.v1.FlipR\x05flips\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\"\xa1\x03\n" +
+	"\n" +
+	"Comparison\x12)\n" +
+	"\x10baseline_variant\x18\x01 \x01(\tR\x0fbaselineVariant\x12\x18\n" +
+	"\avariant\x18\x02 \x01(\tR\avariant\x12\x16\n" +
+	"\x06scorer\x18\x03 \x01(\tR\x06scorer\x12\x16\n" +
+	"\x06reduce\x18\x04 \x01(\tR\x06reduce\x120\n" +
+	"\bbaseline\x18\x05 \x01(\v2\x14.lineval.v1.EstimateR\bbaseline\x12*\n" +
+	"\x05value\x18\x06 \x01(\v2\x14.lineval.v1.EstimateR\x05value\x124\n" +
+	"\n" +
+	"difference\x18\a \x01(\v2\x14.lineval.v1.EstimateR\n" +
+	"difference\x12\x14\n" +
+	"\x05gated\x18\b \x01(\bR\x05gated\x12\x1c\n" +
+	"\ap_value\x18\t \x01(\x01H\x00R\x06pValue\x88\x01\x01\x12\x1c\n" +
+	"\tregressed\x18\n" +
+	" \x01(\bR\tregressed\x12\x14\n" +
+	"\x05fixed\x18\v \x01(\x05R\x05fixed\x12\x16\n" +
+	"\x06broken\x18\f \x01(\x05R\x06brokenB\n" +
+	"\n" +
+	"\b_p_value\"\xdc\x01\n" +
+	"\x04Flip\x12\x1b\n" +
+	"\tsample_id\x18\x01 \x01(\tR\bsampleId\x12\x18\n" +
+	"\avariant\x18\x02 \x01(\tR\avariant\x12\x16\n" +
+	"\x06scorer\x18\x03 \x01(\tR\x06scorer\x12\x1a\n" +
+	"\bbaseline\x18\x04 \x01(\x01R\bbaseline\x12\x14\n" +
+	"\x05value\x18\x05 \x01(\x01R\x05value\x12\x14\n" +
+	"\x05fixed\x18\x06 \x01(\bR\x05fixed\x12&\n" +
+	"\x0fbaseline_run_id\x18\a \x01(\tR\rbaselineRunId\x12\x15\n" +
+	"\x06run_id\x18\b \x01(\tR\x05runId\"u\n" +
+	"\x10SetScoresRequest\x12\x19\n" +
+	"\bsuite_id\x18\x01 \x01(\tR\asuiteId\x12\x15\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12/\n" +
+	"\x06scores\x18\x03 \x03(\v2\x17.lineval.v1.SampleScoreR\x06scores\"\x13\n" +
+	"\x11SetScoresResponse\"\xad\x01\n" +
 	"\x11ScoreSuiteRequest\x12\x19\n" +
 	"\bsuite_id\x18\x01 \x01(\tR\asuiteId\x12,\n" +
 	"\ascorers\x18\x02 \x03(\v2\x12.lineval.v1.ScorerR\ascorers\x12\x1e\n" +
 	"\n" +
 	"background\x18\x03 \x01(\bR\n" +
-	"background\"n\n" +
+	"background\x12/\n" +
+	"\ascoring\x18\x04 \x01(\v2\x15.lineval.v1.SuiteSpecR\ascoring\"n\n" +
 	"\x12ScoreSuiteResponse\x12'\n" +
 	"\x05suite\x18\x01 \x01(\v2\x11.lineval.v1.SuiteR\x05suite\x12/\n" +
 	"\x06result\x18\x02 \x01(\v2\x17.lineval.v1.SuiteResultR\x06result\"/\n" +
@@ -1474,10 +2326,12 @@ const file_lineval_v1_suite_service_proto_rawDesc = "" +
 	"\x13SUITE_STATE_RUNNING\x10\x02\x12\x18\n" +
 	"\x14SUITE_STATE_FINISHED\x10\x03\x12\x16\n" +
 	"\x12SUITE_STATE_FAILED\x10\x04\x12\x19\n" +
-	"\x15SUITE_STATE_CANCELLED\x10\x052\xb3\x06\n" +
+	"\x15SUITE_STATE_CANCELLED\x10\x052\xf2\b\n" +
 	"\fSuiteService\x12N\n" +
 	"\vCreateSuite\x12\x1e.lineval.v1.CreateSuiteRequest\x1a\x1f.lineval.v1.CreateSuiteResponse\x12T\n" +
 	"\rAppendSamples\x12 .lineval.v1.AppendSamplesRequest\x1a!.lineval.v1.AppendSamplesResponse\x12K\n" +
+	"\n" +
+	"CheckSuite\x12\x1d.lineval.v1.CheckSuiteRequest\x1a\x1e.lineval.v1.CheckSuiteResponse\x12K\n" +
 	"\n" +
 	"StartSuite\x12\x1d.lineval.v1.StartSuiteRequest\x1a\x1e.lineval.v1.StartSuiteResponse\x12M\n" +
 	"\n" +
@@ -1485,7 +2339,10 @@ const file_lineval_v1_suite_service_proto_rawDesc = "" +
 	"\bGetSuite\x12\x1b.lineval.v1.GetSuiteRequest\x1a\x1c.lineval.v1.GetSuiteResponse\x12K\n" +
 	"\n" +
 	"ListSuites\x12\x1d.lineval.v1.ListSuitesRequest\x1a\x1e.lineval.v1.ListSuitesResponse\x12`\n" +
-	"\x11ListSampleResults\x12$.lineval.v1.ListSampleResultsRequest\x1a%.lineval.v1.ListSampleResultsResponse\x12K\n" +
+	"\x11ListSampleResults\x12$.lineval.v1.ListSampleResultsRequest\x1a%.lineval.v1.ListSampleResultsResponse\x12P\n" +
+	"\vExportSuite\x12\x1e.lineval.v1.ExportSuiteRequest\x1a\x1f.lineval.v1.ExportSuiteResponse0\x01\x12T\n" +
+	"\rCompareSuites\x12 .lineval.v1.CompareSuitesRequest\x1a!.lineval.v1.CompareSuitesResponse\x12H\n" +
+	"\tSetScores\x12\x1c.lineval.v1.SetScoresRequest\x1a\x1d.lineval.v1.SetScoresResponse\x12K\n" +
 	"\n" +
 	"ScoreSuite\x12\x1d.lineval.v1.ScoreSuiteRequest\x1a\x1e.lineval.v1.ScoreSuiteResponse\x12N\n" +
 	"\vCancelSuite\x12\x1e.lineval.v1.CancelSuiteRequest\x1a\x1f.lineval.v1.CancelSuiteResponse\x12N\n" +
@@ -1504,7 +2361,7 @@ func file_lineval_v1_suite_service_proto_rawDescGZIP() []byte {
 }
 
 var file_lineval_v1_suite_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_lineval_v1_suite_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_lineval_v1_suite_service_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_lineval_v1_suite_service_proto_goTypes = []any{
 	(SuiteState)(0),                   // 0: lineval.v1.SuiteState
 	(*Suite)(nil),                     // 1: lineval.v1.Suite
@@ -1513,83 +2370,116 @@ var file_lineval_v1_suite_service_proto_goTypes = []any{
 	(*CreateSuiteResponse)(nil),       // 4: lineval.v1.CreateSuiteResponse
 	(*AppendSamplesRequest)(nil),      // 5: lineval.v1.AppendSamplesRequest
 	(*AppendSamplesResponse)(nil),     // 6: lineval.v1.AppendSamplesResponse
-	(*StartSuiteRequest)(nil),         // 7: lineval.v1.StartSuiteRequest
-	(*StartSuiteResponse)(nil),        // 8: lineval.v1.StartSuiteResponse
-	(*WatchSuiteRequest)(nil),         // 9: lineval.v1.WatchSuiteRequest
-	(*WatchSuiteResponse)(nil),        // 10: lineval.v1.WatchSuiteResponse
-	(*GetSuiteRequest)(nil),           // 11: lineval.v1.GetSuiteRequest
-	(*GetSuiteResponse)(nil),          // 12: lineval.v1.GetSuiteResponse
-	(*ListSuitesRequest)(nil),         // 13: lineval.v1.ListSuitesRequest
-	(*ListSuitesResponse)(nil),        // 14: lineval.v1.ListSuitesResponse
-	(*ListSampleResultsRequest)(nil),  // 15: lineval.v1.ListSampleResultsRequest
-	(*ListSampleResultsResponse)(nil), // 16: lineval.v1.ListSampleResultsResponse
-	(*ScoreSuiteRequest)(nil),         // 17: lineval.v1.ScoreSuiteRequest
-	(*ScoreSuiteResponse)(nil),        // 18: lineval.v1.ScoreSuiteResponse
-	(*CancelSuiteRequest)(nil),        // 19: lineval.v1.CancelSuiteRequest
-	(*CancelSuiteResponse)(nil),       // 20: lineval.v1.CancelSuiteResponse
-	(*DeleteSuiteRequest)(nil),        // 21: lineval.v1.DeleteSuiteRequest
-	(*DeleteSuiteResponse)(nil),       // 22: lineval.v1.DeleteSuiteResponse
-	nil,                               // 23: lineval.v1.Suite.LabelsEntry
-	nil,                               // 24: lineval.v1.CreateSuiteRequest.LabelsEntry
-	(*timestamppb.Timestamp)(nil),     // 25: google.protobuf.Timestamp
-	(*Usage)(nil),                     // 26: lineval.v1.Usage
-	(*SuiteSpec)(nil),                 // 27: lineval.v1.SuiteSpec
-	(*Sample)(nil),                    // 28: lineval.v1.Sample
-	(*Scorer)(nil),                    // 29: lineval.v1.Scorer
-	(*SuiteResult)(nil),               // 30: lineval.v1.SuiteResult
-	(*SampleResult)(nil),              // 31: lineval.v1.SampleResult
+	(*CheckSuiteRequest)(nil),         // 7: lineval.v1.CheckSuiteRequest
+	(*CheckSuiteResponse)(nil),        // 8: lineval.v1.CheckSuiteResponse
+	(*SuiteWarning)(nil),              // 9: lineval.v1.SuiteWarning
+	(*StartSuiteRequest)(nil),         // 10: lineval.v1.StartSuiteRequest
+	(*StartSuiteResponse)(nil),        // 11: lineval.v1.StartSuiteResponse
+	(*WatchSuiteRequest)(nil),         // 12: lineval.v1.WatchSuiteRequest
+	(*WatchSuiteResponse)(nil),        // 13: lineval.v1.WatchSuiteResponse
+	(*GetSuiteRequest)(nil),           // 14: lineval.v1.GetSuiteRequest
+	(*GetSuiteResponse)(nil),          // 15: lineval.v1.GetSuiteResponse
+	(*ListSuitesRequest)(nil),         // 16: lineval.v1.ListSuitesRequest
+	(*ListSuitesResponse)(nil),        // 17: lineval.v1.ListSuitesResponse
+	(*ListSampleResultsRequest)(nil),  // 18: lineval.v1.ListSampleResultsRequest
+	(*ListSampleResultsResponse)(nil), // 19: lineval.v1.ListSampleResultsResponse
+	(*ExportSuiteRequest)(nil),        // 20: lineval.v1.ExportSuiteRequest
+	(*ExportSuiteResponse)(nil),       // 21: lineval.v1.ExportSuiteResponse
+	(*CompareSuitesRequest)(nil),      // 22: lineval.v1.CompareSuitesRequest
+	(*CompareSuitesResponse)(nil),     // 23: lineval.v1.CompareSuitesResponse
+	(*Comparison)(nil),                // 24: lineval.v1.Comparison
+	(*Flip)(nil),                      // 25: lineval.v1.Flip
+	(*SetScoresRequest)(nil),          // 26: lineval.v1.SetScoresRequest
+	(*SetScoresResponse)(nil),         // 27: lineval.v1.SetScoresResponse
+	(*ScoreSuiteRequest)(nil),         // 28: lineval.v1.ScoreSuiteRequest
+	(*ScoreSuiteResponse)(nil),        // 29: lineval.v1.ScoreSuiteResponse
+	(*CancelSuiteRequest)(nil),        // 30: lineval.v1.CancelSuiteRequest
+	(*CancelSuiteResponse)(nil),       // 31: lineval.v1.CancelSuiteResponse
+	(*DeleteSuiteRequest)(nil),        // 32: lineval.v1.DeleteSuiteRequest
+	(*DeleteSuiteResponse)(nil),       // 33: lineval.v1.DeleteSuiteResponse
+	nil,                               // 34: lineval.v1.Suite.LabelsEntry
+	nil,                               // 35: lineval.v1.CreateSuiteRequest.LabelsEntry
+	nil,                               // 36: lineval.v1.ListSuitesRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),     // 37: google.protobuf.Timestamp
+	(*Usage)(nil),                     // 38: lineval.v1.Usage
+	(*SuiteSpec)(nil),                 // 39: lineval.v1.SuiteSpec
+	(*Sample)(nil),                    // 40: lineval.v1.Sample
+	(*Scorer)(nil),                    // 41: lineval.v1.Scorer
+	(*SuiteResult)(nil),               // 42: lineval.v1.SuiteResult
+	(*SampleResult)(nil),              // 43: lineval.v1.SampleResult
+	(*Estimate)(nil),                  // 44: lineval.v1.Estimate
+	(*SampleScore)(nil),               // 45: lineval.v1.SampleScore
 }
 var file_lineval_v1_suite_service_proto_depIdxs = []int32{
 	0,  // 0: lineval.v1.Suite.state:type_name -> lineval.v1.SuiteState
 	2,  // 1: lineval.v1.Suite.progress:type_name -> lineval.v1.SuiteProgress
-	25, // 2: lineval.v1.Suite.create_time:type_name -> google.protobuf.Timestamp
-	25, // 3: lineval.v1.Suite.end_time:type_name -> google.protobuf.Timestamp
-	23, // 4: lineval.v1.Suite.labels:type_name -> lineval.v1.Suite.LabelsEntry
-	26, // 5: lineval.v1.SuiteProgress.usage:type_name -> lineval.v1.Usage
-	27, // 6: lineval.v1.CreateSuiteRequest.spec:type_name -> lineval.v1.SuiteSpec
-	24, // 7: lineval.v1.CreateSuiteRequest.labels:type_name -> lineval.v1.CreateSuiteRequest.LabelsEntry
+	37, // 2: lineval.v1.Suite.create_time:type_name -> google.protobuf.Timestamp
+	37, // 3: lineval.v1.Suite.end_time:type_name -> google.protobuf.Timestamp
+	34, // 4: lineval.v1.Suite.labels:type_name -> lineval.v1.Suite.LabelsEntry
+	38, // 5: lineval.v1.SuiteProgress.usage:type_name -> lineval.v1.Usage
+	39, // 6: lineval.v1.CreateSuiteRequest.spec:type_name -> lineval.v1.SuiteSpec
+	35, // 7: lineval.v1.CreateSuiteRequest.labels:type_name -> lineval.v1.CreateSuiteRequest.LabelsEntry
 	1,  // 8: lineval.v1.CreateSuiteResponse.suite:type_name -> lineval.v1.Suite
-	28, // 9: lineval.v1.AppendSamplesRequest.samples:type_name -> lineval.v1.Sample
+	40, // 9: lineval.v1.AppendSamplesRequest.samples:type_name -> lineval.v1.Sample
 	1,  // 10: lineval.v1.AppendSamplesResponse.suite:type_name -> lineval.v1.Suite
-	29, // 11: lineval.v1.StartSuiteRequest.scorers:type_name -> lineval.v1.Scorer
-	1,  // 12: lineval.v1.StartSuiteResponse.suite:type_name -> lineval.v1.Suite
-	30, // 13: lineval.v1.StartSuiteResponse.result:type_name -> lineval.v1.SuiteResult
-	1,  // 14: lineval.v1.WatchSuiteResponse.suite:type_name -> lineval.v1.Suite
-	1,  // 15: lineval.v1.GetSuiteResponse.suite:type_name -> lineval.v1.Suite
-	27, // 16: lineval.v1.GetSuiteResponse.spec:type_name -> lineval.v1.SuiteSpec
-	30, // 17: lineval.v1.GetSuiteResponse.result:type_name -> lineval.v1.SuiteResult
-	0,  // 18: lineval.v1.ListSuitesRequest.state:type_name -> lineval.v1.SuiteState
-	1,  // 19: lineval.v1.ListSuitesResponse.suites:type_name -> lineval.v1.Suite
-	31, // 20: lineval.v1.ListSampleResultsResponse.results:type_name -> lineval.v1.SampleResult
-	29, // 21: lineval.v1.ScoreSuiteRequest.scorers:type_name -> lineval.v1.Scorer
-	1,  // 22: lineval.v1.ScoreSuiteResponse.suite:type_name -> lineval.v1.Suite
-	30, // 23: lineval.v1.ScoreSuiteResponse.result:type_name -> lineval.v1.SuiteResult
-	1,  // 24: lineval.v1.CancelSuiteResponse.suite:type_name -> lineval.v1.Suite
-	3,  // 25: lineval.v1.SuiteService.CreateSuite:input_type -> lineval.v1.CreateSuiteRequest
-	5,  // 26: lineval.v1.SuiteService.AppendSamples:input_type -> lineval.v1.AppendSamplesRequest
-	7,  // 27: lineval.v1.SuiteService.StartSuite:input_type -> lineval.v1.StartSuiteRequest
-	9,  // 28: lineval.v1.SuiteService.WatchSuite:input_type -> lineval.v1.WatchSuiteRequest
-	11, // 29: lineval.v1.SuiteService.GetSuite:input_type -> lineval.v1.GetSuiteRequest
-	13, // 30: lineval.v1.SuiteService.ListSuites:input_type -> lineval.v1.ListSuitesRequest
-	15, // 31: lineval.v1.SuiteService.ListSampleResults:input_type -> lineval.v1.ListSampleResultsRequest
-	17, // 32: lineval.v1.SuiteService.ScoreSuite:input_type -> lineval.v1.ScoreSuiteRequest
-	19, // 33: lineval.v1.SuiteService.CancelSuite:input_type -> lineval.v1.CancelSuiteRequest
-	21, // 34: lineval.v1.SuiteService.DeleteSuite:input_type -> lineval.v1.DeleteSuiteRequest
-	4,  // 35: lineval.v1.SuiteService.CreateSuite:output_type -> lineval.v1.CreateSuiteResponse
-	6,  // 36: lineval.v1.SuiteService.AppendSamples:output_type -> lineval.v1.AppendSamplesResponse
-	8,  // 37: lineval.v1.SuiteService.StartSuite:output_type -> lineval.v1.StartSuiteResponse
-	10, // 38: lineval.v1.SuiteService.WatchSuite:output_type -> lineval.v1.WatchSuiteResponse
-	12, // 39: lineval.v1.SuiteService.GetSuite:output_type -> lineval.v1.GetSuiteResponse
-	14, // 40: lineval.v1.SuiteService.ListSuites:output_type -> lineval.v1.ListSuitesResponse
-	16, // 41: lineval.v1.SuiteService.ListSampleResults:output_type -> lineval.v1.ListSampleResultsResponse
-	18, // 42: lineval.v1.SuiteService.ScoreSuite:output_type -> lineval.v1.ScoreSuiteResponse
-	20, // 43: lineval.v1.SuiteService.CancelSuite:output_type -> lineval.v1.CancelSuiteResponse
-	22, // 44: lineval.v1.SuiteService.DeleteSuite:output_type -> lineval.v1.DeleteSuiteResponse
-	35, // [35:45] is the sub-list for method output_type
-	25, // [25:35] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	39, // 11: lineval.v1.CheckSuiteRequest.scoring:type_name -> lineval.v1.SuiteSpec
+	9,  // 12: lineval.v1.CheckSuiteResponse.warnings:type_name -> lineval.v1.SuiteWarning
+	41, // 13: lineval.v1.StartSuiteRequest.scorers:type_name -> lineval.v1.Scorer
+	39, // 14: lineval.v1.StartSuiteRequest.scoring:type_name -> lineval.v1.SuiteSpec
+	1,  // 15: lineval.v1.StartSuiteResponse.suite:type_name -> lineval.v1.Suite
+	42, // 16: lineval.v1.StartSuiteResponse.result:type_name -> lineval.v1.SuiteResult
+	1,  // 17: lineval.v1.WatchSuiteResponse.suite:type_name -> lineval.v1.Suite
+	1,  // 18: lineval.v1.GetSuiteResponse.suite:type_name -> lineval.v1.Suite
+	39, // 19: lineval.v1.GetSuiteResponse.spec:type_name -> lineval.v1.SuiteSpec
+	42, // 20: lineval.v1.GetSuiteResponse.result:type_name -> lineval.v1.SuiteResult
+	0,  // 21: lineval.v1.ListSuitesRequest.state:type_name -> lineval.v1.SuiteState
+	36, // 22: lineval.v1.ListSuitesRequest.labels:type_name -> lineval.v1.ListSuitesRequest.LabelsEntry
+	1,  // 23: lineval.v1.ListSuitesResponse.suites:type_name -> lineval.v1.Suite
+	43, // 24: lineval.v1.ListSampleResultsResponse.results:type_name -> lineval.v1.SampleResult
+	24, // 25: lineval.v1.CompareSuitesResponse.comparisons:type_name -> lineval.v1.Comparison
+	25, // 26: lineval.v1.CompareSuitesResponse.flips:type_name -> lineval.v1.Flip
+	44, // 27: lineval.v1.Comparison.baseline:type_name -> lineval.v1.Estimate
+	44, // 28: lineval.v1.Comparison.value:type_name -> lineval.v1.Estimate
+	44, // 29: lineval.v1.Comparison.difference:type_name -> lineval.v1.Estimate
+	45, // 30: lineval.v1.SetScoresRequest.scores:type_name -> lineval.v1.SampleScore
+	41, // 31: lineval.v1.ScoreSuiteRequest.scorers:type_name -> lineval.v1.Scorer
+	39, // 32: lineval.v1.ScoreSuiteRequest.scoring:type_name -> lineval.v1.SuiteSpec
+	1,  // 33: lineval.v1.ScoreSuiteResponse.suite:type_name -> lineval.v1.Suite
+	42, // 34: lineval.v1.ScoreSuiteResponse.result:type_name -> lineval.v1.SuiteResult
+	1,  // 35: lineval.v1.CancelSuiteResponse.suite:type_name -> lineval.v1.Suite
+	3,  // 36: lineval.v1.SuiteService.CreateSuite:input_type -> lineval.v1.CreateSuiteRequest
+	5,  // 37: lineval.v1.SuiteService.AppendSamples:input_type -> lineval.v1.AppendSamplesRequest
+	7,  // 38: lineval.v1.SuiteService.CheckSuite:input_type -> lineval.v1.CheckSuiteRequest
+	10, // 39: lineval.v1.SuiteService.StartSuite:input_type -> lineval.v1.StartSuiteRequest
+	12, // 40: lineval.v1.SuiteService.WatchSuite:input_type -> lineval.v1.WatchSuiteRequest
+	14, // 41: lineval.v1.SuiteService.GetSuite:input_type -> lineval.v1.GetSuiteRequest
+	16, // 42: lineval.v1.SuiteService.ListSuites:input_type -> lineval.v1.ListSuitesRequest
+	18, // 43: lineval.v1.SuiteService.ListSampleResults:input_type -> lineval.v1.ListSampleResultsRequest
+	20, // 44: lineval.v1.SuiteService.ExportSuite:input_type -> lineval.v1.ExportSuiteRequest
+	22, // 45: lineval.v1.SuiteService.CompareSuites:input_type -> lineval.v1.CompareSuitesRequest
+	26, // 46: lineval.v1.SuiteService.SetScores:input_type -> lineval.v1.SetScoresRequest
+	28, // 47: lineval.v1.SuiteService.ScoreSuite:input_type -> lineval.v1.ScoreSuiteRequest
+	30, // 48: lineval.v1.SuiteService.CancelSuite:input_type -> lineval.v1.CancelSuiteRequest
+	32, // 49: lineval.v1.SuiteService.DeleteSuite:input_type -> lineval.v1.DeleteSuiteRequest
+	4,  // 50: lineval.v1.SuiteService.CreateSuite:output_type -> lineval.v1.CreateSuiteResponse
+	6,  // 51: lineval.v1.SuiteService.AppendSamples:output_type -> lineval.v1.AppendSamplesResponse
+	8,  // 52: lineval.v1.SuiteService.CheckSuite:output_type -> lineval.v1.CheckSuiteResponse
+	11, // 53: lineval.v1.SuiteService.StartSuite:output_type -> lineval.v1.StartSuiteResponse
+	13, // 54: lineval.v1.SuiteService.WatchSuite:output_type -> lineval.v1.WatchSuiteResponse
+	15, // 55: lineval.v1.SuiteService.GetSuite:output_type -> lineval.v1.GetSuiteResponse
+	17, // 56: lineval.v1.SuiteService.ListSuites:output_type -> lineval.v1.ListSuitesResponse
+	19, // 57: lineval.v1.SuiteService.ListSampleResults:output_type -> lineval.v1.ListSampleResultsResponse
+	21, // 58: lineval.v1.SuiteService.ExportSuite:output_type -> lineval.v1.ExportSuiteResponse
+	23, // 59: lineval.v1.SuiteService.CompareSuites:output_type -> lineval.v1.CompareSuitesResponse
+	27, // 60: lineval.v1.SuiteService.SetScores:output_type -> lineval.v1.SetScoresResponse
+	29, // 61: lineval.v1.SuiteService.ScoreSuite:output_type -> lineval.v1.ScoreSuiteResponse
+	31, // 62: lineval.v1.SuiteService.CancelSuite:output_type -> lineval.v1.CancelSuiteResponse
+	33, // 63: lineval.v1.SuiteService.DeleteSuite:output_type -> lineval.v1.DeleteSuiteResponse
+	50, // [50:64] is the sub-list for method output_type
+	36, // [36:50] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_suite_service_proto_init() }
@@ -1600,13 +2490,14 @@ func file_lineval_v1_suite_service_proto_init() {
 	file_lineval_v1_run_proto_init()
 	file_lineval_v1_suite_proto_init()
 	file_lineval_v1_suite_service_proto_msgTypes[4].OneofWrappers = []any{}
+	file_lineval_v1_suite_service_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_suite_service_proto_rawDesc), len(file_lineval_v1_suite_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

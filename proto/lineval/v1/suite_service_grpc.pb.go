@@ -21,11 +21,15 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	SuiteService_CreateSuite_FullMethodName       = "/lineval.v1.SuiteService/CreateSuite"
 	SuiteService_AppendSamples_FullMethodName     = "/lineval.v1.SuiteService/AppendSamples"
+	SuiteService_CheckSuite_FullMethodName        = "/lineval.v1.SuiteService/CheckSuite"
 	SuiteService_StartSuite_FullMethodName        = "/lineval.v1.SuiteService/StartSuite"
 	SuiteService_WatchSuite_FullMethodName        = "/lineval.v1.SuiteService/WatchSuite"
 	SuiteService_GetSuite_FullMethodName          = "/lineval.v1.SuiteService/GetSuite"
 	SuiteService_ListSuites_FullMethodName        = "/lineval.v1.SuiteService/ListSuites"
 	SuiteService_ListSampleResults_FullMethodName = "/lineval.v1.SuiteService/ListSampleResults"
+	SuiteService_ExportSuite_FullMethodName       = "/lineval.v1.SuiteService/ExportSuite"
+	SuiteService_CompareSuites_FullMethodName     = "/lineval.v1.SuiteService/CompareSuites"
+	SuiteService_SetScores_FullMethodName         = "/lineval.v1.SuiteService/SetScores"
 	SuiteService_ScoreSuite_FullMethodName        = "/lineval.v1.SuiteService/ScoreSuite"
 	SuiteService_CancelSuite_FullMethodName       = "/lineval.v1.SuiteService/CancelSuite"
 	SuiteService_DeleteSuite_FullMethodName       = "/lineval.v1.SuiteService/DeleteSuite"
@@ -46,8 +50,11 @@ type SuiteServiceClient interface {
 	CreateSuite(ctx context.Context, in *CreateSuiteRequest, opts ...grpc.CallOption) (*CreateSuiteResponse, error)
 	// Adds samples to a suite that has not been started.
 	AppendSamples(ctx context.Context, in *AppendSamplesRequest, opts ...grpc.CallOption) (*AppendSamplesResponse, error)
+	// Refuses what StartSuite would, and warns of likely mistakes. It runs nothing.
+	CheckSuite(ctx context.Context, in *CheckSuiteRequest, opts ...grpc.CallOption) (*CheckSuiteResponse, error)
 	// Starts, joins or resumes a suite, and returns when it has ended. No sample
-	// that has finished is run again.
+	// that has finished is run again. Runs with a `client` eval or feedback wait
+	// for Advance meanwhile; ListRuns finds them by state and label.
 	StartSuite(ctx context.Context, in *StartSuiteRequest, opts ...grpc.CallOption) (*StartSuiteResponse, error)
 	// Reports a suite's progress until it ends.
 	WatchSuite(ctx context.Context, in *WatchSuiteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchSuiteResponse], error)
@@ -57,6 +64,12 @@ type SuiteServiceClient interface {
 	ListSuites(ctx context.Context, in *ListSuitesRequest, opts ...grpc.CallOption) (*ListSuitesResponse, error)
 	// Lists the runs that have ended, with their scores.
 	ListSampleResults(ctx context.Context, in *ListSampleResultsRequest, opts ...grpc.CallOption) (*ListSampleResultsResponse, error)
+	// Gives the same results whole, with their vars and histories.
+	ExportSuite(ctx context.Context, in *ExportSuiteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSuiteResponse], error)
+	// Gives the paired differences between two suites, or between two variants.
+	CompareSuites(ctx context.Context, in *CompareSuitesRequest, opts ...grpc.CallOption) (*CompareSuitesResponse, error)
+	// Stores what `client` scorers made of one run.
+	SetScores(ctx context.Context, in *SetScoresRequest, opts ...grpc.CallOption) (*SetScoresResponse, error)
 	// Scores a finished suite's stored runs again. Only a judge that is new or
 	// has changed calls a model.
 	ScoreSuite(ctx context.Context, in *ScoreSuiteRequest, opts ...grpc.CallOption) (*ScoreSuiteResponse, error)
@@ -88,6 +101,16 @@ func (c *suiteServiceClient) AppendSamples(ctx context.Context, in *AppendSample
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AppendSamplesResponse)
 	err := c.cc.Invoke(ctx, SuiteService_AppendSamples_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *suiteServiceClient) CheckSuite(ctx context.Context, in *CheckSuiteRequest, opts ...grpc.CallOption) (*CheckSuiteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckSuiteResponse)
+	err := c.cc.Invoke(ctx, SuiteService_CheckSuite_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +176,45 @@ func (c *suiteServiceClient) ListSampleResults(ctx context.Context, in *ListSamp
 	return out, nil
 }
 
+func (c *suiteServiceClient) ExportSuite(ctx context.Context, in *ExportSuiteRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSuiteResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SuiteService_ServiceDesc.Streams[1], SuiteService_ExportSuite_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportSuiteRequest, ExportSuiteResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SuiteService_ExportSuiteClient = grpc.ServerStreamingClient[ExportSuiteResponse]
+
+func (c *suiteServiceClient) CompareSuites(ctx context.Context, in *CompareSuitesRequest, opts ...grpc.CallOption) (*CompareSuitesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CompareSuitesResponse)
+	err := c.cc.Invoke(ctx, SuiteService_CompareSuites_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *suiteServiceClient) SetScores(ctx context.Context, in *SetScoresRequest, opts ...grpc.CallOption) (*SetScoresResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetScoresResponse)
+	err := c.cc.Invoke(ctx, SuiteService_SetScores_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *suiteServiceClient) ScoreSuite(ctx context.Context, in *ScoreSuiteRequest, opts ...grpc.CallOption) (*ScoreSuiteResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ScoreSuiteResponse)
@@ -198,8 +260,11 @@ type SuiteServiceServer interface {
 	CreateSuite(context.Context, *CreateSuiteRequest) (*CreateSuiteResponse, error)
 	// Adds samples to a suite that has not been started.
 	AppendSamples(context.Context, *AppendSamplesRequest) (*AppendSamplesResponse, error)
+	// Refuses what StartSuite would, and warns of likely mistakes. It runs nothing.
+	CheckSuite(context.Context, *CheckSuiteRequest) (*CheckSuiteResponse, error)
 	// Starts, joins or resumes a suite, and returns when it has ended. No sample
-	// that has finished is run again.
+	// that has finished is run again. Runs with a `client` eval or feedback wait
+	// for Advance meanwhile; ListRuns finds them by state and label.
 	StartSuite(context.Context, *StartSuiteRequest) (*StartSuiteResponse, error)
 	// Reports a suite's progress until it ends.
 	WatchSuite(*WatchSuiteRequest, grpc.ServerStreamingServer[WatchSuiteResponse]) error
@@ -209,6 +274,12 @@ type SuiteServiceServer interface {
 	ListSuites(context.Context, *ListSuitesRequest) (*ListSuitesResponse, error)
 	// Lists the runs that have ended, with their scores.
 	ListSampleResults(context.Context, *ListSampleResultsRequest) (*ListSampleResultsResponse, error)
+	// Gives the same results whole, with their vars and histories.
+	ExportSuite(*ExportSuiteRequest, grpc.ServerStreamingServer[ExportSuiteResponse]) error
+	// Gives the paired differences between two suites, or between two variants.
+	CompareSuites(context.Context, *CompareSuitesRequest) (*CompareSuitesResponse, error)
+	// Stores what `client` scorers made of one run.
+	SetScores(context.Context, *SetScoresRequest) (*SetScoresResponse, error)
 	// Scores a finished suite's stored runs again. Only a judge that is new or
 	// has changed calls a model.
 	ScoreSuite(context.Context, *ScoreSuiteRequest) (*ScoreSuiteResponse, error)
@@ -232,6 +303,9 @@ func (UnimplementedSuiteServiceServer) CreateSuite(context.Context, *CreateSuite
 func (UnimplementedSuiteServiceServer) AppendSamples(context.Context, *AppendSamplesRequest) (*AppendSamplesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AppendSamples not implemented")
 }
+func (UnimplementedSuiteServiceServer) CheckSuite(context.Context, *CheckSuiteRequest) (*CheckSuiteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckSuite not implemented")
+}
 func (UnimplementedSuiteServiceServer) StartSuite(context.Context, *StartSuiteRequest) (*StartSuiteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StartSuite not implemented")
 }
@@ -246,6 +320,15 @@ func (UnimplementedSuiteServiceServer) ListSuites(context.Context, *ListSuitesRe
 }
 func (UnimplementedSuiteServiceServer) ListSampleResults(context.Context, *ListSampleResultsRequest) (*ListSampleResultsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSampleResults not implemented")
+}
+func (UnimplementedSuiteServiceServer) ExportSuite(*ExportSuiteRequest, grpc.ServerStreamingServer[ExportSuiteResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportSuite not implemented")
+}
+func (UnimplementedSuiteServiceServer) CompareSuites(context.Context, *CompareSuitesRequest) (*CompareSuitesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CompareSuites not implemented")
+}
+func (UnimplementedSuiteServiceServer) SetScores(context.Context, *SetScoresRequest) (*SetScoresResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetScores not implemented")
 }
 func (UnimplementedSuiteServiceServer) ScoreSuite(context.Context, *ScoreSuiteRequest) (*ScoreSuiteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ScoreSuite not implemented")
@@ -309,6 +392,24 @@ func _SuiteService_AppendSamples_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SuiteServiceServer).AppendSamples(ctx, req.(*AppendSamplesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SuiteService_CheckSuite_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckSuiteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SuiteServiceServer).CheckSuite(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SuiteService_CheckSuite_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SuiteServiceServer).CheckSuite(ctx, req.(*CheckSuiteRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -396,6 +497,53 @@ func _SuiteService_ListSampleResults_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SuiteService_ExportSuite_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportSuiteRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SuiteServiceServer).ExportSuite(m, &grpc.GenericServerStream[ExportSuiteRequest, ExportSuiteResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SuiteService_ExportSuiteServer = grpc.ServerStreamingServer[ExportSuiteResponse]
+
+func _SuiteService_CompareSuites_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CompareSuitesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SuiteServiceServer).CompareSuites(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SuiteService_CompareSuites_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SuiteServiceServer).CompareSuites(ctx, req.(*CompareSuitesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SuiteService_SetScores_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetScoresRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SuiteServiceServer).SetScores(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SuiteService_SetScores_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SuiteServiceServer).SetScores(ctx, req.(*SetScoresRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SuiteService_ScoreSuite_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ScoreSuiteRequest)
 	if err := dec(in); err != nil {
@@ -466,6 +614,10 @@ var SuiteService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _SuiteService_AppendSamples_Handler,
 		},
 		{
+			MethodName: "CheckSuite",
+			Handler:    _SuiteService_CheckSuite_Handler,
+		},
+		{
 			MethodName: "StartSuite",
 			Handler:    _SuiteService_StartSuite_Handler,
 		},
@@ -480,6 +632,14 @@ var SuiteService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListSampleResults",
 			Handler:    _SuiteService_ListSampleResults_Handler,
+		},
+		{
+			MethodName: "CompareSuites",
+			Handler:    _SuiteService_CompareSuites_Handler,
+		},
+		{
+			MethodName: "SetScores",
+			Handler:    _SuiteService_SetScores_Handler,
 		},
 		{
 			MethodName: "ScoreSuite",
@@ -498,6 +658,11 @@ var SuiteService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchSuite",
 			Handler:       _SuiteService_WatchSuite_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ExportSuite",
+			Handler:       _SuiteService_ExportSuite_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -160,26 +160,48 @@ Global___Cycle: typing_extensions.TypeAlias = Cycle
 @typing.final
 class Judge(google.protobuf.message.Message):
     """Asks a model a yes-or-no question. A reply that is neither is a warning, and
-    never stops the run, even under `negate`.
+    never stops the run, even under `negate`. As a scorer, it can also give a grade.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: builtins.int
     QUESTION_FIELD_NUMBER: builtins.int
+    RANGE_FIELD_NUMBER: builtins.int
+    SCORE_PATTERN_FIELD_NUMBER: builtins.int
+    EACH_TURN_FIELD_NUMBER: builtins.int
     question: builtins.str
-    """A template. The judge is also shown the input and output."""
+    """A template. The judge is also shown the input and output or, as the scorer
+    of a run with several turns, the whole conversation.
+    """
+    score_pattern: builtins.str
+    """An RE2 pattern whose first group, in its last match, is the grade. Default:
+    the last "[[N]]".
+    """
+    each_turn: builtins.bool
+    """Scorers only. Ask about each turn, showing the conversation up to it. The
+    score is the mean.
+    """
     @property
     def model(self) -> lineval.v1.eval_pb2.ModelEval:
         """The judge. Required."""
+
+    @property
+    def range(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Scorers only. The lowest and the highest grade, as [1, 10]. The score is the
+        grade, not rescaled. Unset: the judge says yes or no.
+        """
 
     def __init__(
         self,
         *,
         model: lineval.v1.eval_pb2.ModelEval | None = ...,
         question: builtins.str = ...,
+        range: collections.abc.Iterable[builtins.float] | None = ...,
+        score_pattern: builtins.str = ...,
+        each_turn: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["model", b"model"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["model", b"model", "question", b"question"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["each_turn", b"each_turn", "model", b"model", "question", b"question", "range", b"range", "score_pattern", b"score_pattern"]) -> None: ...
 
 Global___Judge: typing_extensions.TypeAlias = Judge

@@ -70,6 +70,7 @@ class RunSpec(google.protobuf.message.Message):
     VARS_FIELD_NUMBER: builtins.int
     LABELS_FIELD_NUMBER: builtins.int
     ANSWER_PATTERN_FIELD_NUMBER: builtins.int
+    ANSWER_MATCH_FIELD_NUMBER: builtins.int
     input: builtins.str
     """The text that the run starts from. Default: empty."""
     check_input: builtins.bool
@@ -77,6 +78,10 @@ class RunSpec(google.protobuf.message.Message):
     answer_pattern: builtins.str
     """An RE2 pattern. Its first group in an output is `answer`, such as the code
     in a fence. With no pattern or no match, `answer` is the whole output.
+    """
+    answer_match: builtins.str
+    """Which match of `answer_pattern` counts: "first" or "last". Default: the
+    first, and a suite warns where the matches differ.
     """
     @property
     def eval(self) -> lineval.v1.eval_pb2.Eval:
@@ -121,9 +126,10 @@ class RunSpec(google.protobuf.message.Message):
         vars: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         answer_pattern: builtins.str = ...,
+        answer_match: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_check_input", b"_check_input", "_input", b"_input", "check_input", b"check_input", "context", b"context", "eval", b"eval", "feedback", b"feedback", "input", b"input", "limits", b"limits", "stop", b"stop"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_check_input", b"_check_input", "_input", b"_input", "answer_pattern", b"answer_pattern", "check_input", b"check_input", "context", b"context", "eval", b"eval", "feedback", b"feedback", "input", b"input", "labels", b"labels", "limits", b"limits", "stop", b"stop", "vars", b"vars"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_check_input", b"_check_input", "_input", b"_input", "answer_match", b"answer_match", "answer_pattern", b"answer_pattern", "check_input", b"check_input", "context", b"context", "eval", b"eval", "feedback", b"feedback", "input", b"input", "labels", b"labels", "limits", b"limits", "stop", b"stop", "vars", b"vars"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_check_input", b"_check_input"]) -> typing.Literal["check_input"] | None: ...
     @typing.overload

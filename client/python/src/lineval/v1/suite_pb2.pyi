@@ -8,6 +8,8 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.struct_pb2
+import lineval.v1.eval_pb2
 import lineval.v1.predicate_pb2
 import lineval.v1.run_pb2
 import lineval.v1.spec_pb2
@@ -34,8 +36,14 @@ class SuiteSpec(google.protobuf.message.Message):
     VARIANTS_FIELD_NUMBER: builtins.int
     SCORERS_FIELD_NUMBER: builtins.int
     EPOCHS_FIELD_NUMBER: builtins.int
+    MATRIX_FIELD_NUMBER: builtins.int
+    REDUCE_FIELD_NUMBER: builtins.int
+    GROUP_BY_FIELD_NUMBER: builtins.int
+    FAILED_RUNS_FIELD_NUMBER: builtins.int
     epochs: builtins.int
     """How often each variant runs each sample. Default: 1. At most 1,000."""
+    failed_runs: builtins.str
+    """How a run that failed counts in the figures: "left_out", the default, or "wrong"."""
     @property
     def run(self) -> lineval.v1.spec_pb2.RunSpec:
         """Each sample supplies `input`; its other fields become `vars`."""
@@ -52,6 +60,22 @@ class SuiteSpec(google.protobuf.message.Message):
     def scorers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Scorer]:
         """None: runs are counted and not scored. At most 32."""
 
+    @property
+    def matrix(self) -> google.protobuf.struct_pb2.Struct:
+        """Paths in `run`, such as "eval.model.name", each with a list of values. Every
+        combination, in each of `variants`, becomes a variant. Null unsets a field.
+        """
+
+    @property
+    def reduce(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Ways to make one figure of a sample's epochs, beside the mean: "median",
+        "min", "max", "pass@K" (one of K tries passes) and "pass^K" (all K do).
+        """
+
+    @property
+    def group_by(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Vars of the samples. Each figure is also given for each of their values."""
+
     def __init__(
         self,
         *,
@@ -60,15 +84,21 @@ class SuiteSpec(google.protobuf.message.Message):
         variants: collections.abc.Iterable[Global___Variant] | None = ...,
         scorers: collections.abc.Iterable[Global___Scorer] | None = ...,
         epochs: builtins.int = ...,
+        matrix: google.protobuf.struct_pb2.Struct | None = ...,
+        reduce: collections.abc.Iterable[builtins.str] | None = ...,
+        group_by: collections.abc.Iterable[builtins.str] | None = ...,
+        failed_runs: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["dataset", b"dataset", "run", b"run"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["dataset", b"dataset", "epochs", b"epochs", "run", b"run", "scorers", b"scorers", "variants", b"variants"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["dataset", b"dataset", "matrix", b"matrix", "run", b"run"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["dataset", b"dataset", "epochs", b"epochs", "failed_runs", b"failed_runs", "group_by", b"group_by", "matrix", b"matrix", "reduce", b"reduce", "run", b"run", "scorers", b"scorers", "variants", b"variants"]) -> None: ...
 
 Global___SuiteSpec: typing_extensions.TypeAlias = SuiteSpec
 
 @typing.final
 class Dataset(google.protobuf.message.Message):
-    """Where a suite's samples come from. Give `path` or `samples`."""
+    """Where a suite's samples come from. Give `path` or `samples`. A field's name may
+    be a path into nested JSON, such as "answers.text", "turns[0]" or "answers[*].text".
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -78,9 +108,10 @@ class Dataset(google.protobuf.message.Message):
     TARGET_FIELD_FIELD_NUMBER: builtins.int
     TARGET_PATTERN_FIELD_NUMBER: builtins.int
     ID_FIELD_FIELD_NUMBER: builtins.int
+    CONTENT_FIELD_NUMBER: builtins.int
     path: builtins.str
-    """A JSONL, JSON, CSV or TSV file. Read by the client, relative to the suite
-    file. Servers refuse it.
+    """A JSONL, JSON, CSV or TSV file, which may be gzipped. Read by the client,
+    relative to the suite file. A server refuses it without `content`.
     """
     input_field: builtins.str
     """The file's field that holds the input. Default: "input"."""
@@ -90,6 +121,8 @@ class Dataset(google.protobuf.message.Message):
     """An RE2 pattern that every target must match. Its first group is the target."""
     id_field: builtins.str
     """The file's field that holds the id. Default: "id", else the sample's position."""
+    content: builtins.bytes
+    """The bytes of the file that `path` names, for the server to read. The clients set it."""
     @property
     def samples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Sample]:
         """The samples themselves. AppendSamples takes more than one request holds."""
@@ -103,8 +136,9 @@ class Dataset(google.protobuf.message.Message):
         target_field: builtins.str = ...,
         target_pattern: builtins.str = ...,
         id_field: builtins.str = ...,
+        content: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["id_field", b"id_field", "input_field", b"input_field", "path", b"path", "samples", b"samples", "target_field", b"target_field", "target_pattern", b"target_pattern"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["content", b"content", "id_field", b"id_field", "input_field", b"input_field", "path", b"path", "samples", b"samples", "target_field", b"target_field", "target_pattern", b"target_pattern"]) -> None: ...
 
 Global___Dataset: typing_extensions.TypeAlias = Dataset
 
@@ -134,6 +168,7 @@ class Sample(google.protobuf.message.Message):
     INPUT_FIELD_NUMBER: builtins.int
     TARGET_FIELD_NUMBER: builtins.int
     VARS_FIELD_NUMBER: builtins.int
+    TARGETS_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique in its suite, and at most 200 bytes. Default: its position, counted from 1."""
     input: builtins.str
@@ -144,6 +179,10 @@ class Sample(google.protobuf.message.Message):
     def vars(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """Added to the run's `vars`. A variant's own `vars` win over these."""
 
+    @property
+    def targets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Several right answers, of which any will do. `target` defaults to their JSON list."""
+
     def __init__(
         self,
         *,
@@ -151,8 +190,9 @@ class Sample(google.protobuf.message.Message):
         input: builtins.str = ...,
         target: builtins.str = ...,
         vars: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        targets: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "input", b"input", "target", b"target", "vars", b"vars"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "input", b"input", "target", b"target", "targets", b"targets", "vars", b"vars"]) -> None: ...
 
 Global___Sample: typing_extensions.TypeAlias = Sample
 
@@ -189,7 +229,9 @@ Global___Variant: typing_extensions.TypeAlias = Variant
 
 @typing.final
 class Scorer(google.protobuf.message.Message):
-    """Gives a finished run a score: 1 for right and 0 for wrong. One kind must be set."""
+    """Gives a finished run a score: 1 for right and 0 for wrong, or any number. One
+    kind must be set.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -199,11 +241,22 @@ class Scorer(google.protobuf.message.Message):
     NUMERIC_FIELD_NUMBER: builtins.int
     EXPRESSION_FIELD_NUMBER: builtins.int
     JUDGE_FIELD_NUMBER: builtins.int
+    COMMAND_FIELD_NUMBER: builtins.int
+    CLIENT_FIELD_NUMBER: builtins.int
+    PASS_AT_FIELD_NUMBER: builtins.int
+    GATE_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Unique in its suite. Default: the name of its kind, such as "exact"."""
     expression: builtins.str
     """A CEL expression that gives true, false or a number. It sees what a
-    predicate saw at the last step, and also `target` and `stop_reason`.
+    predicate saw at the last step, and also `target`, `targets`, `messages`
+    and `stop_reason`. Its `transcript` is the whole raw history.
+    """
+    pass_at: builtins.float
+    """The least score that passes. Default: 1, or the top of a judge's `range`."""
+    gate: builtins.bool
+    """False: the score is reported, and decides neither whether a run has passed
+    nor whether a suite has regressed. Default: true.
     """
     @property
     def exact(self) -> Global___ExactScorer:
@@ -215,11 +268,24 @@ class Scorer(google.protobuf.message.Message):
 
     @property
     def numeric(self) -> Global___NumericScorer:
-        """The last number in `answer` is the target."""
+        """The number in the last `\\boxed{}` of `answer`, or else its last number, is the target."""
 
     @property
     def judge(self) -> lineval.v1.predicate_pb2.Judge:
-        """A model says yes. Its question sees what an expression does."""
+        """A model says yes, or gives a grade. Its question sees the texts that an
+        expression does.
+        """
+
+    @property
+    def command(self) -> lineval.v1.eval_pb2.CommandEval:
+        """A program reads a JSON object with `input`, `target`, `targets`, `vars`,
+        `answer`, `output`, `stop_reason` and `messages`, and prints a number or
+        {"score": N, "detail": "why"}. It takes no `stdin`.
+        """
+
+    @property
+    def client(self) -> Global___ClientScorer:
+        """The caller gives the score, with SetScores."""
 
     def __init__(
         self,
@@ -230,12 +296,33 @@ class Scorer(google.protobuf.message.Message):
         numeric: Global___NumericScorer | None = ...,
         expression: builtins.str = ...,
         judge: lineval.v1.predicate_pb2.Judge | None = ...,
+        command: lineval.v1.eval_pb2.CommandEval | None = ...,
+        client: Global___ClientScorer | None = ...,
+        pass_at: builtins.float | None = ...,
+        gate: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["exact", b"exact", "expression", b"expression", "includes", b"includes", "judge", b"judge", "kind", b"kind", "numeric", b"numeric"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["exact", b"exact", "expression", b"expression", "includes", b"includes", "judge", b"judge", "kind", b"kind", "name", b"name", "numeric", b"numeric"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["exact", "includes", "numeric", "expression", "judge"] | None: ...
+    def HasField(self, field_name: typing.Literal["_gate", b"_gate", "_pass_at", b"_pass_at", "client", b"client", "command", b"command", "exact", b"exact", "expression", b"expression", "gate", b"gate", "includes", b"includes", "judge", b"judge", "kind", b"kind", "numeric", b"numeric", "pass_at", b"pass_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_gate", b"_gate", "_pass_at", b"_pass_at", "client", b"client", "command", b"command", "exact", b"exact", "expression", b"expression", "gate", b"gate", "includes", b"includes", "judge", b"judge", "kind", b"kind", "name", b"name", "numeric", b"numeric", "pass_at", b"pass_at"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gate", b"_gate"]) -> typing.Literal["gate"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_pass_at", b"_pass_at"]) -> typing.Literal["pass_at"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["exact", "includes", "numeric", "expression", "judge", "command", "client"] | None: ...
 
 Global___Scorer: typing_extensions.TypeAlias = Scorer
+
+@typing.final
+class ClientScorer(google.protobuf.message.Message):
+    """Until the caller gives it, the score is missing, for the reason AWAITING_CLIENT."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+Global___ClientScorer: typing_extensions.TypeAlias = ClientScorer
 
 @typing.final
 class ExactScorer(google.protobuf.message.Message):
@@ -353,7 +440,7 @@ class VariantResult(google.protobuf.message.Message):
     samples: builtins.int
     """Samples with at least one run that has ended."""
     failed: builtins.int
-    """Runs that failed: reported, never scored as wrong."""
+    """Runs that failed. The spec's `failed_runs` says how they count."""
     no_answer: builtins.int
     """Runs that finished with no answer: reported, and scored as wrong."""
     runs: builtins.int
@@ -408,6 +495,7 @@ class Score(google.protobuf.message.Message):
     VALUE_FIELD_NUMBER: builtins.int
     DIFFERENCE_FIELD_NUMBER: builtins.int
     UNSCORED_FIELD_NUMBER: builtins.int
+    FIGURES_FIELD_NUMBER: builtins.int
     scorer: builtins.str
     """The scorer's name."""
     unscored: builtins.int
@@ -422,6 +510,10 @@ class Score(google.protobuf.message.Message):
         no sample was scored in both.
         """
 
+    @property
+    def figures(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Figure]:
+        """What `reduce` and `group_by` ask for: for all samples, then for each group."""
+
     def __init__(
         self,
         *,
@@ -429,15 +521,55 @@ class Score(google.protobuf.message.Message):
         value: Global___Estimate | None = ...,
         difference: Global___Estimate | None = ...,
         unscored: builtins.int = ...,
+        figures: collections.abc.Iterable[Global___Figure] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["difference", b"difference", "value", b"value"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["difference", b"difference", "scorer", b"scorer", "unscored", b"unscored", "value", b"value"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["difference", b"difference", "figures", b"figures", "scorer", b"scorer", "unscored", b"unscored", "value", b"value"]) -> None: ...
 
 Global___Score: typing_extensions.TypeAlias = Score
 
 @typing.final
+class Figure(google.protobuf.message.Message):
+    """A score under one way to reduce epochs, for all samples or for one group."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REDUCE_FIELD_NUMBER: builtins.int
+    GROUP_BY_FIELD_NUMBER: builtins.int
+    GROUP_FIELD_NUMBER: builtins.int
+    VALUE_FIELD_NUMBER: builtins.int
+    DIFFERENCE_FIELD_NUMBER: builtins.int
+    reduce: builtins.str
+    """Such as "mean" or "pass@3"."""
+    group_by: builtins.str
+    """The var that groups the samples. Empty for all samples."""
+    group: builtins.str
+    """Its value. Empty for the samples that lack it."""
+    @property
+    def value(self) -> Global___Estimate:
+        """Unset if no sample has enough scored epochs."""
+
+    @property
+    def difference(self) -> Global___Estimate:
+        """As in Score."""
+
+    def __init__(
+        self,
+        *,
+        reduce: builtins.str = ...,
+        group_by: builtins.str = ...,
+        group: builtins.str = ...,
+        value: Global___Estimate | None = ...,
+        difference: Global___Estimate | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["difference", b"difference", "value", b"value"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["difference", b"difference", "group", b"group", "group_by", b"group_by", "reduce", b"reduce", "value", b"value"]) -> None: ...
+
+Global___Figure: typing_extensions.TypeAlias = Figure
+
+@typing.final
 class Estimate(google.protobuf.message.Message):
-    """A 95% interval, with a sample's epochs averaged first."""
+    """A 95% interval, with a sample's epochs reduced to one value first."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -475,6 +607,22 @@ class SampleResult(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class VarsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     SAMPLE_ID_FIELD_NUMBER: builtins.int
     VARIANT_FIELD_NUMBER: builtins.int
     EPOCH_FIELD_NUMBER: builtins.int
@@ -493,6 +641,12 @@ class SampleResult(google.protobuf.message.Message):
     PROMPT_TOKENS_FIELD_NUMBER: builtins.int
     USAGE_FIELD_NUMBER: builtins.int
     SCORING_USAGE_FIELD_NUMBER: builtins.int
+    SECONDS_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    VARS_FIELD_NUMBER: builtins.int
+    TARGETS_FIELD_NUMBER: builtins.int
+    OUTPUT_FIELD_NUMBER: builtins.int
+    MESSAGES_FIELD_NUMBER: builtins.int
     sample_id: builtins.str
     """The sample."""
     variant: builtins.str
@@ -518,11 +672,17 @@ class SampleResult(google.protobuf.message.Message):
     answer: builtins.str
     """The start of what was scored."""
     truncated: builtins.bool
-    """`input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it."""
+    """`input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it,
+    and ExportSuite gives all of it.
+    """
     steps: builtins.int
     """The run's finished steps."""
     prompt_tokens: builtins.int
     """The sum of their `prompt_tokens`."""
+    seconds: builtins.float
+    """The time that the run spent running or waiting for the caller."""
+    output: builtins.str
+    """Only from ExportSuite: the run's last output."""
     @property
     def scores(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___SampleScore]:
         """In the spec's order. None if the run didn't finish."""
@@ -534,6 +694,22 @@ class SampleResult(google.protobuf.message.Message):
     @property
     def scoring_usage(self) -> lineval.v1.run_pb2.Usage:
         """Of the scorers' judges."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Such as matches of `answer_pattern` that differ."""
+
+    @property
+    def vars(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Only from ExportSuite: the run's vars, with the sample's."""
+
+    @property
+    def targets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Only from ExportSuite: every right answer."""
+
+    @property
+    def messages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """Only from ExportSuite: the raw history, as OpenAI chat messages."""
 
     def __init__(
         self,
@@ -556,9 +732,15 @@ class SampleResult(google.protobuf.message.Message):
         prompt_tokens: builtins.int = ...,
         usage: lineval.v1.run_pb2.Usage | None = ...,
         scoring_usage: lineval.v1.run_pb2.Usage | None = ...,
+        seconds: builtins.float = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        vars: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        targets: collections.abc.Iterable[builtins.str] | None = ...,
+        output: builtins.str = ...,
+        messages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["scoring_usage", b"scoring_usage", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "epoch", b"epoch", "error", b"error", "error_reason", b"error_reason", "input", b"input", "no_answer", b"no_answer", "prompt_tokens", b"prompt_tokens", "run_id", b"run_id", "sample_id", b"sample_id", "scores", b"scores", "scoring_usage", b"scoring_usage", "state", b"state", "steps", b"steps", "stop_reason", b"stop_reason", "target", b"target", "truncated", b"truncated", "usage", b"usage", "variant", b"variant"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "epoch", b"epoch", "error", b"error", "error_reason", b"error_reason", "input", b"input", "messages", b"messages", "no_answer", b"no_answer", "output", b"output", "prompt_tokens", b"prompt_tokens", "run_id", b"run_id", "sample_id", b"sample_id", "scores", b"scores", "scoring_usage", b"scoring_usage", "seconds", b"seconds", "state", b"state", "steps", b"steps", "stop_reason", b"stop_reason", "target", b"target", "targets", b"targets", "truncated", b"truncated", "usage", b"usage", "variant", b"variant", "vars", b"vars", "warnings", b"warnings"]) -> None: ...
 
 Global___SampleResult: typing_extensions.TypeAlias = SampleResult
 
@@ -573,16 +755,26 @@ class SampleScore(google.protobuf.message.Message):
     DETAIL_FIELD_NUMBER: builtins.int
     ERROR_FIELD_NUMBER: builtins.int
     ERROR_REASON_FIELD_NUMBER: builtins.int
+    PASSED_FIELD_NUMBER: builtins.int
+    TURN_VALUES_FIELD_NUMBER: builtins.int
     scorer: builtins.str
     """The scorer's name."""
     value: builtins.float
     """Unset: it couldn't be scored, and `error` says why."""
     detail: builtins.str
-    """The number that was read, or the start of the judge's reply."""
+    """The number that was read, or the scorer's reasons. ListSampleResults cuts it
+    at 2,000 bytes.
+    """
     error: builtins.str
     """Why there is no value."""
     error_reason: builtins.str
     """A stable name for the kind of `error`."""
+    passed: builtins.bool
+    """The run gave an answer, and `value` is at least the scorer's `pass_at`."""
+    @property
+    def turn_values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """From a judge of each turn: the first 100 turns' scores."""
+
     def __init__(
         self,
         *,
@@ -591,9 +783,11 @@ class SampleScore(google.protobuf.message.Message):
         detail: builtins.str = ...,
         error: builtins.str = ...,
         error_reason: builtins.str = ...,
+        passed: builtins.bool = ...,
+        turn_values: collections.abc.Iterable[builtins.float] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_value", b"_value", "value", b"value"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_value", b"_value", "detail", b"detail", "error", b"error", "error_reason", b"error_reason", "scorer", b"scorer", "value", b"value"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_value", b"_value", "detail", b"detail", "error", b"error", "error_reason", b"error_reason", "passed", b"passed", "scorer", b"scorer", "turn_values", b"turn_values", "value", b"value"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_value", b"_value"]) -> typing.Literal["value"] | None: ...
 
 Global___SampleScore: typing_extensions.TypeAlias = SampleScore

@@ -286,6 +286,73 @@ class AppendSamplesResponse(google.protobuf.message.Message):
 Global___AppendSamplesResponse: typing_extensions.TypeAlias = AppendSamplesResponse
 
 @typing.final
+class CheckSuiteRequest(google.protobuf.message.Message):
+    """Asks what is wrong with a suite."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SUITE_ID_FIELD_NUMBER: builtins.int
+    SCORING_FIELD_NUMBER: builtins.int
+    suite_id: builtins.str
+    """The suite, with all of its samples."""
+    @property
+    def scoring(self) -> lineval.v1.suite_pb2.SuiteSpec:
+        """As in StartSuiteRequest."""
+
+    def __init__(
+        self,
+        *,
+        suite_id: builtins.str = ...,
+        scoring: lineval.v1.suite_pb2.SuiteSpec | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["scoring", b"scoring"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["scoring", b"scoring", "suite_id", b"suite_id"]) -> None: ...
+
+Global___CheckSuiteRequest: typing_extensions.TypeAlias = CheckSuiteRequest
+
+@typing.final
+class CheckSuiteResponse(google.protobuf.message.Message):
+    """The reply to CheckSuite."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WARNINGS_FIELD_NUMBER: builtins.int
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___SuiteWarning]:
+        """At most 100."""
+
+    def __init__(
+        self,
+        *,
+        warnings: collections.abc.Iterable[Global___SuiteWarning] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["warnings", b"warnings"]) -> None: ...
+
+Global___CheckSuiteResponse: typing_extensions.TypeAlias = CheckSuiteResponse
+
+@typing.final
+class SuiteWarning(google.protobuf.message.Message):
+    """Something that is allowed, and likely a mistake."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FIELD_FIELD_NUMBER: builtins.int
+    MESSAGE_FIELD_NUMBER: builtins.int
+    field: builtins.str
+    """Its path in the suite's spec."""
+    message: builtins.str
+    """What will happen, and what to do about it."""
+    def __init__(
+        self,
+        *,
+        field: builtins.str = ...,
+        message: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["field", b"field", "message", b"message"]) -> None: ...
+
+Global___SuiteWarning: typing_extensions.TypeAlias = SuiteWarning
+
+@typing.final
 class StartSuiteRequest(google.protobuf.message.Message):
     """Asks to run what a suite has left to run."""
 
@@ -296,6 +363,7 @@ class StartSuiteRequest(google.protobuf.message.Message):
     RETRY_FAILED_FIELD_NUMBER: builtins.int
     BACKGROUND_FIELD_NUMBER: builtins.int
     SCORERS_FIELD_NUMBER: builtins.int
+    SCORING_FIELD_NUMBER: builtins.int
     suite_id: builtins.str
     """The suite."""
     concurrency: builtins.int
@@ -312,6 +380,13 @@ class StartSuiteRequest(google.protobuf.message.Message):
     def scorers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.suite_pb2.Scorer]:
         """If any are given, they replace the suite's, as in ScoreSuite."""
 
+    @property
+    def scoring(self) -> lineval.v1.suite_pb2.SuiteSpec:
+        """If set, its `scorers`, `reduce`, `group_by` and `failed_runs` replace the
+        suite's, and so do `answer_pattern` and `answer_match` in its run and in its
+        variants of the same names. The rest of it is ignored.
+        """
+
     def __init__(
         self,
         *,
@@ -320,8 +395,10 @@ class StartSuiteRequest(google.protobuf.message.Message):
         retry_failed: builtins.bool = ...,
         background: builtins.bool = ...,
         scorers: collections.abc.Iterable[lineval.v1.suite_pb2.Scorer] | None = ...,
+        scoring: lineval.v1.suite_pb2.SuiteSpec | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["background", b"background", "concurrency", b"concurrency", "retry_failed", b"retry_failed", "scorers", b"scorers", "suite_id", b"suite_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["scoring", b"scoring"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["background", b"background", "concurrency", b"concurrency", "retry_failed", b"retry_failed", "scorers", b"scorers", "scoring", b"scoring", "suite_id", b"suite_id"]) -> None: ...
 
 Global___StartSuiteRequest: typing_extensions.TypeAlias = StartSuiteRequest
 
@@ -448,10 +525,27 @@ class ListSuitesRequest(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class LabelsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     STATE_FIELD_NUMBER: builtins.int
     ID_PREFIX_FIELD_NUMBER: builtins.int
+    LABELS_FIELD_NUMBER: builtins.int
     page_size: builtins.int
     """Default: 100. At most 400."""
     page_token: builtins.str
@@ -460,6 +554,10 @@ class ListSuitesRequest(google.protobuf.message.Message):
     """Only suites in this state."""
     id_prefix: builtins.str
     """Only suites whose id starts with this."""
+    @property
+    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Only suites that have all of these labels."""
+
     def __init__(
         self,
         *,
@@ -467,8 +565,9 @@ class ListSuitesRequest(google.protobuf.message.Message):
         page_token: builtins.str = ...,
         state: Global___SuiteState.ValueType = ...,
         id_prefix: builtins.str = ...,
+        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["id_prefix", b"id_prefix", "page_size", b"page_size", "page_token", b"page_token", "state", b"state"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id_prefix", b"id_prefix", "labels", b"labels", "page_size", b"page_size", "page_token", b"page_token", "state", b"state"]) -> None: ...
 
 Global___ListSuitesRequest: typing_extensions.TypeAlias = ListSuitesRequest
 
@@ -547,6 +646,274 @@ class ListSampleResultsResponse(google.protobuf.message.Message):
 Global___ListSampleResultsResponse: typing_extensions.TypeAlias = ListSampleResultsResponse
 
 @typing.final
+class ExportSuiteRequest(google.protobuf.message.Message):
+    """Asks for whole results."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SUITE_ID_FIELD_NUMBER: builtins.int
+    AWAITING_CLIENT_FIELD_NUMBER: builtins.int
+    suite_id: builtins.str
+    """The suite."""
+    awaiting_client: builtins.bool
+    """Only the runs that await a `client` scorer."""
+    def __init__(
+        self,
+        *,
+        suite_id: builtins.str = ...,
+        awaiting_client: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["awaiting_client", b"awaiting_client", "suite_id", b"suite_id"]) -> None: ...
+
+Global___ExportSuiteRequest: typing_extensions.TypeAlias = ExportSuiteRequest
+
+@typing.final
+class ExportSuiteResponse(google.protobuf.message.Message):
+    """A piece of a SampleResult, since a whole one may be larger than a reply can be."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PIECE_FIELD_NUMBER: builtins.int
+    LAST_FIELD_NUMBER: builtins.int
+    piece: builtins.bytes
+    """Joined in order, the pieces are the result in Protobuf's binary form."""
+    last: builtins.bool
+    """This piece ends a result."""
+    def __init__(
+        self,
+        *,
+        piece: builtins.bytes = ...,
+        last: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["last", b"last", "piece", b"piece"]) -> None: ...
+
+Global___ExportSuiteResponse: typing_extensions.TypeAlias = ExportSuiteResponse
+
+@typing.final
+class CompareSuitesRequest(google.protobuf.message.Message):
+    """Asks how a suite differs from a baseline. Samples are paired by id, scorers by
+    name, and variants by name unless each side has only one.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BASELINE_SUITE_ID_FIELD_NUMBER: builtins.int
+    BASELINE_VARIANT_FIELD_NUMBER: builtins.int
+    SUITE_ID_FIELD_NUMBER: builtins.int
+    VARIANT_FIELD_NUMBER: builtins.int
+    baseline_suite_id: builtins.str
+    """The suite to compare with."""
+    baseline_variant: builtins.str
+    """Only this variant of it."""
+    suite_id: builtins.str
+    """The suite to compare. It may be the same one."""
+    variant: builtins.str
+    """Only this variant of it."""
+    def __init__(
+        self,
+        *,
+        baseline_suite_id: builtins.str = ...,
+        baseline_variant: builtins.str = ...,
+        suite_id: builtins.str = ...,
+        variant: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["baseline_suite_id", b"baseline_suite_id", "baseline_variant", b"baseline_variant", "suite_id", b"suite_id", "variant", b"variant"]) -> None: ...
+
+Global___CompareSuitesRequest: typing_extensions.TypeAlias = CompareSuitesRequest
+
+@typing.final
+class CompareSuitesResponse(google.protobuf.message.Message):
+    """The reply to CompareSuites."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COMPARISONS_FIELD_NUMBER: builtins.int
+    FLIPS_FIELD_NUMBER: builtins.int
+    WARNINGS_FIELD_NUMBER: builtins.int
+    @property
+    def comparisons(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Comparison]:
+        """By variant, then scorer, then way to reduce epochs."""
+
+    @property
+    def flips(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Flip]:
+        """The first 1,000 samples that flipped, in the same order."""
+
+    @property
+    def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What couldn't be compared, and why."""
+
+    def __init__(
+        self,
+        *,
+        comparisons: collections.abc.Iterable[Global___Comparison] | None = ...,
+        flips: collections.abc.Iterable[Global___Flip] | None = ...,
+        warnings: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["comparisons", b"comparisons", "flips", b"flips", "warnings", b"warnings"]) -> None: ...
+
+Global___CompareSuitesResponse: typing_extensions.TypeAlias = CompareSuitesResponse
+
+@typing.final
+class Comparison(google.protobuf.message.Message):
+    """One figure in two variants, over the samples that both have scored."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BASELINE_VARIANT_FIELD_NUMBER: builtins.int
+    VARIANT_FIELD_NUMBER: builtins.int
+    SCORER_FIELD_NUMBER: builtins.int
+    REDUCE_FIELD_NUMBER: builtins.int
+    BASELINE_FIELD_NUMBER: builtins.int
+    VALUE_FIELD_NUMBER: builtins.int
+    DIFFERENCE_FIELD_NUMBER: builtins.int
+    GATED_FIELD_NUMBER: builtins.int
+    P_VALUE_FIELD_NUMBER: builtins.int
+    REGRESSED_FIELD_NUMBER: builtins.int
+    FIXED_FIELD_NUMBER: builtins.int
+    BROKEN_FIELD_NUMBER: builtins.int
+    baseline_variant: builtins.str
+    """In the baseline suite."""
+    variant: builtins.str
+    """In the other suite."""
+    scorer: builtins.str
+    """The scorer's name."""
+    reduce: builtins.str
+    """"mean", or one of the other suite's `reduce`."""
+    gated: builtins.bool
+    """It is the mean of a scorer with a `gate`, so it is tested for a regression."""
+    p_value: builtins.float
+    """If gated: how likely chance alone is to give such a drop, times the number
+    of gated comparisons.
+    """
+    regressed: builtins.bool
+    """`p_value` is below 0.05."""
+    fixed: builtins.int
+    """For the mean: the samples that pass now, and didn't in the baseline. A sample
+    passes if more than half of its scored epochs do.
+    """
+    broken: builtins.int
+    """For the mean: the samples that passed in the baseline, and don't now."""
+    @property
+    def baseline(self) -> lineval.v1.suite_pb2.Estimate:
+        """The baseline's figure. Unset, like the next two, if there are no pairs."""
+
+    @property
+    def value(self) -> lineval.v1.suite_pb2.Estimate:
+        """The other's."""
+
+    @property
+    def difference(self) -> lineval.v1.suite_pb2.Estimate:
+        """The other's less the baseline's."""
+
+    def __init__(
+        self,
+        *,
+        baseline_variant: builtins.str = ...,
+        variant: builtins.str = ...,
+        scorer: builtins.str = ...,
+        reduce: builtins.str = ...,
+        baseline: lineval.v1.suite_pb2.Estimate | None = ...,
+        value: lineval.v1.suite_pb2.Estimate | None = ...,
+        difference: lineval.v1.suite_pb2.Estimate | None = ...,
+        gated: builtins.bool = ...,
+        p_value: builtins.float | None = ...,
+        regressed: builtins.bool = ...,
+        fixed: builtins.int = ...,
+        broken: builtins.int = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_p_value", b"_p_value", "baseline", b"baseline", "difference", b"difference", "p_value", b"p_value", "value", b"value"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_p_value", b"_p_value", "baseline", b"baseline", "baseline_variant", b"baseline_variant", "broken", b"broken", "difference", b"difference", "fixed", b"fixed", "gated", b"gated", "p_value", b"p_value", "reduce", b"reduce", "regressed", b"regressed", "scorer", b"scorer", "value", b"value", "variant", b"variant"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_p_value", b"_p_value"]) -> typing.Literal["p_value"] | None: ...
+
+Global___Comparison: typing_extensions.TypeAlias = Comparison
+
+@typing.final
+class Flip(google.protobuf.message.Message):
+    """A sample that passes on one side only."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SAMPLE_ID_FIELD_NUMBER: builtins.int
+    VARIANT_FIELD_NUMBER: builtins.int
+    SCORER_FIELD_NUMBER: builtins.int
+    BASELINE_FIELD_NUMBER: builtins.int
+    VALUE_FIELD_NUMBER: builtins.int
+    FIXED_FIELD_NUMBER: builtins.int
+    BASELINE_RUN_ID_FIELD_NUMBER: builtins.int
+    RUN_ID_FIELD_NUMBER: builtins.int
+    sample_id: builtins.str
+    """The sample."""
+    variant: builtins.str
+    """In the other suite."""
+    scorer: builtins.str
+    """The scorer's name."""
+    baseline: builtins.float
+    """Its mean score in the baseline."""
+    value: builtins.float
+    """Its mean score in the other."""
+    fixed: builtins.bool
+    """It passes now."""
+    baseline_run_id: builtins.str
+    """A run in the baseline that shows the flip."""
+    run_id: builtins.str
+    """The same in the other."""
+    def __init__(
+        self,
+        *,
+        sample_id: builtins.str = ...,
+        variant: builtins.str = ...,
+        scorer: builtins.str = ...,
+        baseline: builtins.float = ...,
+        value: builtins.float = ...,
+        fixed: builtins.bool = ...,
+        baseline_run_id: builtins.str = ...,
+        run_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["baseline", b"baseline", "baseline_run_id", b"baseline_run_id", "fixed", b"fixed", "run_id", b"run_id", "sample_id", b"sample_id", "scorer", b"scorer", "value", b"value", "variant", b"variant"]) -> None: ...
+
+Global___Flip: typing_extensions.TypeAlias = Flip
+
+@typing.final
+class SetScoresRequest(google.protobuf.message.Message):
+    """Gives scores for one run. Repeating it is harmless."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SUITE_ID_FIELD_NUMBER: builtins.int
+    RUN_ID_FIELD_NUMBER: builtins.int
+    SCORES_FIELD_NUMBER: builtins.int
+    suite_id: builtins.str
+    """The suite."""
+    run_id: builtins.str
+    """A run of it that has finished."""
+    @property
+    def scores(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.suite_pb2.SampleScore]:
+        """Each names a `client` scorer, and has a `value` or an `error`."""
+
+    def __init__(
+        self,
+        *,
+        suite_id: builtins.str = ...,
+        run_id: builtins.str = ...,
+        scores: collections.abc.Iterable[lineval.v1.suite_pb2.SampleScore] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["run_id", b"run_id", "scores", b"scores", "suite_id", b"suite_id"]) -> None: ...
+
+Global___SetScoresRequest: typing_extensions.TypeAlias = SetScoresRequest
+
+@typing.final
+class SetScoresResponse(google.protobuf.message.Message):
+    """The reply to SetScores."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+Global___SetScoresResponse: typing_extensions.TypeAlias = SetScoresResponse
+
+@typing.final
 class ScoreSuiteRequest(google.protobuf.message.Message):
     """Asks to score a suite again."""
 
@@ -555,6 +922,7 @@ class ScoreSuiteRequest(google.protobuf.message.Message):
     SUITE_ID_FIELD_NUMBER: builtins.int
     SCORERS_FIELD_NUMBER: builtins.int
     BACKGROUND_FIELD_NUMBER: builtins.int
+    SCORING_FIELD_NUMBER: builtins.int
     suite_id: builtins.str
     """A finished suite."""
     background: builtins.bool
@@ -563,14 +931,20 @@ class ScoreSuiteRequest(google.protobuf.message.Message):
     def scorers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.suite_pb2.Scorer]:
         """They replace the suite's. None: the same again."""
 
+    @property
+    def scoring(self) -> lineval.v1.suite_pb2.SuiteSpec:
+        """As in StartSuiteRequest."""
+
     def __init__(
         self,
         *,
         suite_id: builtins.str = ...,
         scorers: collections.abc.Iterable[lineval.v1.suite_pb2.Scorer] | None = ...,
         background: builtins.bool = ...,
+        scoring: lineval.v1.suite_pb2.SuiteSpec | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["background", b"background", "scorers", b"scorers", "suite_id", b"suite_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["scoring", b"scoring"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["background", b"background", "scorers", b"scorers", "scoring", b"scoring", "suite_id", b"suite_id"]) -> None: ...
 
 Global___ScoreSuiteRequest: typing_extensions.TypeAlias = ScoreSuiteRequest
 

@@ -50,6 +50,11 @@ class SuiteServiceStub(object):
                 request_serializer=lineval_dot_v1_dot_suite__service__pb2.AppendSamplesRequest.SerializeToString,
                 response_deserializer=lineval_dot_v1_dot_suite__service__pb2.AppendSamplesResponse.FromString,
                 _registered_method=True)
+        self.CheckSuite = channel.unary_unary(
+                '/lineval.v1.SuiteService/CheckSuite',
+                request_serializer=lineval_dot_v1_dot_suite__service__pb2.CheckSuiteRequest.SerializeToString,
+                response_deserializer=lineval_dot_v1_dot_suite__service__pb2.CheckSuiteResponse.FromString,
+                _registered_method=True)
         self.StartSuite = channel.unary_unary(
                 '/lineval.v1.SuiteService/StartSuite',
                 request_serializer=lineval_dot_v1_dot_suite__service__pb2.StartSuiteRequest.SerializeToString,
@@ -74,6 +79,21 @@ class SuiteServiceStub(object):
                 '/lineval.v1.SuiteService/ListSampleResults',
                 request_serializer=lineval_dot_v1_dot_suite__service__pb2.ListSampleResultsRequest.SerializeToString,
                 response_deserializer=lineval_dot_v1_dot_suite__service__pb2.ListSampleResultsResponse.FromString,
+                _registered_method=True)
+        self.ExportSuite = channel.unary_stream(
+                '/lineval.v1.SuiteService/ExportSuite',
+                request_serializer=lineval_dot_v1_dot_suite__service__pb2.ExportSuiteRequest.SerializeToString,
+                response_deserializer=lineval_dot_v1_dot_suite__service__pb2.ExportSuiteResponse.FromString,
+                _registered_method=True)
+        self.CompareSuites = channel.unary_unary(
+                '/lineval.v1.SuiteService/CompareSuites',
+                request_serializer=lineval_dot_v1_dot_suite__service__pb2.CompareSuitesRequest.SerializeToString,
+                response_deserializer=lineval_dot_v1_dot_suite__service__pb2.CompareSuitesResponse.FromString,
+                _registered_method=True)
+        self.SetScores = channel.unary_unary(
+                '/lineval.v1.SuiteService/SetScores',
+                request_serializer=lineval_dot_v1_dot_suite__service__pb2.SetScoresRequest.SerializeToString,
+                response_deserializer=lineval_dot_v1_dot_suite__service__pb2.SetScoresResponse.FromString,
                 _registered_method=True)
         self.ScoreSuite = channel.unary_unary(
                 '/lineval.v1.SuiteService/ScoreSuite',
@@ -115,9 +135,17 @@ class SuiteServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CheckSuite(self, request, context):
+        """Refuses what StartSuite would, and warns of likely mistakes. It runs nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def StartSuite(self, request, context):
         """Starts, joins or resumes a suite, and returns when it has ended. No sample
-        that has finished is run again.
+        that has finished is run again. Runs with a `client` eval or feedback wait
+        for Advance meanwhile; ListRuns finds them by state and label.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -146,6 +174,27 @@ class SuiteServiceServicer(object):
 
     def ListSampleResults(self, request, context):
         """Lists the runs that have ended, with their scores.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportSuite(self, request, context):
+        """Gives the same results whole, with their vars and histories.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CompareSuites(self, request, context):
+        """Gives the paired differences between two suites, or between two variants.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetScores(self, request, context):
+        """Stores what `client` scorers made of one run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -186,6 +235,11 @@ def add_SuiteServiceServicer_to_server(servicer, server):
                     request_deserializer=lineval_dot_v1_dot_suite__service__pb2.AppendSamplesRequest.FromString,
                     response_serializer=lineval_dot_v1_dot_suite__service__pb2.AppendSamplesResponse.SerializeToString,
             ),
+            'CheckSuite': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckSuite,
+                    request_deserializer=lineval_dot_v1_dot_suite__service__pb2.CheckSuiteRequest.FromString,
+                    response_serializer=lineval_dot_v1_dot_suite__service__pb2.CheckSuiteResponse.SerializeToString,
+            ),
             'StartSuite': grpc.unary_unary_rpc_method_handler(
                     servicer.StartSuite,
                     request_deserializer=lineval_dot_v1_dot_suite__service__pb2.StartSuiteRequest.FromString,
@@ -210,6 +264,21 @@ def add_SuiteServiceServicer_to_server(servicer, server):
                     servicer.ListSampleResults,
                     request_deserializer=lineval_dot_v1_dot_suite__service__pb2.ListSampleResultsRequest.FromString,
                     response_serializer=lineval_dot_v1_dot_suite__service__pb2.ListSampleResultsResponse.SerializeToString,
+            ),
+            'ExportSuite': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportSuite,
+                    request_deserializer=lineval_dot_v1_dot_suite__service__pb2.ExportSuiteRequest.FromString,
+                    response_serializer=lineval_dot_v1_dot_suite__service__pb2.ExportSuiteResponse.SerializeToString,
+            ),
+            'CompareSuites': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareSuites,
+                    request_deserializer=lineval_dot_v1_dot_suite__service__pb2.CompareSuitesRequest.FromString,
+                    response_serializer=lineval_dot_v1_dot_suite__service__pb2.CompareSuitesResponse.SerializeToString,
+            ),
+            'SetScores': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetScores,
+                    request_deserializer=lineval_dot_v1_dot_suite__service__pb2.SetScoresRequest.FromString,
+                    response_serializer=lineval_dot_v1_dot_suite__service__pb2.SetScoresResponse.SerializeToString,
             ),
             'ScoreSuite': grpc.unary_unary_rpc_method_handler(
                     servicer.ScoreSuite,
@@ -287,6 +356,33 @@ class SuiteService(object):
             '/lineval.v1.SuiteService/AppendSamples',
             lineval_dot_v1_dot_suite__service__pb2.AppendSamplesRequest.SerializeToString,
             lineval_dot_v1_dot_suite__service__pb2.AppendSamplesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckSuite(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lineval.v1.SuiteService/CheckSuite',
+            lineval_dot_v1_dot_suite__service__pb2.CheckSuiteRequest.SerializeToString,
+            lineval_dot_v1_dot_suite__service__pb2.CheckSuiteResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -422,6 +518,87 @@ class SuiteService(object):
             '/lineval.v1.SuiteService/ListSampleResults',
             lineval_dot_v1_dot_suite__service__pb2.ListSampleResultsRequest.SerializeToString,
             lineval_dot_v1_dot_suite__service__pb2.ListSampleResultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportSuite(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/lineval.v1.SuiteService/ExportSuite',
+            lineval_dot_v1_dot_suite__service__pb2.ExportSuiteRequest.SerializeToString,
+            lineval_dot_v1_dot_suite__service__pb2.ExportSuiteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareSuites(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lineval.v1.SuiteService/CompareSuites',
+            lineval_dot_v1_dot_suite__service__pb2.CompareSuitesRequest.SerializeToString,
+            lineval_dot_v1_dot_suite__service__pb2.CompareSuitesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetScores(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lineval.v1.SuiteService/SetScores',
+            lineval_dot_v1_dot_suite__service__pb2.SetScoresRequest.SerializeToString,
+            lineval_dot_v1_dot_suite__service__pb2.SetScoresResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -57,6 +57,22 @@ _SuiteServiceAppendSamplesType = typing_extensions.TypeVar(
     ],
 )
 
+_SuiteServiceCheckSuiteType = typing_extensions.TypeVar(
+    '_SuiteServiceCheckSuiteType',
+    grpc.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CheckSuiteRequest,
+        lineval.v1.suite_service_pb2.CheckSuiteResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CheckSuiteRequest,
+        lineval.v1.suite_service_pb2.CheckSuiteResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CheckSuiteRequest,
+        lineval.v1.suite_service_pb2.CheckSuiteResponse,
+    ],
+)
+
 _SuiteServiceStartSuiteType = typing_extensions.TypeVar(
     '_SuiteServiceStartSuiteType',
     grpc.UnaryUnaryMultiCallable[
@@ -137,6 +153,54 @@ _SuiteServiceListSampleResultsType = typing_extensions.TypeVar(
     ],
 )
 
+_SuiteServiceExportSuiteType = typing_extensions.TypeVar(
+    '_SuiteServiceExportSuiteType',
+    grpc.UnaryStreamMultiCallable[
+        lineval.v1.suite_service_pb2.ExportSuiteRequest,
+        lineval.v1.suite_service_pb2.ExportSuiteResponse,
+    ],
+    grpc.aio.UnaryStreamMultiCallable[
+        lineval.v1.suite_service_pb2.ExportSuiteRequest,
+        lineval.v1.suite_service_pb2.ExportSuiteResponse,
+    ],
+    default=grpc.UnaryStreamMultiCallable[
+        lineval.v1.suite_service_pb2.ExportSuiteRequest,
+        lineval.v1.suite_service_pb2.ExportSuiteResponse,
+    ],
+)
+
+_SuiteServiceCompareSuitesType = typing_extensions.TypeVar(
+    '_SuiteServiceCompareSuitesType',
+    grpc.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CompareSuitesRequest,
+        lineval.v1.suite_service_pb2.CompareSuitesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CompareSuitesRequest,
+        lineval.v1.suite_service_pb2.CompareSuitesResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CompareSuitesRequest,
+        lineval.v1.suite_service_pb2.CompareSuitesResponse,
+    ],
+)
+
+_SuiteServiceSetScoresType = typing_extensions.TypeVar(
+    '_SuiteServiceSetScoresType',
+    grpc.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.SetScoresRequest,
+        lineval.v1.suite_service_pb2.SetScoresResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.SetScoresRequest,
+        lineval.v1.suite_service_pb2.SetScoresResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.SetScoresRequest,
+        lineval.v1.suite_service_pb2.SetScoresResponse,
+    ],
+)
+
 _SuiteServiceScoreSuiteType = typing_extensions.TypeVar(
     '_SuiteServiceScoreSuiteType',
     grpc.UnaryUnaryMultiCallable[
@@ -185,7 +249,7 @@ _SuiteServiceDeleteSuiteType = typing_extensions.TypeVar(
     ],
 )
 
-class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServiceAppendSamplesType, _SuiteServiceStartSuiteType, _SuiteServiceWatchSuiteType, _SuiteServiceGetSuiteType, _SuiteServiceListSuitesType, _SuiteServiceListSampleResultsType, _SuiteServiceScoreSuiteType, _SuiteServiceCancelSuiteType, _SuiteServiceDeleteSuiteType]):
+class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServiceAppendSamplesType, _SuiteServiceCheckSuiteType, _SuiteServiceStartSuiteType, _SuiteServiceWatchSuiteType, _SuiteServiceGetSuiteType, _SuiteServiceListSuitesType, _SuiteServiceListSampleResultsType, _SuiteServiceExportSuiteType, _SuiteServiceCompareSuitesType, _SuiteServiceSetScoresType, _SuiteServiceScoreSuiteType, _SuiteServiceCancelSuiteType, _SuiteServiceDeleteSuiteType]):
     """Runs a spec over a data set, scores it and compares variants.
 
     Call CreateSuite, then AppendSamples if the data set is large, then
@@ -203,6 +267,10 @@ class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServic
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.suite_service_pb2.AppendSamplesRequest,
             lineval.v1.suite_service_pb2.AppendSamplesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            lineval.v1.suite_service_pb2.CheckSuiteRequest,
+            lineval.v1.suite_service_pb2.CheckSuiteResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.suite_service_pb2.StartSuiteRequest,
@@ -223,6 +291,18 @@ class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServic
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.suite_service_pb2.ListSampleResultsRequest,
             lineval.v1.suite_service_pb2.ListSampleResultsResponse,
+        ],
+        grpc.UnaryStreamMultiCallable[
+            lineval.v1.suite_service_pb2.ExportSuiteRequest,
+            lineval.v1.suite_service_pb2.ExportSuiteResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            lineval.v1.suite_service_pb2.CompareSuitesRequest,
+            lineval.v1.suite_service_pb2.CompareSuitesResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            lineval.v1.suite_service_pb2.SetScoresRequest,
+            lineval.v1.suite_service_pb2.SetScoresResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.suite_service_pb2.ScoreSuiteRequest,
@@ -249,6 +329,10 @@ class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServic
             lineval.v1.suite_service_pb2.AppendSamplesResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            lineval.v1.suite_service_pb2.CheckSuiteRequest,
+            lineval.v1.suite_service_pb2.CheckSuiteResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             lineval.v1.suite_service_pb2.StartSuiteRequest,
             lineval.v1.suite_service_pb2.StartSuiteResponse,
         ],
@@ -267,6 +351,18 @@ class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServic
         grpc.aio.UnaryUnaryMultiCallable[
             lineval.v1.suite_service_pb2.ListSampleResultsRequest,
             lineval.v1.suite_service_pb2.ListSampleResultsResponse,
+        ],
+        grpc.aio.UnaryStreamMultiCallable[
+            lineval.v1.suite_service_pb2.ExportSuiteRequest,
+            lineval.v1.suite_service_pb2.ExportSuiteResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            lineval.v1.suite_service_pb2.CompareSuitesRequest,
+            lineval.v1.suite_service_pb2.CompareSuitesResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
+            lineval.v1.suite_service_pb2.SetScoresRequest,
+            lineval.v1.suite_service_pb2.SetScoresResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
             lineval.v1.suite_service_pb2.ScoreSuiteRequest,
@@ -288,9 +384,13 @@ class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServic
     AppendSamples: _SuiteServiceAppendSamplesType
     """Adds samples to a suite that has not been started."""
 
+    CheckSuite: _SuiteServiceCheckSuiteType
+    """Refuses what StartSuite would, and warns of likely mistakes. It runs nothing."""
+
     StartSuite: _SuiteServiceStartSuiteType
     """Starts, joins or resumes a suite, and returns when it has ended. No sample
-    that has finished is run again.
+    that has finished is run again. Runs with a `client` eval or feedback wait
+    for Advance meanwhile; ListRuns finds them by state and label.
     """
 
     WatchSuite: _SuiteServiceWatchSuiteType
@@ -304,6 +404,15 @@ class SuiteServiceStub(typing.Generic[_SuiteServiceCreateSuiteType, _SuiteServic
 
     ListSampleResults: _SuiteServiceListSampleResultsType
     """Lists the runs that have ended, with their scores."""
+
+    ExportSuite: _SuiteServiceExportSuiteType
+    """Gives the same results whole, with their vars and histories."""
+
+    CompareSuites: _SuiteServiceCompareSuitesType
+    """Gives the paired differences between two suites, or between two variants."""
+
+    SetScores: _SuiteServiceSetScoresType
+    """Stores what `client` scorers made of one run."""
 
     ScoreSuite: _SuiteServiceScoreSuiteType
     """Scores a finished suite's stored runs again. Only a judge that is new or
@@ -326,6 +435,10 @@ SuiteServiceAsyncStub: typing_extensions.TypeAlias = SuiteServiceStub[
         lineval.v1.suite_service_pb2.AppendSamplesResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CheckSuiteRequest,
+        lineval.v1.suite_service_pb2.CheckSuiteResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
         lineval.v1.suite_service_pb2.StartSuiteRequest,
         lineval.v1.suite_service_pb2.StartSuiteResponse,
     ],
@@ -344,6 +457,18 @@ SuiteServiceAsyncStub: typing_extensions.TypeAlias = SuiteServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         lineval.v1.suite_service_pb2.ListSampleResultsRequest,
         lineval.v1.suite_service_pb2.ListSampleResultsResponse,
+    ],
+    grpc.aio.UnaryStreamMultiCallable[
+        lineval.v1.suite_service_pb2.ExportSuiteRequest,
+        lineval.v1.suite_service_pb2.ExportSuiteResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.CompareSuitesRequest,
+        lineval.v1.suite_service_pb2.CompareSuitesResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.suite_service_pb2.SetScoresRequest,
+        lineval.v1.suite_service_pb2.SetScoresResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         lineval.v1.suite_service_pb2.ScoreSuiteRequest,
@@ -385,13 +510,22 @@ class SuiteServiceServicer(metaclass=abc.ABCMeta):
         """Adds samples to a suite that has not been started."""
 
     @abc.abstractmethod
+    def CheckSuite(
+        self,
+        request: lineval.v1.suite_service_pb2.CheckSuiteRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lineval.v1.suite_service_pb2.CheckSuiteResponse, collections.abc.Awaitable[lineval.v1.suite_service_pb2.CheckSuiteResponse]]:
+        """Refuses what StartSuite would, and warns of likely mistakes. It runs nothing."""
+
+    @abc.abstractmethod
     def StartSuite(
         self,
         request: lineval.v1.suite_service_pb2.StartSuiteRequest,
         context: _ServicerContext,
     ) -> typing.Union[lineval.v1.suite_service_pb2.StartSuiteResponse, collections.abc.Awaitable[lineval.v1.suite_service_pb2.StartSuiteResponse]]:
         """Starts, joins or resumes a suite, and returns when it has ended. No sample
-        that has finished is run again.
+        that has finished is run again. Runs with a `client` eval or feedback wait
+        for Advance meanwhile; ListRuns finds them by state and label.
         """
 
     @abc.abstractmethod
@@ -425,6 +559,30 @@ class SuiteServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lineval.v1.suite_service_pb2.ListSampleResultsResponse, collections.abc.Awaitable[lineval.v1.suite_service_pb2.ListSampleResultsResponse]]:
         """Lists the runs that have ended, with their scores."""
+
+    @abc.abstractmethod
+    def ExportSuite(
+        self,
+        request: lineval.v1.suite_service_pb2.ExportSuiteRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[lineval.v1.suite_service_pb2.ExportSuiteResponse], collections.abc.AsyncIterator[lineval.v1.suite_service_pb2.ExportSuiteResponse]]:
+        """Gives the same results whole, with their vars and histories."""
+
+    @abc.abstractmethod
+    def CompareSuites(
+        self,
+        request: lineval.v1.suite_service_pb2.CompareSuitesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lineval.v1.suite_service_pb2.CompareSuitesResponse, collections.abc.Awaitable[lineval.v1.suite_service_pb2.CompareSuitesResponse]]:
+        """Gives the paired differences between two suites, or between two variants."""
+
+    @abc.abstractmethod
+    def SetScores(
+        self,
+        request: lineval.v1.suite_service_pb2.SetScoresRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lineval.v1.suite_service_pb2.SetScoresResponse, collections.abc.Awaitable[lineval.v1.suite_service_pb2.SetScoresResponse]]:
+        """Stores what `client` scorers made of one run."""
 
     @abc.abstractmethod
     def ScoreSuite(

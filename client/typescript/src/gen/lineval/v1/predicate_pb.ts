@@ -14,7 +14,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/predicate.proto.
  */
 export const file_lineval_v1_predicate: GenFile = /*@__PURE__*/
-  fileDesc("ChpsaW5ldmFsL3YxL3ByZWRpY2F0ZS5wcm90bxIKbGluZXZhbC52MSKSAwoJUHJlZGljYXRlEhIKCGNvbnRhaW5zGAEgASgJSAASEAoGZXF1YWxzGAIgASgJSAASEQoHbWF0Y2hlcxgDIAEoCUgAEioKCWNvbnZlcmdlZBgEIAEoCzIVLmxpbmV2YWwudjEuQ29udmVyZ2VkSAASIgoFY3ljbGUYBSABKAsyES5saW5ldmFsLnYxLkN5Y2xlSAASLgoLanNvbl9zY2hlbWEYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0SAASFAoKZXhwcmVzc2lvbhgHIAEoCUgAEiIKBWp1ZGdlGAggASgLMhEubGluZXZhbC52MS5KdWRnZUgAEiUKA2FsbBgJIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEiUKA2FueRgKIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEicKBm5lZ2F0ZRgLIAEoCzIVLmxpbmV2YWwudjEuUHJlZGljYXRlSAASEwoLaW5fZmVlZGJhY2sYDCABKAhCBgoEa2luZCIvCgpQcmVkaWNhdGVzEiEKAm9mGAEgAygLMhUubGluZXZhbC52MS5QcmVkaWNhdGUiWQoJQ29udmVyZ2VkEhcKCnNpbWlsYXJpdHkYASABKAFIAIgBARIWCgl0b2xlcmFuY2UYAiABKAFIAYgBAUINCgtfc2ltaWxhcml0eUIMCgpfdG9sZXJhbmNlIgcKBUN5Y2xlIj8KBUp1ZGdlEiQKBW1vZGVsGAEgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWwSEAoIcXVlc3Rpb24YAiABKAlCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_struct, file_lineval_v1_eval]);
+  fileDesc("ChpsaW5ldmFsL3YxL3ByZWRpY2F0ZS5wcm90bxIKbGluZXZhbC52MSKSAwoJUHJlZGljYXRlEhIKCGNvbnRhaW5zGAEgASgJSAASEAoGZXF1YWxzGAIgASgJSAASEQoHbWF0Y2hlcxgDIAEoCUgAEioKCWNvbnZlcmdlZBgEIAEoCzIVLmxpbmV2YWwudjEuQ29udmVyZ2VkSAASIgoFY3ljbGUYBSABKAsyES5saW5ldmFsLnYxLkN5Y2xlSAASLgoLanNvbl9zY2hlbWEYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0SAASFAoKZXhwcmVzc2lvbhgHIAEoCUgAEiIKBWp1ZGdlGAggASgLMhEubGluZXZhbC52MS5KdWRnZUgAEiUKA2FsbBgJIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEiUKA2FueRgKIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEicKBm5lZ2F0ZRgLIAEoCzIVLmxpbmV2YWwudjEuUHJlZGljYXRlSAASEwoLaW5fZmVlZGJhY2sYDCABKAhCBgoEa2luZCIvCgpQcmVkaWNhdGVzEiEKAm9mGAEgAygLMhUubGluZXZhbC52MS5QcmVkaWNhdGUiWQoJQ29udmVyZ2VkEhcKCnNpbWlsYXJpdHkYASABKAFIAIgBARIWCgl0b2xlcmFuY2UYAiABKAFIAYgBAUINCgtfc2ltaWxhcml0eUIMCgpfdG9sZXJhbmNlIgcKBUN5Y2xlIngKBUp1ZGdlEiQKBW1vZGVsGAEgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWwSEAoIcXVlc3Rpb24YAiABKAkSDQoFcmFuZ2UYAyADKAESFQoNc2NvcmVfcGF0dGVybhgEIAEoCRIRCgllYWNoX3R1cm4YBSABKAhCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_struct, file_lineval_v1_eval]);
 
 /**
  * A test of a step's output. One kind must be set. Nesting goes 32 deep at most.
@@ -330,7 +330,7 @@ export const CycleSchema: GenMessage<Cycle, {jsonType: CycleJson}> = /*@__PURE__
 
 /**
  * Asks a model a yes-or-no question. A reply that is neither is a warning, and
- * never stops the run, even under `negate`.
+ * never stops the run, even under `negate`. As a scorer, it can also give a grade.
  *
  * @generated from message lineval.v1.Judge
  */
@@ -343,16 +343,41 @@ export type Judge = Message<"lineval.v1.Judge"> & {
   model?: ModelEval | undefined;
 
   /**
-   * A template. The judge is also shown the input and output.
+   * A template. The judge is also shown the input and output or, as the scorer
+   * of a run with several turns, the whole conversation.
    *
    * @generated from field: string question = 2;
    */
   question: string;
+
+  /**
+   * Scorers only. The lowest and the highest grade, as [1, 10]. The score is the
+   * grade, not rescaled. Unset: the judge says yes or no.
+   *
+   * @generated from field: repeated double range = 3;
+   */
+  range: number[];
+
+  /**
+   * An RE2 pattern whose first group, in its last match, is the grade. Default:
+   * the last "[[N]]".
+   *
+   * @generated from field: string score_pattern = 4;
+   */
+  scorePattern: string;
+
+  /**
+   * Scorers only. Ask about each turn, showing the conversation up to it. The
+   * score is the mean.
+   *
+   * @generated from field: bool each_turn = 5;
+   */
+  eachTurn: boolean;
 };
 
 /**
  * Asks a model a yes-or-no question. A reply that is neither is a warning, and
- * never stops the run, even under `negate`.
+ * never stops the run, even under `negate`. As a scorer, it can also give a grade.
  *
  * @generated from message lineval.v1.Judge
  */
@@ -365,11 +390,36 @@ export type JudgeJson = {
   model?: ModelEvalJson;
 
   /**
-   * A template. The judge is also shown the input and output.
+   * A template. The judge is also shown the input and output or, as the scorer
+   * of a run with several turns, the whole conversation.
    *
    * @generated from field: string question = 2;
    */
   question?: string;
+
+  /**
+   * Scorers only. The lowest and the highest grade, as [1, 10]. The score is the
+   * grade, not rescaled. Unset: the judge says yes or no.
+   *
+   * @generated from field: repeated double range = 3;
+   */
+  range?: (number | "NaN" | "Infinity" | "-Infinity")[];
+
+  /**
+   * An RE2 pattern whose first group, in its last match, is the grade. Default:
+   * the last "[[N]]".
+   *
+   * @generated from field: string score_pattern = 4;
+   */
+  scorePattern?: string;
+
+  /**
+   * Scorers only. Ask about each turn, showing the conversation up to it. The
+   * score is the mean.
+   *
+   * @generated from field: bool each_turn = 5;
+   */
+  eachTurn?: boolean;
 };
 
 /**

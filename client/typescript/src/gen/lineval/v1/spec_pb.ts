@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/spec.proto.
  */
 export const file_lineval_v1_spec: GenFile = /*@__PURE__*/
-  fileDesc("ChVsaW5ldmFsL3YxL3NwZWMucHJvdG8SCmxpbmV2YWwudjEi3gMKB1J1blNwZWMSEgoFaW5wdXQYASABKAlIAIgBARIeCgRldmFsGAIgASgLMhAubGluZXZhbC52MS5FdmFsEiIKCGZlZWRiYWNrGAMgASgLMhAubGluZXZhbC52MS5FdmFsEiwKB2NvbnRleHQYBCABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIjCgRzdG9wGAUgASgLMhUubGluZXZhbC52MS5QcmVkaWNhdGUSGAoLY2hlY2tfaW5wdXQYBiABKAhIAYgBARIiCgZsaW1pdHMYByABKAsyEi5saW5ldmFsLnYxLkxpbWl0cxIrCgR2YXJzGAggAygLMh0ubGluZXZhbC52MS5SdW5TcGVjLlZhcnNFbnRyeRIvCgZsYWJlbHMYCSADKAsyHy5saW5ldmFsLnYxLlJ1blNwZWMuTGFiZWxzRW50cnkSFgoOYW5zd2VyX3BhdHRlcm4YCiABKAkaKwoJVmFyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIICgZfaW5wdXRCDgoMX2NoZWNrX2lucHV0InEKBkxpbWl0cxIRCgltYXhfc3RlcHMYASABKAUSEgoKbWF4X3Rva2VucxgCIAEoAxIUCgxtYXhfY29zdF91c2QYAyABKAESKgoHdGltZW91dBgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_duration, file_lineval_v1_context, file_lineval_v1_eval, file_lineval_v1_predicate]);
+  fileDesc("ChVsaW5ldmFsL3YxL3NwZWMucHJvdG8SCmxpbmV2YWwudjEi9AMKB1J1blNwZWMSEgoFaW5wdXQYASABKAlIAIgBARIeCgRldmFsGAIgASgLMhAubGluZXZhbC52MS5FdmFsEiIKCGZlZWRiYWNrGAMgASgLMhAubGluZXZhbC52MS5FdmFsEiwKB2NvbnRleHQYBCABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIjCgRzdG9wGAUgASgLMhUubGluZXZhbC52MS5QcmVkaWNhdGUSGAoLY2hlY2tfaW5wdXQYBiABKAhIAYgBARIiCgZsaW1pdHMYByABKAsyEi5saW5ldmFsLnYxLkxpbWl0cxIrCgR2YXJzGAggAygLMh0ubGluZXZhbC52MS5SdW5TcGVjLlZhcnNFbnRyeRIvCgZsYWJlbHMYCSADKAsyHy5saW5ldmFsLnYxLlJ1blNwZWMuTGFiZWxzRW50cnkSFgoOYW5zd2VyX3BhdHRlcm4YCiABKAkSFAoMYW5zd2VyX21hdGNoGAsgASgJGisKCVZhcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCCAoGX2lucHV0Qg4KDF9jaGVja19pbnB1dCJxCgZMaW1pdHMSEQoJbWF4X3N0ZXBzGAEgASgFEhIKCm1heF90b2tlbnMYAiABKAMSFAoMbWF4X2Nvc3RfdXNkGAMgASgBEioKB3RpbWVvdXQYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_duration, file_lineval_v1_context, file_lineval_v1_eval, file_lineval_v1_predicate]);
 
 /**
  * What to run. A spec file is this message in YAML or JSON.
@@ -97,6 +97,14 @@ export type RunSpec = Message<"lineval.v1.RunSpec"> & {
    * @generated from field: string answer_pattern = 10;
    */
   answerPattern: string;
+
+  /**
+   * Which match of `answer_pattern` counts: "first" or "last". Default: the
+   * first, and a suite warns where the matches differ.
+   *
+   * @generated from field: string answer_match = 11;
+   */
+  answerMatch: string;
 };
 
 /**
@@ -176,6 +184,14 @@ export type RunSpecJson = {
    * @generated from field: string answer_pattern = 10;
    */
   answerPattern?: string;
+
+  /**
+   * Which match of `answer_pattern` counts: "first" or "last". Default: the
+   * first, and a suite warns where the matches differ.
+   *
+   * @generated from field: string answer_match = 11;
+   */
+  answerMatch?: string;
 };
 
 /**

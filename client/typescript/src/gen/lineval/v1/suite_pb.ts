@@ -4,19 +4,23 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { StructJson } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";
+import type { CommandEval, CommandEvalJson } from "./eval_pb.js";
+import { file_lineval_v1_eval } from "./eval_pb.js";
 import type { Judge, JudgeJson } from "./predicate_pb.js";
 import { file_lineval_v1_predicate } from "./predicate_pb.js";
 import type { RunState, RunStateJson, StopReason, StopReasonJson, Usage, UsageJson } from "./run_pb.js";
 import { file_lineval_v1_run } from "./run_pb.js";
 import type { RunSpec, RunSpecJson } from "./spec_pb.js";
 import { file_lineval_v1_spec } from "./spec_pb.js";
-import type { Message } from "@bufbuild/protobuf";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file lineval/v1/suite.proto.
  */
 export const file_lineval_v1_suite: GenFile = /*@__PURE__*/
-  fileDesc("ChZsaW5ldmFsL3YxL3N1aXRlLnByb3RvEgpsaW5ldmFsLnYxIq8BCglTdWl0ZVNwZWMSIAoDcnVuGAEgASgLMhMubGluZXZhbC52MS5SdW5TcGVjEiQKB2RhdGFzZXQYAiABKAsyEy5saW5ldmFsLnYxLkRhdGFzZXQSJQoIdmFyaWFudHMYAyADKAsyEy5saW5ldmFsLnYxLlZhcmlhbnQSIwoHc2NvcmVycxgEIAMoCzISLmxpbmV2YWwudjEuU2NvcmVyEg4KBmVwb2NocxgFIAEoBSKRAQoHRGF0YXNldBIMCgRwYXRoGAEgASgJEiMKB3NhbXBsZXMYAiADKAsyEi5saW5ldmFsLnYxLlNhbXBsZRITCgtpbnB1dF9maWVsZBgDIAEoCRIUCgx0YXJnZXRfZmllbGQYBCABKAkSFgoOdGFyZ2V0X3BhdHRlcm4YBSABKAkSEAoIaWRfZmllbGQYBiABKAkijAEKBlNhbXBsZRIKCgJpZBgBIAEoCRINCgVpbnB1dBgCIAEoCRIOCgZ0YXJnZXQYAyABKAkSKgoEdmFycxgEIAMoCzIcLmxpbmV2YWwudjEuU2FtcGxlLlZhcnNFbnRyeRorCglWYXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJOCgdWYXJpYW50EgwKBG5hbWUYASABKAkSJgoJb3ZlcnJpZGVzGAIgASgLMhMubGluZXZhbC52MS5SdW5TcGVjEg0KBWNsZWFyGAMgAygJIuABCgZTY29yZXISDAoEbmFtZRgBIAEoCRIoCgVleGFjdBgCIAEoCzIXLmxpbmV2YWwudjEuRXhhY3RTY29yZXJIABIuCghpbmNsdWRlcxgDIAEoCzIaLmxpbmV2YWwudjEuSW5jbHVkZXNTY29yZXJIABIsCgdudW1lcmljGAQgASgLMhkubGluZXZhbC52MS5OdW1lcmljU2NvcmVySAASFAoKZXhwcmVzc2lvbhgFIAEoCUgAEiIKBWp1ZGdlGAYgASgLMhEubGluZXZhbC52MS5KdWRnZUgAQgYKBGtpbmQiIgoLRXhhY3RTY29yZXISEwoLaWdub3JlX2Nhc2UYASABKAgiJQoOSW5jbHVkZXNTY29yZXISEwoLaWdub3JlX2Nhc2UYASABKAgiIgoNTnVtZXJpY1Njb3JlchIRCgl0b2xlcmFuY2UYASABKAEiRgoLU3VpdGVSZXN1bHQSCgoCaWQYASABKAkSKwoIdmFyaWFudHMYAiADKAsyGS5saW5ldmFsLnYxLlZhcmlhbnRSZXN1bHQi6gIKDVZhcmlhbnRSZXN1bHQSDAoEbmFtZRgBIAEoCRIPCgdzYW1wbGVzGAIgASgFEg4KBmZhaWxlZBgDIAEoBRIRCglub19hbnN3ZXIYBCABKAUSIQoGc2NvcmVzGAUgAygLMhEubGluZXZhbC52MS5TY29yZRIgCgV1c2FnZRgGIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USDAoEcnVucxgHIAEoBRINCgVzdGVwcxgIIAEoAxIoCg1zY29yaW5nX3VzYWdlGAkgASgLMhEubGluZXZhbC52MS5Vc2FnZRJACgxzdG9wX3JlYXNvbnMYCiADKAsyKi5saW5ldmFsLnYxLlZhcmlhbnRSZXN1bHQuU3RvcFJlYXNvbnNFbnRyeRIVCg1wcm9tcHRfdG9rZW5zGAsgASgDGjIKEFN0b3BSZWFzb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgFOgI4ASJ4CgVTY29yZRIOCgZzY29yZXIYASABKAkSIwoFdmFsdWUYAiABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEigKCmRpZmZlcmVuY2UYAyABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEhAKCHVuc2NvcmVkGAQgASgFIloKCEVzdGltYXRlEgwKBG1lYW4YASABKAESFgoOc3RhbmRhcmRfZXJyb3IYAiABKAESCwoDbG93GAMgASgBEgwKBGhpZ2gYBCABKAESDQoFY291bnQYBSABKAUiuAMKDFNhbXBsZVJlc3VsdBIRCglzYW1wbGVfaWQYASABKAkSDwoHdmFyaWFudBgCIAEoCRINCgVlcG9jaBgDIAEoBRIOCgZydW5faWQYBCABKAkSIwoFc3RhdGUYBSABKA4yFC5saW5ldmFsLnYxLlJ1blN0YXRlEisKC3N0b3BfcmVhc29uGAYgASgOMhYubGluZXZhbC52MS5TdG9wUmVhc29uEg0KBWVycm9yGAcgASgJEhQKDGVycm9yX3JlYXNvbhgIIAEoCRIRCglub19hbnN3ZXIYCSABKAgSJwoGc2NvcmVzGAogAygLMhcubGluZXZhbC52MS5TYW1wbGVTY29yZRINCgVpbnB1dBgLIAEoCRIOCgZ0YXJnZXQYDCABKAkSDgoGYW5zd2VyGA0gASgJEhEKCXRydW5jYXRlZBgOIAEoCBINCgVzdGVwcxgPIAEoBRIVCg1wcm9tcHRfdG9rZW5zGBAgASgDEiAKBXVzYWdlGBEgASgLMhEubGluZXZhbC52MS5Vc2FnZRIoCg1zY29yaW5nX3VzYWdlGBIgASgLMhEubGluZXZhbC52MS5Vc2FnZSJwCgtTYW1wbGVTY29yZRIOCgZzY29yZXIYASABKAkSEgoFdmFsdWUYAiABKAFIAIgBARIOCgZkZXRhaWwYAyABKAkSDQoFZXJyb3IYBCABKAkSFAoMZXJyb3JfcmVhc29uGAUgASgJQggKBl92YWx1ZUI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_lineval_v1_predicate, file_lineval_v1_run, file_lineval_v1_spec]);
+  fileDesc("ChZsaW5ldmFsL3YxL3N1aXRlLnByb3RvEgpsaW5ldmFsLnYxIo8CCglTdWl0ZVNwZWMSIAoDcnVuGAEgASgLMhMubGluZXZhbC52MS5SdW5TcGVjEiQKB2RhdGFzZXQYAiABKAsyEy5saW5ldmFsLnYxLkRhdGFzZXQSJQoIdmFyaWFudHMYAyADKAsyEy5saW5ldmFsLnYxLlZhcmlhbnQSIwoHc2NvcmVycxgEIAMoCzISLmxpbmV2YWwudjEuU2NvcmVyEg4KBmVwb2NocxgFIAEoBRInCgZtYXRyaXgYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZHVjZRgHIAMoCRIQCghncm91cF9ieRgIIAMoCRITCgtmYWlsZWRfcnVucxgJIAEoCSKiAQoHRGF0YXNldBIMCgRwYXRoGAEgASgJEiMKB3NhbXBsZXMYAiADKAsyEi5saW5ldmFsLnYxLlNhbXBsZRITCgtpbnB1dF9maWVsZBgDIAEoCRIUCgx0YXJnZXRfZmllbGQYBCABKAkSFgoOdGFyZ2V0X3BhdHRlcm4YBSABKAkSEAoIaWRfZmllbGQYBiABKAkSDwoHY29udGVudBgHIAEoDCKdAQoGU2FtcGxlEgoKAmlkGAEgASgJEg0KBWlucHV0GAIgASgJEg4KBnRhcmdldBgDIAEoCRIqCgR2YXJzGAQgAygLMhwubGluZXZhbC52MS5TYW1wbGUuVmFyc0VudHJ5Eg8KB3RhcmdldHMYBSADKAkaKwoJVmFyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiTgoHVmFyaWFudBIMCgRuYW1lGAEgASgJEiYKCW92ZXJyaWRlcxgCIAEoCzITLmxpbmV2YWwudjEuUnVuU3BlYxINCgVjbGVhchgDIAMoCSL2AgoGU2NvcmVyEgwKBG5hbWUYASABKAkSKAoFZXhhY3QYAiABKAsyFy5saW5ldmFsLnYxLkV4YWN0U2NvcmVySAASLgoIaW5jbHVkZXMYAyABKAsyGi5saW5ldmFsLnYxLkluY2x1ZGVzU2NvcmVySAASLAoHbnVtZXJpYxgEIAEoCzIZLmxpbmV2YWwudjEuTnVtZXJpY1Njb3JlckgAEhQKCmV4cHJlc3Npb24YBSABKAlIABIiCgVqdWRnZRgGIAEoCzIRLmxpbmV2YWwudjEuSnVkZ2VIABIqCgdjb21tYW5kGAcgASgLMhcubGluZXZhbC52MS5Db21tYW5kRXZhbEgAEioKBmNsaWVudBgIIAEoCzIYLmxpbmV2YWwudjEuQ2xpZW50U2NvcmVySAASFAoHcGFzc19hdBgJIAEoAUgBiAEBEhEKBGdhdGUYCiABKAhIAogBAUIGCgRraW5kQgoKCF9wYXNzX2F0QgcKBV9nYXRlIg4KDENsaWVudFNjb3JlciIiCgtFeGFjdFNjb3JlchITCgtpZ25vcmVfY2FzZRgBIAEoCCIlCg5JbmNsdWRlc1Njb3JlchITCgtpZ25vcmVfY2FzZRgBIAEoCCIiCg1OdW1lcmljU2NvcmVyEhEKCXRvbGVyYW5jZRgBIAEoASJGCgtTdWl0ZVJlc3VsdBIKCgJpZBgBIAEoCRIrCgh2YXJpYW50cxgCIAMoCzIZLmxpbmV2YWwudjEuVmFyaWFudFJlc3VsdCLqAgoNVmFyaWFudFJlc3VsdBIMCgRuYW1lGAEgASgJEg8KB3NhbXBsZXMYAiABKAUSDgoGZmFpbGVkGAMgASgFEhEKCW5vX2Fuc3dlchgEIAEoBRIhCgZzY29yZXMYBSADKAsyES5saW5ldmFsLnYxLlNjb3JlEiAKBXVzYWdlGAYgASgLMhEubGluZXZhbC52MS5Vc2FnZRIMCgRydW5zGAcgASgFEg0KBXN0ZXBzGAggASgDEigKDXNjb3JpbmdfdXNhZ2UYCSABKAsyES5saW5ldmFsLnYxLlVzYWdlEkAKDHN0b3BfcmVhc29ucxgKIAMoCzIqLmxpbmV2YWwudjEuVmFyaWFudFJlc3VsdC5TdG9wUmVhc29uc0VudHJ5EhUKDXByb21wdF90b2tlbnMYCyABKAMaMgoQU3RvcFJlYXNvbnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAU6AjgBIp0BCgVTY29yZRIOCgZzY29yZXIYASABKAkSIwoFdmFsdWUYAiABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEigKCmRpZmZlcmVuY2UYAyABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEhAKCHVuc2NvcmVkGAQgASgFEiMKB2ZpZ3VyZXMYBSADKAsyEi5saW5ldmFsLnYxLkZpZ3VyZSKIAQoGRmlndXJlEg4KBnJlZHVjZRgBIAEoCRIQCghncm91cF9ieRgCIAEoCRINCgVncm91cBgDIAEoCRIjCgV2YWx1ZRgEIAEoCzIULmxpbmV2YWwudjEuRXN0aW1hdGUSKAoKZGlmZmVyZW5jZRgFIAEoCzIULmxpbmV2YWwudjEuRXN0aW1hdGUiWgoIRXN0aW1hdGUSDAoEbWVhbhgBIAEoARIWCg5zdGFuZGFyZF9lcnJvchgCIAEoARILCgNsb3cYAyABKAESDAoEaGlnaBgEIAEoARINCgVjb3VudBgFIAEoBSKGBQoMU2FtcGxlUmVzdWx0EhEKCXNhbXBsZV9pZBgBIAEoCRIPCgd2YXJpYW50GAIgASgJEg0KBWVwb2NoGAMgASgFEg4KBnJ1bl9pZBgEIAEoCRIjCgVzdGF0ZRgFIAEoDjIULmxpbmV2YWwudjEuUnVuU3RhdGUSKwoLc3RvcF9yZWFzb24YBiABKA4yFi5saW5ldmFsLnYxLlN0b3BSZWFzb24SDQoFZXJyb3IYByABKAkSFAoMZXJyb3JfcmVhc29uGAggASgJEhEKCW5vX2Fuc3dlchgJIAEoCBInCgZzY29yZXMYCiADKAsyFy5saW5ldmFsLnYxLlNhbXBsZVNjb3JlEg0KBWlucHV0GAsgASgJEg4KBnRhcmdldBgMIAEoCRIOCgZhbnN3ZXIYDSABKAkSEQoJdHJ1bmNhdGVkGA4gASgIEg0KBXN0ZXBzGA8gASgFEhUKDXByb21wdF90b2tlbnMYECABKAMSIAoFdXNhZ2UYESABKAsyES5saW5ldmFsLnYxLlVzYWdlEigKDXNjb3JpbmdfdXNhZ2UYEiABKAsyES5saW5ldmFsLnYxLlVzYWdlEg8KB3NlY29uZHMYEyABKAESEAoId2FybmluZ3MYFCADKAkSMAoEdmFycxgVIAMoCzIiLmxpbmV2YWwudjEuU2FtcGxlUmVzdWx0LlZhcnNFbnRyeRIPCgd0YXJnZXRzGBYgAygJEg4KBm91dHB1dBgXIAEoCRIpCghtZXNzYWdlcxgYIAMoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QaKwoJVmFyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEilQEKC1NhbXBsZVNjb3JlEg4KBnNjb3JlchgBIAEoCRISCgV2YWx1ZRgCIAEoAUgAiAEBEg4KBmRldGFpbBgDIAEoCRINCgVlcnJvchgEIAEoCRIUCgxlcnJvcl9yZWFzb24YBSABKAkSDgoGcGFzc2VkGAYgASgIEhMKC3R1cm5fdmFsdWVzGAcgAygBQggKBl92YWx1ZUI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_struct, file_lineval_v1_eval, file_lineval_v1_predicate, file_lineval_v1_run, file_lineval_v1_spec]);
 
 /**
  * A spec to run over a data set, in variants, and how to score it. A suite file
@@ -59,6 +63,36 @@ export type SuiteSpec = Message<"lineval.v1.SuiteSpec"> & {
    * @generated from field: int32 epochs = 5;
    */
   epochs: number;
+
+  /**
+   * Paths in `run`, such as "eval.model.name", each with a list of values. Every
+   * combination, in each of `variants`, becomes a variant. Null unsets a field.
+   *
+   * @generated from field: google.protobuf.Struct matrix = 6;
+   */
+  matrix?: JsonObject | undefined;
+
+  /**
+   * Ways to make one figure of a sample's epochs, beside the mean: "median",
+   * "min", "max", "pass@K" (one of K tries passes) and "pass^K" (all K do).
+   *
+   * @generated from field: repeated string reduce = 7;
+   */
+  reduce: string[];
+
+  /**
+   * Vars of the samples. Each figure is also given for each of their values.
+   *
+   * @generated from field: repeated string group_by = 8;
+   */
+  groupBy: string[];
+
+  /**
+   * How a run that failed counts in the figures: "left_out", the default, or "wrong".
+   *
+   * @generated from field: string failed_runs = 9;
+   */
+  failedRuns: string;
 };
 
 /**
@@ -102,6 +136,36 @@ export type SuiteSpecJson = {
    * @generated from field: int32 epochs = 5;
    */
   epochs?: number;
+
+  /**
+   * Paths in `run`, such as "eval.model.name", each with a list of values. Every
+   * combination, in each of `variants`, becomes a variant. Null unsets a field.
+   *
+   * @generated from field: google.protobuf.Struct matrix = 6;
+   */
+  matrix?: StructJson;
+
+  /**
+   * Ways to make one figure of a sample's epochs, beside the mean: "median",
+   * "min", "max", "pass@K" (one of K tries passes) and "pass^K" (all K do).
+   *
+   * @generated from field: repeated string reduce = 7;
+   */
+  reduce?: string[];
+
+  /**
+   * Vars of the samples. Each figure is also given for each of their values.
+   *
+   * @generated from field: repeated string group_by = 8;
+   */
+  groupBy?: string[];
+
+  /**
+   * How a run that failed counts in the figures: "left_out", the default, or "wrong".
+   *
+   * @generated from field: string failed_runs = 9;
+   */
+  failedRuns?: string;
 };
 
 /**
@@ -112,14 +176,15 @@ export const SuiteSpecSchema: GenMessage<SuiteSpec, {jsonType: SuiteSpecJson}> =
   messageDesc(file_lineval_v1_suite, 0);
 
 /**
- * Where a suite's samples come from. Give `path` or `samples`.
+ * Where a suite's samples come from. Give `path` or `samples`. A field's name may
+ * be a path into nested JSON, such as "answers.text", "turns[0]" or "answers[*].text".
  *
  * @generated from message lineval.v1.Dataset
  */
 export type Dataset = Message<"lineval.v1.Dataset"> & {
   /**
-   * A JSONL, JSON, CSV or TSV file. Read by the client, relative to the suite
-   * file. Servers refuse it.
+   * A JSONL, JSON, CSV or TSV file, which may be gzipped. Read by the client,
+   * relative to the suite file. A server refuses it without `content`.
    *
    * @generated from field: string path = 1;
    */
@@ -159,17 +224,25 @@ export type Dataset = Message<"lineval.v1.Dataset"> & {
    * @generated from field: string id_field = 6;
    */
   idField: string;
+
+  /**
+   * The bytes of the file that `path` names, for the server to read. The clients set it.
+   *
+   * @generated from field: bytes content = 7;
+   */
+  content: Uint8Array;
 };
 
 /**
- * Where a suite's samples come from. Give `path` or `samples`.
+ * Where a suite's samples come from. Give `path` or `samples`. A field's name may
+ * be a path into nested JSON, such as "answers.text", "turns[0]" or "answers[*].text".
  *
  * @generated from message lineval.v1.Dataset
  */
 export type DatasetJson = {
   /**
-   * A JSONL, JSON, CSV or TSV file. Read by the client, relative to the suite
-   * file. Servers refuse it.
+   * A JSONL, JSON, CSV or TSV file, which may be gzipped. Read by the client,
+   * relative to the suite file. A server refuses it without `content`.
    *
    * @generated from field: string path = 1;
    */
@@ -209,6 +282,13 @@ export type DatasetJson = {
    * @generated from field: string id_field = 6;
    */
   idField?: string;
+
+  /**
+   * The bytes of the file that `path` names, for the server to read. The clients set it.
+   *
+   * @generated from field: bytes content = 7;
+   */
+  content?: string;
 };
 
 /**
@@ -251,6 +331,13 @@ export type Sample = Message<"lineval.v1.Sample"> & {
    * @generated from field: map<string, string> vars = 4;
    */
   vars: { [key: string]: string };
+
+  /**
+   * Several right answers, of which any will do. `target` defaults to their JSON list.
+   *
+   * @generated from field: repeated string targets = 5;
+   */
+  targets: string[];
 };
 
 /**
@@ -286,6 +373,13 @@ export type SampleJson = {
    * @generated from field: map<string, string> vars = 4;
    */
   vars?: { [key: string]: string };
+
+  /**
+   * Several right answers, of which any will do. `target` defaults to their JSON list.
+   *
+   * @generated from field: repeated string targets = 5;
+   */
+  targets?: string[];
 };
 
 /**
@@ -359,7 +453,8 @@ export const VariantSchema: GenMessage<Variant, {jsonType: VariantJson}> = /*@__
   messageDesc(file_lineval_v1_suite, 3);
 
 /**
- * Gives a finished run a score: 1 for right and 0 for wrong. One kind must be set.
+ * Gives a finished run a score: 1 for right and 0 for wrong, or any number. One
+ * kind must be set.
  *
  * @generated from message lineval.v1.Scorer
  */
@@ -392,7 +487,7 @@ export type Scorer = Message<"lineval.v1.Scorer"> & {
     case: "includes";
   } | {
     /**
-     * The last number in `answer` is the target.
+     * The number in the last `\boxed{}` of `answer`, or else its last number, is the target.
      *
      * @generated from field: lineval.v1.NumericScorer numeric = 4;
      */
@@ -401,7 +496,8 @@ export type Scorer = Message<"lineval.v1.Scorer"> & {
   } | {
     /**
      * A CEL expression that gives true, false or a number. It sees what a
-     * predicate saw at the last step, and also `target` and `stop_reason`.
+     * predicate saw at the last step, and also `target`, `targets`, `messages`
+     * and `stop_reason`. Its `transcript` is the whole raw history.
      *
      * @generated from field: string expression = 5;
      */
@@ -409,17 +505,52 @@ export type Scorer = Message<"lineval.v1.Scorer"> & {
     case: "expression";
   } | {
     /**
-     * A model says yes. Its question sees what an expression does.
+     * A model says yes, or gives a grade. Its question sees the texts that an
+     * expression does.
      *
      * @generated from field: lineval.v1.Judge judge = 6;
      */
     value: Judge;
     case: "judge";
+  } | {
+    /**
+     * A program reads a JSON object with `input`, `target`, `targets`, `vars`,
+     * `answer`, `output`, `stop_reason` and `messages`, and prints a number or
+     * {"score": N, "detail": "why"}. It takes no `stdin`.
+     *
+     * @generated from field: lineval.v1.CommandEval command = 7;
+     */
+    value: CommandEval;
+    case: "command";
+  } | {
+    /**
+     * The caller gives the score, with SetScores.
+     *
+     * @generated from field: lineval.v1.ClientScorer client = 8;
+     */
+    value: ClientScorer;
+    case: "client";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * The least score that passes. Default: 1, or the top of a judge's `range`.
+   *
+   * @generated from field: optional double pass_at = 9;
+   */
+  passAt?: number | undefined;
+
+  /**
+   * False: the score is reported, and decides neither whether a run has passed
+   * nor whether a suite has regressed. Default: true.
+   *
+   * @generated from field: optional bool gate = 10;
+   */
+  gate?: boolean | undefined;
 };
 
 /**
- * Gives a finished run a score: 1 for right and 0 for wrong. One kind must be set.
+ * Gives a finished run a score: 1 for right and 0 for wrong, or any number. One
+ * kind must be set.
  *
  * @generated from message lineval.v1.Scorer
  */
@@ -446,7 +577,7 @@ export type ScorerJson = {
   includes?: IncludesScorerJson;
 
   /**
-   * The last number in `answer` is the target.
+   * The number in the last `\boxed{}` of `answer`, or else its last number, is the target.
    *
    * @generated from field: lineval.v1.NumericScorer numeric = 4;
    */
@@ -454,18 +585,51 @@ export type ScorerJson = {
 
   /**
    * A CEL expression that gives true, false or a number. It sees what a
-   * predicate saw at the last step, and also `target` and `stop_reason`.
+   * predicate saw at the last step, and also `target`, `targets`, `messages`
+   * and `stop_reason`. Its `transcript` is the whole raw history.
    *
    * @generated from field: string expression = 5;
    */
   expression?: string;
 
   /**
-   * A model says yes. Its question sees what an expression does.
+   * A model says yes, or gives a grade. Its question sees the texts that an
+   * expression does.
    *
    * @generated from field: lineval.v1.Judge judge = 6;
    */
   judge?: JudgeJson;
+
+  /**
+   * A program reads a JSON object with `input`, `target`, `targets`, `vars`,
+   * `answer`, `output`, `stop_reason` and `messages`, and prints a number or
+   * {"score": N, "detail": "why"}. It takes no `stdin`.
+   *
+   * @generated from field: lineval.v1.CommandEval command = 7;
+   */
+  command?: CommandEvalJson;
+
+  /**
+   * The caller gives the score, with SetScores.
+   *
+   * @generated from field: lineval.v1.ClientScorer client = 8;
+   */
+  client?: ClientScorerJson;
+
+  /**
+   * The least score that passes. Default: 1, or the top of a judge's `range`.
+   *
+   * @generated from field: optional double pass_at = 9;
+   */
+  passAt?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * False: the score is reported, and decides neither whether a run has passed
+   * nor whether a suite has regressed. Default: true.
+   *
+   * @generated from field: optional bool gate = 10;
+   */
+  gate?: boolean;
 };
 
 /**
@@ -474,6 +638,29 @@ export type ScorerJson = {
  */
 export const ScorerSchema: GenMessage<Scorer, {jsonType: ScorerJson}> = /*@__PURE__*/
   messageDesc(file_lineval_v1_suite, 4);
+
+/**
+ * Until the caller gives it, the score is missing, for the reason AWAITING_CLIENT.
+ *
+ * @generated from message lineval.v1.ClientScorer
+ */
+export type ClientScorer = Message<"lineval.v1.ClientScorer"> & {
+};
+
+/**
+ * Until the caller gives it, the score is missing, for the reason AWAITING_CLIENT.
+ *
+ * @generated from message lineval.v1.ClientScorer
+ */
+export type ClientScorerJson = {
+};
+
+/**
+ * Describes the message lineval.v1.ClientScorer.
+ * Use `create(ClientScorerSchema)` to create a new message.
+ */
+export const ClientScorerSchema: GenMessage<ClientScorer, {jsonType: ClientScorerJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite, 5);
 
 /**
  * Compares after trimming white space.
@@ -508,7 +695,7 @@ export type ExactScorerJson = {
  * Use `create(ExactScorerSchema)` to create a new message.
  */
 export const ExactScorerSchema: GenMessage<ExactScorer, {jsonType: ExactScorerJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 5);
+  messageDesc(file_lineval_v1_suite, 6);
 
 /**
  * Looks for the target, less the white space around it.
@@ -543,7 +730,7 @@ export type IncludesScorerJson = {
  * Use `create(IncludesScorerSchema)` to create a new message.
  */
 export const IncludesScorerSchema: GenMessage<IncludesScorer, {jsonType: IncludesScorerJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 6);
+  messageDesc(file_lineval_v1_suite, 7);
 
 /**
  * Reads "1,234", "$18.00", "-3", "3/4" and "42." as a person would.
@@ -578,7 +765,7 @@ export type NumericScorerJson = {
  * Use `create(NumericScorerSchema)` to create a new message.
  */
 export const NumericScorerSchema: GenMessage<NumericScorer, {jsonType: NumericScorerJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 7);
+  messageDesc(file_lineval_v1_suite, 8);
 
 /**
  * A suite's figures. `lineval suite FILE --json` prints this.
@@ -627,7 +814,7 @@ export type SuiteResultJson = {
  * Use `create(SuiteResultSchema)` to create a new message.
  */
 export const SuiteResultSchema: GenMessage<SuiteResult, {jsonType: SuiteResultJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 8);
+  messageDesc(file_lineval_v1_suite, 9);
 
 /**
  * One variant's figures.
@@ -650,7 +837,7 @@ export type VariantResult = Message<"lineval.v1.VariantResult"> & {
   samples: number;
 
   /**
-   * Runs that failed: reported, never scored as wrong.
+   * Runs that failed. The spec's `failed_runs` says how they count.
    *
    * @generated from field: int32 failed = 3;
    */
@@ -734,7 +921,7 @@ export type VariantResultJson = {
   samples?: number;
 
   /**
-   * Runs that failed: reported, never scored as wrong.
+   * Runs that failed. The spec's `failed_runs` says how they count.
    *
    * @generated from field: int32 failed = 3;
    */
@@ -802,7 +989,7 @@ export type VariantResultJson = {
  * Use `create(VariantResultSchema)` to create a new message.
  */
 export const VariantResultSchema: GenMessage<VariantResult, {jsonType: VariantResultJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 9);
+  messageDesc(file_lineval_v1_suite, 10);
 
 /**
  * What one scorer made of one variant.
@@ -838,6 +1025,13 @@ export type Score = Message<"lineval.v1.Score"> & {
    * @generated from field: int32 unscored = 4;
    */
   unscored: number;
+
+  /**
+   * What `reduce` and `group_by` ask for: for all samples, then for each group.
+   *
+   * @generated from field: repeated lineval.v1.Figure figures = 5;
+   */
+  figures: Figure[];
 };
 
 /**
@@ -874,6 +1068,13 @@ export type ScoreJson = {
    * @generated from field: int32 unscored = 4;
    */
   unscored?: number;
+
+  /**
+   * What `reduce` and `group_by` ask for: for all samples, then for each group.
+   *
+   * @generated from field: repeated lineval.v1.Figure figures = 5;
+   */
+  figures?: FigureJson[];
 };
 
 /**
@@ -881,10 +1082,101 @@ export type ScoreJson = {
  * Use `create(ScoreSchema)` to create a new message.
  */
 export const ScoreSchema: GenMessage<Score, {jsonType: ScoreJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 10);
+  messageDesc(file_lineval_v1_suite, 11);
 
 /**
- * A 95% interval, with a sample's epochs averaged first.
+ * A score under one way to reduce epochs, for all samples or for one group.
+ *
+ * @generated from message lineval.v1.Figure
+ */
+export type Figure = Message<"lineval.v1.Figure"> & {
+  /**
+   * Such as "mean" or "pass@3".
+   *
+   * @generated from field: string reduce = 1;
+   */
+  reduce: string;
+
+  /**
+   * The var that groups the samples. Empty for all samples.
+   *
+   * @generated from field: string group_by = 2;
+   */
+  groupBy: string;
+
+  /**
+   * Its value. Empty for the samples that lack it.
+   *
+   * @generated from field: string group = 3;
+   */
+  group: string;
+
+  /**
+   * Unset if no sample has enough scored epochs.
+   *
+   * @generated from field: lineval.v1.Estimate value = 4;
+   */
+  value?: Estimate | undefined;
+
+  /**
+   * As in Score.
+   *
+   * @generated from field: lineval.v1.Estimate difference = 5;
+   */
+  difference?: Estimate | undefined;
+};
+
+/**
+ * A score under one way to reduce epochs, for all samples or for one group.
+ *
+ * @generated from message lineval.v1.Figure
+ */
+export type FigureJson = {
+  /**
+   * Such as "mean" or "pass@3".
+   *
+   * @generated from field: string reduce = 1;
+   */
+  reduce?: string;
+
+  /**
+   * The var that groups the samples. Empty for all samples.
+   *
+   * @generated from field: string group_by = 2;
+   */
+  groupBy?: string;
+
+  /**
+   * Its value. Empty for the samples that lack it.
+   *
+   * @generated from field: string group = 3;
+   */
+  group?: string;
+
+  /**
+   * Unset if no sample has enough scored epochs.
+   *
+   * @generated from field: lineval.v1.Estimate value = 4;
+   */
+  value?: EstimateJson;
+
+  /**
+   * As in Score.
+   *
+   * @generated from field: lineval.v1.Estimate difference = 5;
+   */
+  difference?: EstimateJson;
+};
+
+/**
+ * Describes the message lineval.v1.Figure.
+ * Use `create(FigureSchema)` to create a new message.
+ */
+export const FigureSchema: GenMessage<Figure, {jsonType: FigureJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite, 12);
+
+/**
+ * A 95% interval, with a sample's epochs reduced to one value first.
  *
  * @generated from message lineval.v1.Estimate
  */
@@ -926,7 +1218,7 @@ export type Estimate = Message<"lineval.v1.Estimate"> & {
 };
 
 /**
- * A 95% interval, with a sample's epochs averaged first.
+ * A 95% interval, with a sample's epochs reduced to one value first.
  *
  * @generated from message lineval.v1.Estimate
  */
@@ -972,7 +1264,7 @@ export type EstimateJson = {
  * Use `create(EstimateSchema)` to create a new message.
  */
 export const EstimateSchema: GenMessage<Estimate, {jsonType: EstimateJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 11);
+  messageDesc(file_lineval_v1_suite, 13);
 
 /**
  * How one run of one sample went.
@@ -1072,7 +1364,8 @@ export type SampleResult = Message<"lineval.v1.SampleResult"> & {
   answer: string;
 
   /**
-   * `input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it.
+   * `input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it,
+   * and ExportSuite gives all of it.
    *
    * @generated from field: bool truncated = 14;
    */
@@ -1105,6 +1398,48 @@ export type SampleResult = Message<"lineval.v1.SampleResult"> & {
    * @generated from field: lineval.v1.Usage scoring_usage = 18;
    */
   scoringUsage?: Usage | undefined;
+
+  /**
+   * The time that the run spent running or waiting for the caller.
+   *
+   * @generated from field: double seconds = 19;
+   */
+  seconds: number;
+
+  /**
+   * Such as matches of `answer_pattern` that differ.
+   *
+   * @generated from field: repeated string warnings = 20;
+   */
+  warnings: string[];
+
+  /**
+   * Only from ExportSuite: the run's vars, with the sample's.
+   *
+   * @generated from field: map<string, string> vars = 21;
+   */
+  vars: { [key: string]: string };
+
+  /**
+   * Only from ExportSuite: every right answer.
+   *
+   * @generated from field: repeated string targets = 22;
+   */
+  targets: string[];
+
+  /**
+   * Only from ExportSuite: the run's last output.
+   *
+   * @generated from field: string output = 23;
+   */
+  output: string;
+
+  /**
+   * Only from ExportSuite: the raw history, as OpenAI chat messages.
+   *
+   * @generated from field: repeated google.protobuf.Struct messages = 24;
+   */
+  messages: JsonObject[];
 };
 
 /**
@@ -1205,7 +1540,8 @@ export type SampleResultJson = {
   answer?: string;
 
   /**
-   * `input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it.
+   * `input`, `target` or `answer` was cut, at 2,000 bytes. Scorers saw all of it,
+   * and ExportSuite gives all of it.
    *
    * @generated from field: bool truncated = 14;
    */
@@ -1238,6 +1574,48 @@ export type SampleResultJson = {
    * @generated from field: lineval.v1.Usage scoring_usage = 18;
    */
   scoringUsage?: UsageJson;
+
+  /**
+   * The time that the run spent running or waiting for the caller.
+   *
+   * @generated from field: double seconds = 19;
+   */
+  seconds?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * Such as matches of `answer_pattern` that differ.
+   *
+   * @generated from field: repeated string warnings = 20;
+   */
+  warnings?: string[];
+
+  /**
+   * Only from ExportSuite: the run's vars, with the sample's.
+   *
+   * @generated from field: map<string, string> vars = 21;
+   */
+  vars?: { [key: string]: string };
+
+  /**
+   * Only from ExportSuite: every right answer.
+   *
+   * @generated from field: repeated string targets = 22;
+   */
+  targets?: string[];
+
+  /**
+   * Only from ExportSuite: the run's last output.
+   *
+   * @generated from field: string output = 23;
+   */
+  output?: string;
+
+  /**
+   * Only from ExportSuite: the raw history, as OpenAI chat messages.
+   *
+   * @generated from field: repeated google.protobuf.Struct messages = 24;
+   */
+  messages?: StructJson[];
 };
 
 /**
@@ -1245,7 +1623,7 @@ export type SampleResultJson = {
  * Use `create(SampleResultSchema)` to create a new message.
  */
 export const SampleResultSchema: GenMessage<SampleResult, {jsonType: SampleResultJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 12);
+  messageDesc(file_lineval_v1_suite, 14);
 
 /**
  * What one scorer made of one run.
@@ -1268,7 +1646,8 @@ export type SampleScore = Message<"lineval.v1.SampleScore"> & {
   value?: number | undefined;
 
   /**
-   * The number that was read, or the start of the judge's reply.
+   * The number that was read, or the scorer's reasons. ListSampleResults cuts it
+   * at 2,000 bytes.
    *
    * @generated from field: string detail = 3;
    */
@@ -1287,6 +1666,20 @@ export type SampleScore = Message<"lineval.v1.SampleScore"> & {
    * @generated from field: string error_reason = 5;
    */
   errorReason: string;
+
+  /**
+   * The run gave an answer, and `value` is at least the scorer's `pass_at`.
+   *
+   * @generated from field: bool passed = 6;
+   */
+  passed: boolean;
+
+  /**
+   * From a judge of each turn: the first 100 turns' scores.
+   *
+   * @generated from field: repeated double turn_values = 7;
+   */
+  turnValues: number[];
 };
 
 /**
@@ -1310,7 +1703,8 @@ export type SampleScoreJson = {
   value?: number | "NaN" | "Infinity" | "-Infinity";
 
   /**
-   * The number that was read, or the start of the judge's reply.
+   * The number that was read, or the scorer's reasons. ListSampleResults cuts it
+   * at 2,000 bytes.
    *
    * @generated from field: string detail = 3;
    */
@@ -1329,6 +1723,20 @@ export type SampleScoreJson = {
    * @generated from field: string error_reason = 5;
    */
   errorReason?: string;
+
+  /**
+   * The run gave an answer, and `value` is at least the scorer's `pass_at`.
+   *
+   * @generated from field: bool passed = 6;
+   */
+  passed?: boolean;
+
+  /**
+   * From a judge of each turn: the first 100 turns' scores.
+   *
+   * @generated from field: repeated double turn_values = 7;
+   */
+  turnValues?: (number | "NaN" | "Infinity" | "-Infinity")[];
 };
 
 /**
@@ -1336,5 +1744,5 @@ export type SampleScoreJson = {
  * Use `create(SampleScoreSchema)` to create a new message.
  */
 export const SampleScoreSchema: GenMessage<SampleScore, {jsonType: SampleScoreJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 13);
+  messageDesc(file_lineval_v1_suite, 15);
 

@@ -8,7 +8,7 @@ import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Usage, UsageJson } from "./run_pb.js";
 import { file_lineval_v1_run } from "./run_pb.js";
-import type { Sample, SampleJson, SampleResult, SampleResultJson, Scorer, ScorerJson, SuiteResult, SuiteResultJson, SuiteSpec, SuiteSpecJson } from "./suite_pb.js";
+import type { Estimate, EstimateJson, Sample, SampleJson, SampleResult, SampleResultJson, SampleScore, SampleScoreJson, Scorer, ScorerJson, SuiteResult, SuiteResultJson, SuiteSpec, SuiteSpecJson } from "./suite_pb.js";
 import { file_lineval_v1_suite } from "./suite_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/suite_service.proto.
  */
 export const file_lineval_v1_suite_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch5saW5ldmFsL3YxL3N1aXRlX3NlcnZpY2UucHJvdG8SCmxpbmV2YWwudjEiyQIKBVN1aXRlEgoKAmlkGAEgASgJEiUKBXN0YXRlGAIgASgOMhYubGluZXZhbC52MS5TdWl0ZVN0YXRlEhQKDHNhbXBsZV9jb3VudBgDIAEoBRIrCghwcm9ncmVzcxgEIAEoCzIZLmxpbmV2YWwudjEuU3VpdGVQcm9ncmVzcxINCgVlcnJvchgFIAEoCRIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KBmxhYmVscxgIIAMoCzIdLmxpbmV2YWwudjEuU3VpdGUuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJeCg1TdWl0ZVByb2dyZXNzEg0KBXRvdGFsGAEgASgFEgwKBGRvbmUYAiABKAUSDgoGZmFpbGVkGAMgASgFEiAKBXVzYWdlGAQgASgLMhEubGluZXZhbC52MS5Vc2FnZSK2AQoSQ3JlYXRlU3VpdGVSZXF1ZXN0EiMKBHNwZWMYASABKAsyFS5saW5ldmFsLnYxLlN1aXRlU3BlYxIQCghzdWl0ZV9pZBgCIAEoCRI6CgZsYWJlbHMYAyADKAsyKi5saW5ldmFsLnYxLkNyZWF0ZVN1aXRlUmVxdWVzdC5MYWJlbHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjcKE0NyZWF0ZVN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlIm0KFEFwcGVuZFNhbXBsZXNSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJEhMKBm9mZnNldBgCIAEoBUgAiAEBEiMKB3NhbXBsZXMYAyADKAsyEi5saW5ldmFsLnYxLlNhbXBsZUIJCgdfb2Zmc2V0IjkKFUFwcGVuZFNhbXBsZXNSZXNwb25zZRIgCgVzdWl0ZRgBIAEoCzIRLmxpbmV2YWwudjEuU3VpdGUiiQEKEVN0YXJ0U3VpdGVSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJEhMKC2NvbmN1cnJlbmN5GAIgASgFEhQKDHJldHJ5X2ZhaWxlZBgDIAEoCBISCgpiYWNrZ3JvdW5kGAQgASgIEiMKB3Njb3JlcnMYBSADKAsyEi5saW5ldmFsLnYxLlNjb3JlciJfChJTdGFydFN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlEicKBnJlc3VsdBgCIAEoCzIXLmxpbmV2YWwudjEuU3VpdGVSZXN1bHQiJQoRV2F0Y2hTdWl0ZVJlcXVlc3QSEAoIc3VpdGVfaWQYASABKAkiNgoSV2F0Y2hTdWl0ZVJlc3BvbnNlEiAKBXN1aXRlGAEgASgLMhEubGluZXZhbC52MS5TdWl0ZSIjCg9HZXRTdWl0ZVJlcXVlc3QSEAoIc3VpdGVfaWQYASABKAkiggEKEEdldFN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlEiMKBHNwZWMYAiABKAsyFS5saW5ldmFsLnYxLlN1aXRlU3BlYxInCgZyZXN1bHQYAyABKAsyFy5saW5ldmFsLnYxLlN1aXRlUmVzdWx0InQKEUxpc3RTdWl0ZXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoBRISCgpwYWdlX3Rva2VuGAIgASgJEiUKBXN0YXRlGAMgASgOMhYubGluZXZhbC52MS5TdWl0ZVN0YXRlEhEKCWlkX3ByZWZpeBgEIAEoCSJQChJMaXN0U3VpdGVzUmVzcG9uc2USIQoGc3VpdGVzGAEgAygLMhEubGluZXZhbC52MS5TdWl0ZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiUwoYTGlzdFNhbXBsZVJlc3VsdHNSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJIl8KGUxpc3RTYW1wbGVSZXN1bHRzUmVzcG9uc2USKQoHcmVzdWx0cxgBIAMoCzIYLmxpbmV2YWwudjEuU2FtcGxlUmVzdWx0EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJeChFTY29yZVN1aXRlUmVxdWVzdBIQCghzdWl0ZV9pZBgBIAEoCRIjCgdzY29yZXJzGAIgAygLMhIubGluZXZhbC52MS5TY29yZXISEgoKYmFja2dyb3VuZBgDIAEoCCJfChJTY29yZVN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlEicKBnJlc3VsdBgCIAEoCzIXLmxpbmV2YWwudjEuU3VpdGVSZXN1bHQiJgoSQ2FuY2VsU3VpdGVSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJIjcKE0NhbmNlbFN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlIiYKEkRlbGV0ZVN1aXRlUmVxdWVzdBIQCghzdWl0ZV9pZBgBIAEoCSIVChNEZWxldGVTdWl0ZVJlc3BvbnNlKqgBCgpTdWl0ZVN0YXRlEhsKF1NVSVRFX1NUQVRFX1VOU1BFQ0lGSUVEEAASFwoTU1VJVEVfU1RBVEVfQ1JFQVRFRBABEhcKE1NVSVRFX1NUQVRFX1JVTk5JTkcQAhIYChRTVUlURV9TVEFURV9GSU5JU0hFRBADEhYKElNVSVRFX1NUQVRFX0ZBSUxFRBAEEhkKFVNVSVRFX1NUQVRFX0NBTkNFTExFRBAFMrMGCgxTdWl0ZVNlcnZpY2USTgoLQ3JlYXRlU3VpdGUSHi5saW5ldmFsLnYxLkNyZWF0ZVN1aXRlUmVxdWVzdBofLmxpbmV2YWwudjEuQ3JlYXRlU3VpdGVSZXNwb25zZRJUCg1BcHBlbmRTYW1wbGVzEiAubGluZXZhbC52MS5BcHBlbmRTYW1wbGVzUmVxdWVzdBohLmxpbmV2YWwudjEuQXBwZW5kU2FtcGxlc1Jlc3BvbnNlEksKClN0YXJ0U3VpdGUSHS5saW5ldmFsLnYxLlN0YXJ0U3VpdGVSZXF1ZXN0Gh4ubGluZXZhbC52MS5TdGFydFN1aXRlUmVzcG9uc2USTQoKV2F0Y2hTdWl0ZRIdLmxpbmV2YWwudjEuV2F0Y2hTdWl0ZVJlcXVlc3QaHi5saW5ldmFsLnYxLldhdGNoU3VpdGVSZXNwb25zZTABEkUKCEdldFN1aXRlEhsubGluZXZhbC52MS5HZXRTdWl0ZVJlcXVlc3QaHC5saW5ldmFsLnYxLkdldFN1aXRlUmVzcG9uc2USSwoKTGlzdFN1aXRlcxIdLmxpbmV2YWwudjEuTGlzdFN1aXRlc1JlcXVlc3QaHi5saW5ldmFsLnYxLkxpc3RTdWl0ZXNSZXNwb25zZRJgChFMaXN0U2FtcGxlUmVzdWx0cxIkLmxpbmV2YWwudjEuTGlzdFNhbXBsZVJlc3VsdHNSZXF1ZXN0GiUubGluZXZhbC52MS5MaXN0U2FtcGxlUmVzdWx0c1Jlc3BvbnNlEksKClNjb3JlU3VpdGUSHS5saW5ldmFsLnYxLlNjb3JlU3VpdGVSZXF1ZXN0Gh4ubGluZXZhbC52MS5TY29yZVN1aXRlUmVzcG9uc2USTgoLQ2FuY2VsU3VpdGUSHi5saW5ldmFsLnYxLkNhbmNlbFN1aXRlUmVxdWVzdBofLmxpbmV2YWwudjEuQ2FuY2VsU3VpdGVSZXNwb25zZRJOCgtEZWxldGVTdWl0ZRIeLmxpbmV2YWwudjEuRGVsZXRlU3VpdGVSZXF1ZXN0Gh8ubGluZXZhbC52MS5EZWxldGVTdWl0ZVJlc3BvbnNlQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_google_protobuf_timestamp, file_lineval_v1_run, file_lineval_v1_suite]);
+  fileDesc("Ch5saW5ldmFsL3YxL3N1aXRlX3NlcnZpY2UucHJvdG8SCmxpbmV2YWwudjEiyQIKBVN1aXRlEgoKAmlkGAEgASgJEiUKBXN0YXRlGAIgASgOMhYubGluZXZhbC52MS5TdWl0ZVN0YXRlEhQKDHNhbXBsZV9jb3VudBgDIAEoBRIrCghwcm9ncmVzcxgEIAEoCzIZLmxpbmV2YWwudjEuU3VpdGVQcm9ncmVzcxINCgVlcnJvchgFIAEoCRIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi0KBmxhYmVscxgIIAMoCzIdLmxpbmV2YWwudjEuU3VpdGUuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJeCg1TdWl0ZVByb2dyZXNzEg0KBXRvdGFsGAEgASgFEgwKBGRvbmUYAiABKAUSDgoGZmFpbGVkGAMgASgFEiAKBXVzYWdlGAQgASgLMhEubGluZXZhbC52MS5Vc2FnZSK2AQoSQ3JlYXRlU3VpdGVSZXF1ZXN0EiMKBHNwZWMYASABKAsyFS5saW5ldmFsLnYxLlN1aXRlU3BlYxIQCghzdWl0ZV9pZBgCIAEoCRI6CgZsYWJlbHMYAyADKAsyKi5saW5ldmFsLnYxLkNyZWF0ZVN1aXRlUmVxdWVzdC5MYWJlbHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjcKE0NyZWF0ZVN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlIm0KFEFwcGVuZFNhbXBsZXNSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJEhMKBm9mZnNldBgCIAEoBUgAiAEBEiMKB3NhbXBsZXMYAyADKAsyEi5saW5ldmFsLnYxLlNhbXBsZUIJCgdfb2Zmc2V0IjkKFUFwcGVuZFNhbXBsZXNSZXNwb25zZRIgCgVzdWl0ZRgBIAEoCzIRLmxpbmV2YWwudjEuU3VpdGUiTQoRQ2hlY2tTdWl0ZVJlcXVlc3QSEAoIc3VpdGVfaWQYASABKAkSJgoHc2NvcmluZxgCIAEoCzIVLmxpbmV2YWwudjEuU3VpdGVTcGVjIkAKEkNoZWNrU3VpdGVSZXNwb25zZRIqCgh3YXJuaW5ncxgBIAMoCzIYLmxpbmV2YWwudjEuU3VpdGVXYXJuaW5nIi4KDFN1aXRlV2FybmluZxINCgVmaWVsZBgBIAEoCRIPCgdtZXNzYWdlGAIgASgJIrEBChFTdGFydFN1aXRlUmVxdWVzdBIQCghzdWl0ZV9pZBgBIAEoCRITCgtjb25jdXJyZW5jeRgCIAEoBRIUCgxyZXRyeV9mYWlsZWQYAyABKAgSEgoKYmFja2dyb3VuZBgEIAEoCBIjCgdzY29yZXJzGAUgAygLMhIubGluZXZhbC52MS5TY29yZXISJgoHc2NvcmluZxgGIAEoCzIVLmxpbmV2YWwudjEuU3VpdGVTcGVjIl8KElN0YXJ0U3VpdGVSZXNwb25zZRIgCgVzdWl0ZRgBIAEoCzIRLmxpbmV2YWwudjEuU3VpdGUSJwoGcmVzdWx0GAIgASgLMhcubGluZXZhbC52MS5TdWl0ZVJlc3VsdCIlChFXYXRjaFN1aXRlUmVxdWVzdBIQCghzdWl0ZV9pZBgBIAEoCSI2ChJXYXRjaFN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlIiMKD0dldFN1aXRlUmVxdWVzdBIQCghzdWl0ZV9pZBgBIAEoCSKCAQoQR2V0U3VpdGVSZXNwb25zZRIgCgVzdWl0ZRgBIAEoCzIRLmxpbmV2YWwudjEuU3VpdGUSIwoEc3BlYxgCIAEoCzIVLmxpbmV2YWwudjEuU3VpdGVTcGVjEicKBnJlc3VsdBgDIAEoCzIXLmxpbmV2YWwudjEuU3VpdGVSZXN1bHQi3gEKEUxpc3RTdWl0ZXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoBRISCgpwYWdlX3Rva2VuGAIgASgJEiUKBXN0YXRlGAMgASgOMhYubGluZXZhbC52MS5TdWl0ZVN0YXRlEhEKCWlkX3ByZWZpeBgEIAEoCRI5CgZsYWJlbHMYBSADKAsyKS5saW5ldmFsLnYxLkxpc3RTdWl0ZXNSZXF1ZXN0LkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiUAoSTGlzdFN1aXRlc1Jlc3BvbnNlEiEKBnN1aXRlcxgBIAMoCzIRLmxpbmV2YWwudjEuU3VpdGUSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIlMKGExpc3RTYW1wbGVSZXN1bHRzUmVxdWVzdBIQCghzdWl0ZV9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKAUSEgoKcGFnZV90b2tlbhgDIAEoCSJfChlMaXN0U2FtcGxlUmVzdWx0c1Jlc3BvbnNlEikKB3Jlc3VsdHMYASADKAsyGC5saW5ldmFsLnYxLlNhbXBsZVJlc3VsdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiPwoSRXhwb3J0U3VpdGVSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJEhcKD2F3YWl0aW5nX2NsaWVudBgCIAEoCCIyChNFeHBvcnRTdWl0ZVJlc3BvbnNlEg0KBXBpZWNlGAEgASgMEgwKBGxhc3QYAiABKAgibgoUQ29tcGFyZVN1aXRlc1JlcXVlc3QSGQoRYmFzZWxpbmVfc3VpdGVfaWQYASABKAkSGAoQYmFzZWxpbmVfdmFyaWFudBgCIAEoCRIQCghzdWl0ZV9pZBgDIAEoCRIPCgd2YXJpYW50GAQgASgJIncKFUNvbXBhcmVTdWl0ZXNSZXNwb25zZRIrCgtjb21wYXJpc29ucxgBIAMoCzIWLmxpbmV2YWwudjEuQ29tcGFyaXNvbhIfCgVmbGlwcxgCIAMoCzIQLmxpbmV2YWwudjEuRmxpcBIQCgh3YXJuaW5ncxgDIAMoCSKxAgoKQ29tcGFyaXNvbhIYChBiYXNlbGluZV92YXJpYW50GAEgASgJEg8KB3ZhcmlhbnQYAiABKAkSDgoGc2NvcmVyGAMgASgJEg4KBnJlZHVjZRgEIAEoCRImCghiYXNlbGluZRgFIAEoCzIULmxpbmV2YWwudjEuRXN0aW1hdGUSIwoFdmFsdWUYBiABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEigKCmRpZmZlcmVuY2UYByABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEg0KBWdhdGVkGAggASgIEhQKB3BfdmFsdWUYCSABKAFIAIgBARIRCglyZWdyZXNzZWQYCiABKAgSDQoFZml4ZWQYCyABKAUSDgoGYnJva2VuGAwgASgFQgoKCF9wX3ZhbHVlIpMBCgRGbGlwEhEKCXNhbXBsZV9pZBgBIAEoCRIPCgd2YXJpYW50GAIgASgJEg4KBnNjb3JlchgDIAEoCRIQCghiYXNlbGluZRgEIAEoARINCgV2YWx1ZRgFIAEoARINCgVmaXhlZBgGIAEoCBIXCg9iYXNlbGluZV9ydW5faWQYByABKAkSDgoGcnVuX2lkGAggASgJIl0KEFNldFNjb3Jlc1JlcXVlc3QSEAoIc3VpdGVfaWQYASABKAkSDgoGcnVuX2lkGAIgASgJEicKBnNjb3JlcxgDIAMoCzIXLmxpbmV2YWwudjEuU2FtcGxlU2NvcmUiEwoRU2V0U2NvcmVzUmVzcG9uc2UihgEKEVNjb3JlU3VpdGVSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJEiMKB3Njb3JlcnMYAiADKAsyEi5saW5ldmFsLnYxLlNjb3JlchISCgpiYWNrZ3JvdW5kGAMgASgIEiYKB3Njb3JpbmcYBCABKAsyFS5saW5ldmFsLnYxLlN1aXRlU3BlYyJfChJTY29yZVN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlEicKBnJlc3VsdBgCIAEoCzIXLmxpbmV2YWwudjEuU3VpdGVSZXN1bHQiJgoSQ2FuY2VsU3VpdGVSZXF1ZXN0EhAKCHN1aXRlX2lkGAEgASgJIjcKE0NhbmNlbFN1aXRlUmVzcG9uc2USIAoFc3VpdGUYASABKAsyES5saW5ldmFsLnYxLlN1aXRlIiYKEkRlbGV0ZVN1aXRlUmVxdWVzdBIQCghzdWl0ZV9pZBgBIAEoCSIVChNEZWxldGVTdWl0ZVJlc3BvbnNlKqgBCgpTdWl0ZVN0YXRlEhsKF1NVSVRFX1NUQVRFX1VOU1BFQ0lGSUVEEAASFwoTU1VJVEVfU1RBVEVfQ1JFQVRFRBABEhcKE1NVSVRFX1NUQVRFX1JVTk5JTkcQAhIYChRTVUlURV9TVEFURV9GSU5JU0hFRBADEhYKElNVSVRFX1NUQVRFX0ZBSUxFRBAEEhkKFVNVSVRFX1NUQVRFX0NBTkNFTExFRBAFMvIICgxTdWl0ZVNlcnZpY2USTgoLQ3JlYXRlU3VpdGUSHi5saW5ldmFsLnYxLkNyZWF0ZVN1aXRlUmVxdWVzdBofLmxpbmV2YWwudjEuQ3JlYXRlU3VpdGVSZXNwb25zZRJUCg1BcHBlbmRTYW1wbGVzEiAubGluZXZhbC52MS5BcHBlbmRTYW1wbGVzUmVxdWVzdBohLmxpbmV2YWwudjEuQXBwZW5kU2FtcGxlc1Jlc3BvbnNlEksKCkNoZWNrU3VpdGUSHS5saW5ldmFsLnYxLkNoZWNrU3VpdGVSZXF1ZXN0Gh4ubGluZXZhbC52MS5DaGVja1N1aXRlUmVzcG9uc2USSwoKU3RhcnRTdWl0ZRIdLmxpbmV2YWwudjEuU3RhcnRTdWl0ZVJlcXVlc3QaHi5saW5ldmFsLnYxLlN0YXJ0U3VpdGVSZXNwb25zZRJNCgpXYXRjaFN1aXRlEh0ubGluZXZhbC52MS5XYXRjaFN1aXRlUmVxdWVzdBoeLmxpbmV2YWwudjEuV2F0Y2hTdWl0ZVJlc3BvbnNlMAESRQoIR2V0U3VpdGUSGy5saW5ldmFsLnYxLkdldFN1aXRlUmVxdWVzdBocLmxpbmV2YWwudjEuR2V0U3VpdGVSZXNwb25zZRJLCgpMaXN0U3VpdGVzEh0ubGluZXZhbC52MS5MaXN0U3VpdGVzUmVxdWVzdBoeLmxpbmV2YWwudjEuTGlzdFN1aXRlc1Jlc3BvbnNlEmAKEUxpc3RTYW1wbGVSZXN1bHRzEiQubGluZXZhbC52MS5MaXN0U2FtcGxlUmVzdWx0c1JlcXVlc3QaJS5saW5ldmFsLnYxLkxpc3RTYW1wbGVSZXN1bHRzUmVzcG9uc2USUAoLRXhwb3J0U3VpdGUSHi5saW5ldmFsLnYxLkV4cG9ydFN1aXRlUmVxdWVzdBofLmxpbmV2YWwudjEuRXhwb3J0U3VpdGVSZXNwb25zZTABElQKDUNvbXBhcmVTdWl0ZXMSIC5saW5ldmFsLnYxLkNvbXBhcmVTdWl0ZXNSZXF1ZXN0GiEubGluZXZhbC52MS5Db21wYXJlU3VpdGVzUmVzcG9uc2USSAoJU2V0U2NvcmVzEhwubGluZXZhbC52MS5TZXRTY29yZXNSZXF1ZXN0Gh0ubGluZXZhbC52MS5TZXRTY29yZXNSZXNwb25zZRJLCgpTY29yZVN1aXRlEh0ubGluZXZhbC52MS5TY29yZVN1aXRlUmVxdWVzdBoeLmxpbmV2YWwudjEuU2NvcmVTdWl0ZVJlc3BvbnNlEk4KC0NhbmNlbFN1aXRlEh4ubGluZXZhbC52MS5DYW5jZWxTdWl0ZVJlcXVlc3QaHy5saW5ldmFsLnYxLkNhbmNlbFN1aXRlUmVzcG9uc2USTgoLRGVsZXRlU3VpdGUSHi5saW5ldmFsLnYxLkRlbGV0ZVN1aXRlUmVxdWVzdBofLmxpbmV2YWwudjEuRGVsZXRlU3VpdGVSZXNwb25zZUI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_timestamp, file_lineval_v1_run, file_lineval_v1_suite]);
 
 /**
  * Where a suite stands.
@@ -429,6 +429,139 @@ export const AppendSamplesResponseSchema: GenMessage<AppendSamplesResponse, {jso
   messageDesc(file_lineval_v1_suite_service, 5);
 
 /**
+ * Asks what is wrong with a suite.
+ *
+ * @generated from message lineval.v1.CheckSuiteRequest
+ */
+export type CheckSuiteRequest = Message<"lineval.v1.CheckSuiteRequest"> & {
+  /**
+   * The suite, with all of its samples.
+   *
+   * @generated from field: string suite_id = 1;
+   */
+  suiteId: string;
+
+  /**
+   * As in StartSuiteRequest.
+   *
+   * @generated from field: lineval.v1.SuiteSpec scoring = 2;
+   */
+  scoring?: SuiteSpec | undefined;
+};
+
+/**
+ * Asks what is wrong with a suite.
+ *
+ * @generated from message lineval.v1.CheckSuiteRequest
+ */
+export type CheckSuiteRequestJson = {
+  /**
+   * The suite, with all of its samples.
+   *
+   * @generated from field: string suite_id = 1;
+   */
+  suiteId?: string;
+
+  /**
+   * As in StartSuiteRequest.
+   *
+   * @generated from field: lineval.v1.SuiteSpec scoring = 2;
+   */
+  scoring?: SuiteSpecJson;
+};
+
+/**
+ * Describes the message lineval.v1.CheckSuiteRequest.
+ * Use `create(CheckSuiteRequestSchema)` to create a new message.
+ */
+export const CheckSuiteRequestSchema: GenMessage<CheckSuiteRequest, {jsonType: CheckSuiteRequestJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 6);
+
+/**
+ * The reply to CheckSuite.
+ *
+ * @generated from message lineval.v1.CheckSuiteResponse
+ */
+export type CheckSuiteResponse = Message<"lineval.v1.CheckSuiteResponse"> & {
+  /**
+   * At most 100.
+   *
+   * @generated from field: repeated lineval.v1.SuiteWarning warnings = 1;
+   */
+  warnings: SuiteWarning[];
+};
+
+/**
+ * The reply to CheckSuite.
+ *
+ * @generated from message lineval.v1.CheckSuiteResponse
+ */
+export type CheckSuiteResponseJson = {
+  /**
+   * At most 100.
+   *
+   * @generated from field: repeated lineval.v1.SuiteWarning warnings = 1;
+   */
+  warnings?: SuiteWarningJson[];
+};
+
+/**
+ * Describes the message lineval.v1.CheckSuiteResponse.
+ * Use `create(CheckSuiteResponseSchema)` to create a new message.
+ */
+export const CheckSuiteResponseSchema: GenMessage<CheckSuiteResponse, {jsonType: CheckSuiteResponseJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 7);
+
+/**
+ * Something that is allowed, and likely a mistake.
+ *
+ * @generated from message lineval.v1.SuiteWarning
+ */
+export type SuiteWarning = Message<"lineval.v1.SuiteWarning"> & {
+  /**
+   * Its path in the suite's spec.
+   *
+   * @generated from field: string field = 1;
+   */
+  field: string;
+
+  /**
+   * What will happen, and what to do about it.
+   *
+   * @generated from field: string message = 2;
+   */
+  message: string;
+};
+
+/**
+ * Something that is allowed, and likely a mistake.
+ *
+ * @generated from message lineval.v1.SuiteWarning
+ */
+export type SuiteWarningJson = {
+  /**
+   * Its path in the suite's spec.
+   *
+   * @generated from field: string field = 1;
+   */
+  field?: string;
+
+  /**
+   * What will happen, and what to do about it.
+   *
+   * @generated from field: string message = 2;
+   */
+  message?: string;
+};
+
+/**
+ * Describes the message lineval.v1.SuiteWarning.
+ * Use `create(SuiteWarningSchema)` to create a new message.
+ */
+export const SuiteWarningSchema: GenMessage<SuiteWarning, {jsonType: SuiteWarningJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 8);
+
+/**
  * Asks to run what a suite has left to run.
  *
  * @generated from message lineval.v1.StartSuiteRequest
@@ -470,6 +603,15 @@ export type StartSuiteRequest = Message<"lineval.v1.StartSuiteRequest"> & {
    * @generated from field: repeated lineval.v1.Scorer scorers = 5;
    */
   scorers: Scorer[];
+
+  /**
+   * If set, its `scorers`, `reduce`, `group_by` and `failed_runs` replace the
+   * suite's, and so do `answer_pattern` and `answer_match` in its run and in its
+   * variants of the same names. The rest of it is ignored.
+   *
+   * @generated from field: lineval.v1.SuiteSpec scoring = 6;
+   */
+  scoring?: SuiteSpec | undefined;
 };
 
 /**
@@ -514,6 +656,15 @@ export type StartSuiteRequestJson = {
    * @generated from field: repeated lineval.v1.Scorer scorers = 5;
    */
   scorers?: ScorerJson[];
+
+  /**
+   * If set, its `scorers`, `reduce`, `group_by` and `failed_runs` replace the
+   * suite's, and so do `answer_pattern` and `answer_match` in its run and in its
+   * variants of the same names. The rest of it is ignored.
+   *
+   * @generated from field: lineval.v1.SuiteSpec scoring = 6;
+   */
+  scoring?: SuiteSpecJson;
 };
 
 /**
@@ -521,7 +672,7 @@ export type StartSuiteRequestJson = {
  * Use `create(StartSuiteRequestSchema)` to create a new message.
  */
 export const StartSuiteRequestSchema: GenMessage<StartSuiteRequest, {jsonType: StartSuiteRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 6);
+  messageDesc(file_lineval_v1_suite_service, 9);
 
 /**
  * The reply to StartSuite.
@@ -570,7 +721,7 @@ export type StartSuiteResponseJson = {
  * Use `create(StartSuiteResponseSchema)` to create a new message.
  */
 export const StartSuiteResponseSchema: GenMessage<StartSuiteResponse, {jsonType: StartSuiteResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 7);
+  messageDesc(file_lineval_v1_suite_service, 10);
 
 /**
  * Asks to follow a suite.
@@ -605,7 +756,7 @@ export type WatchSuiteRequestJson = {
  * Use `create(WatchSuiteRequestSchema)` to create a new message.
  */
 export const WatchSuiteRequestSchema: GenMessage<WatchSuiteRequest, {jsonType: WatchSuiteRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 8);
+  messageDesc(file_lineval_v1_suite_service, 11);
 
 /**
  * Sent at once, then on changes and as a heartbeat. The last is the ended suite.
@@ -640,7 +791,7 @@ export type WatchSuiteResponseJson = {
  * Use `create(WatchSuiteResponseSchema)` to create a new message.
  */
 export const WatchSuiteResponseSchema: GenMessage<WatchSuiteResponse, {jsonType: WatchSuiteResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 9);
+  messageDesc(file_lineval_v1_suite_service, 12);
 
 /**
  * Asks for one suite.
@@ -675,7 +826,7 @@ export type GetSuiteRequestJson = {
  * Use `create(GetSuiteRequestSchema)` to create a new message.
  */
 export const GetSuiteRequestSchema: GenMessage<GetSuiteRequest, {jsonType: GetSuiteRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 10);
+  messageDesc(file_lineval_v1_suite_service, 13);
 
 /**
  * The reply to GetSuite.
@@ -738,7 +889,7 @@ export type GetSuiteResponseJson = {
  * Use `create(GetSuiteResponseSchema)` to create a new message.
  */
 export const GetSuiteResponseSchema: GenMessage<GetSuiteResponse, {jsonType: GetSuiteResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 11);
+  messageDesc(file_lineval_v1_suite_service, 14);
 
 /**
  * Asks for a page of suites.
@@ -773,6 +924,13 @@ export type ListSuitesRequest = Message<"lineval.v1.ListSuitesRequest"> & {
    * @generated from field: string id_prefix = 4;
    */
   idPrefix: string;
+
+  /**
+   * Only suites that have all of these labels.
+   *
+   * @generated from field: map<string, string> labels = 5;
+   */
+  labels: { [key: string]: string };
 };
 
 /**
@@ -808,6 +966,13 @@ export type ListSuitesRequestJson = {
    * @generated from field: string id_prefix = 4;
    */
   idPrefix?: string;
+
+  /**
+   * Only suites that have all of these labels.
+   *
+   * @generated from field: map<string, string> labels = 5;
+   */
+  labels?: { [key: string]: string };
 };
 
 /**
@@ -815,7 +980,7 @@ export type ListSuitesRequestJson = {
  * Use `create(ListSuitesRequestSchema)` to create a new message.
  */
 export const ListSuitesRequestSchema: GenMessage<ListSuitesRequest, {jsonType: ListSuitesRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 12);
+  messageDesc(file_lineval_v1_suite_service, 15);
 
 /**
  * The reply to ListSuites.
@@ -864,7 +1029,7 @@ export type ListSuitesResponseJson = {
  * Use `create(ListSuitesResponseSchema)` to create a new message.
  */
 export const ListSuitesResponseSchema: GenMessage<ListSuitesResponse, {jsonType: ListSuitesResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 13);
+  messageDesc(file_lineval_v1_suite_service, 16);
 
 /**
  * Asks for a page of results.
@@ -927,7 +1092,7 @@ export type ListSampleResultsRequestJson = {
  * Use `create(ListSampleResultsRequestSchema)` to create a new message.
  */
 export const ListSampleResultsRequestSchema: GenMessage<ListSampleResultsRequest, {jsonType: ListSampleResultsRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 14);
+  messageDesc(file_lineval_v1_suite_service, 17);
 
 /**
  * The reply to ListSampleResults.
@@ -976,7 +1141,659 @@ export type ListSampleResultsResponseJson = {
  * Use `create(ListSampleResultsResponseSchema)` to create a new message.
  */
 export const ListSampleResultsResponseSchema: GenMessage<ListSampleResultsResponse, {jsonType: ListSampleResultsResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 15);
+  messageDesc(file_lineval_v1_suite_service, 18);
+
+/**
+ * Asks for whole results.
+ *
+ * @generated from message lineval.v1.ExportSuiteRequest
+ */
+export type ExportSuiteRequest = Message<"lineval.v1.ExportSuiteRequest"> & {
+  /**
+   * The suite.
+   *
+   * @generated from field: string suite_id = 1;
+   */
+  suiteId: string;
+
+  /**
+   * Only the runs that await a `client` scorer.
+   *
+   * @generated from field: bool awaiting_client = 2;
+   */
+  awaitingClient: boolean;
+};
+
+/**
+ * Asks for whole results.
+ *
+ * @generated from message lineval.v1.ExportSuiteRequest
+ */
+export type ExportSuiteRequestJson = {
+  /**
+   * The suite.
+   *
+   * @generated from field: string suite_id = 1;
+   */
+  suiteId?: string;
+
+  /**
+   * Only the runs that await a `client` scorer.
+   *
+   * @generated from field: bool awaiting_client = 2;
+   */
+  awaitingClient?: boolean;
+};
+
+/**
+ * Describes the message lineval.v1.ExportSuiteRequest.
+ * Use `create(ExportSuiteRequestSchema)` to create a new message.
+ */
+export const ExportSuiteRequestSchema: GenMessage<ExportSuiteRequest, {jsonType: ExportSuiteRequestJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 19);
+
+/**
+ * A piece of a SampleResult, since a whole one may be larger than a reply can be.
+ *
+ * @generated from message lineval.v1.ExportSuiteResponse
+ */
+export type ExportSuiteResponse = Message<"lineval.v1.ExportSuiteResponse"> & {
+  /**
+   * Joined in order, the pieces are the result in Protobuf's binary form.
+   *
+   * @generated from field: bytes piece = 1;
+   */
+  piece: Uint8Array;
+
+  /**
+   * This piece ends a result.
+   *
+   * @generated from field: bool last = 2;
+   */
+  last: boolean;
+};
+
+/**
+ * A piece of a SampleResult, since a whole one may be larger than a reply can be.
+ *
+ * @generated from message lineval.v1.ExportSuiteResponse
+ */
+export type ExportSuiteResponseJson = {
+  /**
+   * Joined in order, the pieces are the result in Protobuf's binary form.
+   *
+   * @generated from field: bytes piece = 1;
+   */
+  piece?: string;
+
+  /**
+   * This piece ends a result.
+   *
+   * @generated from field: bool last = 2;
+   */
+  last?: boolean;
+};
+
+/**
+ * Describes the message lineval.v1.ExportSuiteResponse.
+ * Use `create(ExportSuiteResponseSchema)` to create a new message.
+ */
+export const ExportSuiteResponseSchema: GenMessage<ExportSuiteResponse, {jsonType: ExportSuiteResponseJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 20);
+
+/**
+ * Asks how a suite differs from a baseline. Samples are paired by id, scorers by
+ * name, and variants by name unless each side has only one.
+ *
+ * @generated from message lineval.v1.CompareSuitesRequest
+ */
+export type CompareSuitesRequest = Message<"lineval.v1.CompareSuitesRequest"> & {
+  /**
+   * The suite to compare with.
+   *
+   * @generated from field: string baseline_suite_id = 1;
+   */
+  baselineSuiteId: string;
+
+  /**
+   * Only this variant of it.
+   *
+   * @generated from field: string baseline_variant = 2;
+   */
+  baselineVariant: string;
+
+  /**
+   * The suite to compare. It may be the same one.
+   *
+   * @generated from field: string suite_id = 3;
+   */
+  suiteId: string;
+
+  /**
+   * Only this variant of it.
+   *
+   * @generated from field: string variant = 4;
+   */
+  variant: string;
+};
+
+/**
+ * Asks how a suite differs from a baseline. Samples are paired by id, scorers by
+ * name, and variants by name unless each side has only one.
+ *
+ * @generated from message lineval.v1.CompareSuitesRequest
+ */
+export type CompareSuitesRequestJson = {
+  /**
+   * The suite to compare with.
+   *
+   * @generated from field: string baseline_suite_id = 1;
+   */
+  baselineSuiteId?: string;
+
+  /**
+   * Only this variant of it.
+   *
+   * @generated from field: string baseline_variant = 2;
+   */
+  baselineVariant?: string;
+
+  /**
+   * The suite to compare. It may be the same one.
+   *
+   * @generated from field: string suite_id = 3;
+   */
+  suiteId?: string;
+
+  /**
+   * Only this variant of it.
+   *
+   * @generated from field: string variant = 4;
+   */
+  variant?: string;
+};
+
+/**
+ * Describes the message lineval.v1.CompareSuitesRequest.
+ * Use `create(CompareSuitesRequestSchema)` to create a new message.
+ */
+export const CompareSuitesRequestSchema: GenMessage<CompareSuitesRequest, {jsonType: CompareSuitesRequestJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 21);
+
+/**
+ * The reply to CompareSuites.
+ *
+ * @generated from message lineval.v1.CompareSuitesResponse
+ */
+export type CompareSuitesResponse = Message<"lineval.v1.CompareSuitesResponse"> & {
+  /**
+   * By variant, then scorer, then way to reduce epochs.
+   *
+   * @generated from field: repeated lineval.v1.Comparison comparisons = 1;
+   */
+  comparisons: Comparison[];
+
+  /**
+   * The first 1,000 samples that flipped, in the same order.
+   *
+   * @generated from field: repeated lineval.v1.Flip flips = 2;
+   */
+  flips: Flip[];
+
+  /**
+   * What couldn't be compared, and why.
+   *
+   * @generated from field: repeated string warnings = 3;
+   */
+  warnings: string[];
+};
+
+/**
+ * The reply to CompareSuites.
+ *
+ * @generated from message lineval.v1.CompareSuitesResponse
+ */
+export type CompareSuitesResponseJson = {
+  /**
+   * By variant, then scorer, then way to reduce epochs.
+   *
+   * @generated from field: repeated lineval.v1.Comparison comparisons = 1;
+   */
+  comparisons?: ComparisonJson[];
+
+  /**
+   * The first 1,000 samples that flipped, in the same order.
+   *
+   * @generated from field: repeated lineval.v1.Flip flips = 2;
+   */
+  flips?: FlipJson[];
+
+  /**
+   * What couldn't be compared, and why.
+   *
+   * @generated from field: repeated string warnings = 3;
+   */
+  warnings?: string[];
+};
+
+/**
+ * Describes the message lineval.v1.CompareSuitesResponse.
+ * Use `create(CompareSuitesResponseSchema)` to create a new message.
+ */
+export const CompareSuitesResponseSchema: GenMessage<CompareSuitesResponse, {jsonType: CompareSuitesResponseJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 22);
+
+/**
+ * One figure in two variants, over the samples that both have scored.
+ *
+ * @generated from message lineval.v1.Comparison
+ */
+export type Comparison = Message<"lineval.v1.Comparison"> & {
+  /**
+   * In the baseline suite.
+   *
+   * @generated from field: string baseline_variant = 1;
+   */
+  baselineVariant: string;
+
+  /**
+   * In the other suite.
+   *
+   * @generated from field: string variant = 2;
+   */
+  variant: string;
+
+  /**
+   * The scorer's name.
+   *
+   * @generated from field: string scorer = 3;
+   */
+  scorer: string;
+
+  /**
+   * "mean", or one of the other suite's `reduce`.
+   *
+   * @generated from field: string reduce = 4;
+   */
+  reduce: string;
+
+  /**
+   * The baseline's figure. Unset, like the next two, if there are no pairs.
+   *
+   * @generated from field: lineval.v1.Estimate baseline = 5;
+   */
+  baseline?: Estimate | undefined;
+
+  /**
+   * The other's.
+   *
+   * @generated from field: lineval.v1.Estimate value = 6;
+   */
+  value?: Estimate | undefined;
+
+  /**
+   * The other's less the baseline's.
+   *
+   * @generated from field: lineval.v1.Estimate difference = 7;
+   */
+  difference?: Estimate | undefined;
+
+  /**
+   * It is the mean of a scorer with a `gate`, so it is tested for a regression.
+   *
+   * @generated from field: bool gated = 8;
+   */
+  gated: boolean;
+
+  /**
+   * If gated: how likely chance alone is to give such a drop, times the number
+   * of gated comparisons.
+   *
+   * @generated from field: optional double p_value = 9;
+   */
+  pValue?: number | undefined;
+
+  /**
+   * `p_value` is below 0.05.
+   *
+   * @generated from field: bool regressed = 10;
+   */
+  regressed: boolean;
+
+  /**
+   * For the mean: the samples that pass now, and didn't in the baseline. A sample
+   * passes if more than half of its scored epochs do.
+   *
+   * @generated from field: int32 fixed = 11;
+   */
+  fixed: number;
+
+  /**
+   * For the mean: the samples that passed in the baseline, and don't now.
+   *
+   * @generated from field: int32 broken = 12;
+   */
+  broken: number;
+};
+
+/**
+ * One figure in two variants, over the samples that both have scored.
+ *
+ * @generated from message lineval.v1.Comparison
+ */
+export type ComparisonJson = {
+  /**
+   * In the baseline suite.
+   *
+   * @generated from field: string baseline_variant = 1;
+   */
+  baselineVariant?: string;
+
+  /**
+   * In the other suite.
+   *
+   * @generated from field: string variant = 2;
+   */
+  variant?: string;
+
+  /**
+   * The scorer's name.
+   *
+   * @generated from field: string scorer = 3;
+   */
+  scorer?: string;
+
+  /**
+   * "mean", or one of the other suite's `reduce`.
+   *
+   * @generated from field: string reduce = 4;
+   */
+  reduce?: string;
+
+  /**
+   * The baseline's figure. Unset, like the next two, if there are no pairs.
+   *
+   * @generated from field: lineval.v1.Estimate baseline = 5;
+   */
+  baseline?: EstimateJson;
+
+  /**
+   * The other's.
+   *
+   * @generated from field: lineval.v1.Estimate value = 6;
+   */
+  value?: EstimateJson;
+
+  /**
+   * The other's less the baseline's.
+   *
+   * @generated from field: lineval.v1.Estimate difference = 7;
+   */
+  difference?: EstimateJson;
+
+  /**
+   * It is the mean of a scorer with a `gate`, so it is tested for a regression.
+   *
+   * @generated from field: bool gated = 8;
+   */
+  gated?: boolean;
+
+  /**
+   * If gated: how likely chance alone is to give such a drop, times the number
+   * of gated comparisons.
+   *
+   * @generated from field: optional double p_value = 9;
+   */
+  pValue?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * `p_value` is below 0.05.
+   *
+   * @generated from field: bool regressed = 10;
+   */
+  regressed?: boolean;
+
+  /**
+   * For the mean: the samples that pass now, and didn't in the baseline. A sample
+   * passes if more than half of its scored epochs do.
+   *
+   * @generated from field: int32 fixed = 11;
+   */
+  fixed?: number;
+
+  /**
+   * For the mean: the samples that passed in the baseline, and don't now.
+   *
+   * @generated from field: int32 broken = 12;
+   */
+  broken?: number;
+};
+
+/**
+ * Describes the message lineval.v1.Comparison.
+ * Use `create(ComparisonSchema)` to create a new message.
+ */
+export const ComparisonSchema: GenMessage<Comparison, {jsonType: ComparisonJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 23);
+
+/**
+ * A sample that passes on one side only.
+ *
+ * @generated from message lineval.v1.Flip
+ */
+export type Flip = Message<"lineval.v1.Flip"> & {
+  /**
+   * The sample.
+   *
+   * @generated from field: string sample_id = 1;
+   */
+  sampleId: string;
+
+  /**
+   * In the other suite.
+   *
+   * @generated from field: string variant = 2;
+   */
+  variant: string;
+
+  /**
+   * The scorer's name.
+   *
+   * @generated from field: string scorer = 3;
+   */
+  scorer: string;
+
+  /**
+   * Its mean score in the baseline.
+   *
+   * @generated from field: double baseline = 4;
+   */
+  baseline: number;
+
+  /**
+   * Its mean score in the other.
+   *
+   * @generated from field: double value = 5;
+   */
+  value: number;
+
+  /**
+   * It passes now.
+   *
+   * @generated from field: bool fixed = 6;
+   */
+  fixed: boolean;
+
+  /**
+   * A run in the baseline that shows the flip.
+   *
+   * @generated from field: string baseline_run_id = 7;
+   */
+  baselineRunId: string;
+
+  /**
+   * The same in the other.
+   *
+   * @generated from field: string run_id = 8;
+   */
+  runId: string;
+};
+
+/**
+ * A sample that passes on one side only.
+ *
+ * @generated from message lineval.v1.Flip
+ */
+export type FlipJson = {
+  /**
+   * The sample.
+   *
+   * @generated from field: string sample_id = 1;
+   */
+  sampleId?: string;
+
+  /**
+   * In the other suite.
+   *
+   * @generated from field: string variant = 2;
+   */
+  variant?: string;
+
+  /**
+   * The scorer's name.
+   *
+   * @generated from field: string scorer = 3;
+   */
+  scorer?: string;
+
+  /**
+   * Its mean score in the baseline.
+   *
+   * @generated from field: double baseline = 4;
+   */
+  baseline?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * Its mean score in the other.
+   *
+   * @generated from field: double value = 5;
+   */
+  value?: number | "NaN" | "Infinity" | "-Infinity";
+
+  /**
+   * It passes now.
+   *
+   * @generated from field: bool fixed = 6;
+   */
+  fixed?: boolean;
+
+  /**
+   * A run in the baseline that shows the flip.
+   *
+   * @generated from field: string baseline_run_id = 7;
+   */
+  baselineRunId?: string;
+
+  /**
+   * The same in the other.
+   *
+   * @generated from field: string run_id = 8;
+   */
+  runId?: string;
+};
+
+/**
+ * Describes the message lineval.v1.Flip.
+ * Use `create(FlipSchema)` to create a new message.
+ */
+export const FlipSchema: GenMessage<Flip, {jsonType: FlipJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 24);
+
+/**
+ * Gives scores for one run. Repeating it is harmless.
+ *
+ * @generated from message lineval.v1.SetScoresRequest
+ */
+export type SetScoresRequest = Message<"lineval.v1.SetScoresRequest"> & {
+  /**
+   * The suite.
+   *
+   * @generated from field: string suite_id = 1;
+   */
+  suiteId: string;
+
+  /**
+   * A run of it that has finished.
+   *
+   * @generated from field: string run_id = 2;
+   */
+  runId: string;
+
+  /**
+   * Each names a `client` scorer, and has a `value` or an `error`.
+   *
+   * @generated from field: repeated lineval.v1.SampleScore scores = 3;
+   */
+  scores: SampleScore[];
+};
+
+/**
+ * Gives scores for one run. Repeating it is harmless.
+ *
+ * @generated from message lineval.v1.SetScoresRequest
+ */
+export type SetScoresRequestJson = {
+  /**
+   * The suite.
+   *
+   * @generated from field: string suite_id = 1;
+   */
+  suiteId?: string;
+
+  /**
+   * A run of it that has finished.
+   *
+   * @generated from field: string run_id = 2;
+   */
+  runId?: string;
+
+  /**
+   * Each names a `client` scorer, and has a `value` or an `error`.
+   *
+   * @generated from field: repeated lineval.v1.SampleScore scores = 3;
+   */
+  scores?: SampleScoreJson[];
+};
+
+/**
+ * Describes the message lineval.v1.SetScoresRequest.
+ * Use `create(SetScoresRequestSchema)` to create a new message.
+ */
+export const SetScoresRequestSchema: GenMessage<SetScoresRequest, {jsonType: SetScoresRequestJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 25);
+
+/**
+ * The reply to SetScores.
+ *
+ * @generated from message lineval.v1.SetScoresResponse
+ */
+export type SetScoresResponse = Message<"lineval.v1.SetScoresResponse"> & {
+};
+
+/**
+ * The reply to SetScores.
+ *
+ * @generated from message lineval.v1.SetScoresResponse
+ */
+export type SetScoresResponseJson = {
+};
+
+/**
+ * Describes the message lineval.v1.SetScoresResponse.
+ * Use `create(SetScoresResponseSchema)` to create a new message.
+ */
+export const SetScoresResponseSchema: GenMessage<SetScoresResponse, {jsonType: SetScoresResponseJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite_service, 26);
 
 /**
  * Asks to score a suite again.
@@ -1004,6 +1821,13 @@ export type ScoreSuiteRequest = Message<"lineval.v1.ScoreSuiteRequest"> & {
    * @generated from field: bool background = 3;
    */
   background: boolean;
+
+  /**
+   * As in StartSuiteRequest.
+   *
+   * @generated from field: lineval.v1.SuiteSpec scoring = 4;
+   */
+  scoring?: SuiteSpec | undefined;
 };
 
 /**
@@ -1032,6 +1856,13 @@ export type ScoreSuiteRequestJson = {
    * @generated from field: bool background = 3;
    */
   background?: boolean;
+
+  /**
+   * As in StartSuiteRequest.
+   *
+   * @generated from field: lineval.v1.SuiteSpec scoring = 4;
+   */
+  scoring?: SuiteSpecJson;
 };
 
 /**
@@ -1039,7 +1870,7 @@ export type ScoreSuiteRequestJson = {
  * Use `create(ScoreSuiteRequestSchema)` to create a new message.
  */
 export const ScoreSuiteRequestSchema: GenMessage<ScoreSuiteRequest, {jsonType: ScoreSuiteRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 16);
+  messageDesc(file_lineval_v1_suite_service, 27);
 
 /**
  * The reply to ScoreSuite.
@@ -1088,7 +1919,7 @@ export type ScoreSuiteResponseJson = {
  * Use `create(ScoreSuiteResponseSchema)` to create a new message.
  */
 export const ScoreSuiteResponseSchema: GenMessage<ScoreSuiteResponse, {jsonType: ScoreSuiteResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 17);
+  messageDesc(file_lineval_v1_suite_service, 28);
 
 /**
  * Asks to stop a suite.
@@ -1123,7 +1954,7 @@ export type CancelSuiteRequestJson = {
  * Use `create(CancelSuiteRequestSchema)` to create a new message.
  */
 export const CancelSuiteRequestSchema: GenMessage<CancelSuiteRequest, {jsonType: CancelSuiteRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 18);
+  messageDesc(file_lineval_v1_suite_service, 29);
 
 /**
  * The reply to CancelSuite.
@@ -1158,7 +1989,7 @@ export type CancelSuiteResponseJson = {
  * Use `create(CancelSuiteResponseSchema)` to create a new message.
  */
 export const CancelSuiteResponseSchema: GenMessage<CancelSuiteResponse, {jsonType: CancelSuiteResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 19);
+  messageDesc(file_lineval_v1_suite_service, 30);
 
 /**
  * Asks to delete a suite. CollectGarbage then frees its runs' texts.
@@ -1193,7 +2024,7 @@ export type DeleteSuiteRequestJson = {
  * Use `create(DeleteSuiteRequestSchema)` to create a new message.
  */
 export const DeleteSuiteRequestSchema: GenMessage<DeleteSuiteRequest, {jsonType: DeleteSuiteRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 20);
+  messageDesc(file_lineval_v1_suite_service, 31);
 
 /**
  * The reply to DeleteSuite.
@@ -1216,7 +2047,7 @@ export type DeleteSuiteResponseJson = {
  * Use `create(DeleteSuiteResponseSchema)` to create a new message.
  */
 export const DeleteSuiteResponseSchema: GenMessage<DeleteSuiteResponse, {jsonType: DeleteSuiteResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite_service, 21);
+  messageDesc(file_lineval_v1_suite_service, 32);
 
 /**
  * The states of a suite.
@@ -1312,8 +2143,19 @@ export const SuiteService: GenService<{
     output: typeof AppendSamplesResponseSchema;
   },
   /**
+   * Refuses what StartSuite would, and warns of likely mistakes. It runs nothing.
+   *
+   * @generated from rpc lineval.v1.SuiteService.CheckSuite
+   */
+  checkSuite: {
+    methodKind: "unary";
+    input: typeof CheckSuiteRequestSchema;
+    output: typeof CheckSuiteResponseSchema;
+  },
+  /**
    * Starts, joins or resumes a suite, and returns when it has ended. No sample
-   * that has finished is run again.
+   * that has finished is run again. Runs with a `client` eval or feedback wait
+   * for Advance meanwhile; ListRuns finds them by state and label.
    *
    * @generated from rpc lineval.v1.SuiteService.StartSuite
    */
@@ -1361,6 +2203,36 @@ export const SuiteService: GenService<{
     methodKind: "unary";
     input: typeof ListSampleResultsRequestSchema;
     output: typeof ListSampleResultsResponseSchema;
+  },
+  /**
+   * Gives the same results whole, with their vars and histories.
+   *
+   * @generated from rpc lineval.v1.SuiteService.ExportSuite
+   */
+  exportSuite: {
+    methodKind: "server_streaming";
+    input: typeof ExportSuiteRequestSchema;
+    output: typeof ExportSuiteResponseSchema;
+  },
+  /**
+   * Gives the paired differences between two suites, or between two variants.
+   *
+   * @generated from rpc lineval.v1.SuiteService.CompareSuites
+   */
+  compareSuites: {
+    methodKind: "unary";
+    input: typeof CompareSuitesRequestSchema;
+    output: typeof CompareSuitesResponseSchema;
+  },
+  /**
+   * Stores what `client` scorers made of one run.
+   *
+   * @generated from rpc lineval.v1.SuiteService.SetScores
+   */
+  setScores: {
+    methodKind: "unary";
+    input: typeof SetScoresRequestSchema;
+    output: typeof SetScoresResponseSchema;
   },
   /**
    * Scores a finished suite's stored runs again. Only a judge that is new or
