@@ -2,9 +2,9 @@ package strategies
 
 import (
 	"github.com/lineval/lineval/internal/compress/history/compact"
-	"github.com/lineval/lineval/internal/compress/history/frame"
 	"github.com/lineval/lineval/internal/compress/history/layout"
 	"github.com/lineval/lineval/internal/compress/history/notes"
+	"github.com/lineval/lineval/internal/compress/history/render"
 )
 
 // choice is what must change for a prompt to fit, or else a request.
@@ -17,76 +17,70 @@ type choice struct {
 
 var slotNames = [notes.Slots]string{"previous", "output", "answer"}
 
-func (h *History) budget(s *side) int {
+func (h *History) budget(b *promptBuilder) int {
 	budget := int(h.strategy.GetTokenBudget())
-	if s.lowered > 0 && (budget == 0 || s.lowered < budget) {
-		return s.lowered
+	if b.lowered > 0 && (budget == 0 || b.lowered < budget) {
+		return b.lowered
 	}
 	return budget
 }
 
-func (h *History) choose(ask Ask, s *side, items slotItems) (choice, error) {
-	budget, values := h.budget(s), items.values(ask.Step)
+func (h *History) choose(ask Ask, b *promptBuilder, items slotItems) (choice, error) {
+	budget, values := h.budget(b), items.values(ask.Step)
 	if budget == 0 {
 		return choice{}, nil
 	}
 	var c choice
-	tallies := s.tally(h.layout)
-	if s.tooLongWithValues(tallies.prompt, values, budget) {
-		if c = h.cutValues(s, items, &values, tallies.prompt, budget); c.request != nil {
+	r, prompt := b.renderer, b.prompt(h.layout)
+	if r.Slots != [notes.Slots]int{} && prompt.Count(values) > budget {
+		if c = h.cutValues(b, items, &values, prompt, budget); c.request != nil {
 			return c, nil
 		}
 	}
-	f, tally := s.frame, tallies.prompt
-	if s.alone != nil {
-		f, tally = s.alone, tallies.alone
+	if b.alone != nil {
+		r, prompt = b.alone, b.liveAlone
 	}
-	if tally.Count(values) <= budget && (s != h.eval || !h.compactor.Stale(h.layout)) {
+	if prompt.Count(values) <= budget && (b != h.eval || !h.compactor.Stale(h.layout)) {
 		return c, nil
 	}
-	gauge := f.Gauge(values)
-	out, err := h.compactor.Compact(compact.Task{
-		Layout: h.layout, Cost: gauge.Cost, Room: gauge.Room(budget), Overhead: f.EntryOverhead(),
-		Answers: h.current.answers, NoModel: s == h.feedback,
+	out, err := h.compactor.Compact(compact.Input{
+		Layout: h.layout, Cost: r.Cost(values), Room: r.Room(values, budget), Overhead: r.EntryOverhead(),
+		Answers: h.current.answers, NoModel: b == h.feedback,
 	})
 	if err != nil || out.Request != nil {
 		return choice{request: out.Request}, err
 	}
-	if count := f.Tally(out.Layout).Count(values); count > budget {
+	if count := r.Prompt(out.Layout).Count(values); count > budget {
 		return choice{}, compact.TooSmall(budget, count)
 	}
 	c.layout, c.warnings = &out.Layout, append(c.warnings, out.Warnings...)
 	return c, nil
 }
 
-func (s *side) tooLongWithValues(tally *frame.Tally, values frame.Values, budget int) bool {
-	return s.frame.Slots != [notes.Slots]int{} && tally.Count(values) > budget
-}
-
 // cutValues divides the room among the template's values and the history, and
 // cuts the values to their shares.
-func (h *History) cutValues(s *side, items slotItems, values *frame.Values, tally *frame.Tally, budget int) choice {
-	meter, least := h.compactor.Meter, longestStub()
+func (h *History) cutValues(b *promptBuilder, items slotItems, values *render.Values, prompt *render.Prompt, budget int) choice {
+	counter, least := h.compactor.Counter, longestMarker()
 	var slots []int
 	var claims []compact.Claim
-	shortest, stubs := *values, 0
-	for slot, copies := range s.frame.Slots {
+	shortest, markers := *values, 0
+	for slot, copies := range b.renderer.Slots {
 		// The input is never cut where `previous` alone shows it.
-		if copies == 0 || h.newest == nil && slot == int(notes.SlotPrevious) && !s.frame.ShowsInput() {
+		if copies == 0 || h.newest == nil && slot == int(notes.SlotPrevious) && !b.renderer.ShowsInput() {
 			continue
 		}
 		slots = append(slots, slot)
-		claims = append(claims, compact.Claim{Least: least.Tokens(meter), Want: values.Slots[slot].Tokens(meter), Copies: copies})
+		claims = append(claims, compact.Claim{Least: least.Tokens(counter), Want: values.Slots[slot].Tokens(counter), Copies: copies})
 		shortest.Slots[slot] = least
-		stubs += copies * least.Tokens(meter)
+		markers += copies * least.Tokens(counter)
 	}
-	gauge := s.frame.Gauge(shortest)
-	history := compact.Claim{Copies: max(s.frame.Copies, 1)}
-	history.Want = max(tally.Count(shortest)-gauge.Fixed+history.Copies-1, 0) / history.Copies
-	if history.Least = s.leastRoom(s.frame, gauge); h.strategy.GetSimple() != nil {
+	fixed := b.renderer.Fixed(shortest)
+	history := compact.Claim{Copies: max(b.renderer.Copies, 1)}
+	history.Want = max(prompt.Count(shortest)-fixed+history.Copies-1, 0) / history.Copies
+	if history.Least = b.leastRoom(b.renderer, shortest); h.strategy.GetSimple() != nil {
 		history.Least = history.Want
 	}
-	for room := budget - gauge.Fixed + stubs; ; room-- {
+	for room := budget - fixed + markers; ; room-- {
 		var c choice
 		limits := compact.Divide(room, append(claims, history))
 		for i, slot := range slots {
@@ -100,7 +94,7 @@ func (h *History) cutValues(s *side, items slotItems, values *frame.Values, tall
 			}
 		}
 		// Tokens can straddle a join, so the parts may add up to a little more.
-		over := min(tally.Count(*values), s.frame.Gauge(*values).Fixed+s.frame.Copies*max(history.Least, 1)) - budget
+		over := min(prompt.Count(*values), b.renderer.Fixed(*values)+b.renderer.Copies*max(history.Least, 1)) - budget
 		if over <= 0 || room <= 0 {
 			return c
 		}

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/lineval/lineval/internal/compress/history/compact"
-	"github.com/lineval/lineval/internal/compress/history/frame"
 	"github.com/lineval/lineval/internal/compress/history/layout"
 	"github.com/lineval/lineval/internal/compress/history/notes"
+	"github.com/lineval/lineval/internal/compress/history/render"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -48,6 +48,10 @@ type Need struct {
 	Messages []*pb.ChatMessage
 }
 
+func needOf(r *compact.Request) *Need {
+	return &Need{Distill: r.Distill, Model: r.Model, Messages: r.Messages}
+}
+
 // Result is what a Need's call gave: Distilled, Text or Err.
 type Result struct {
 	Distilled *pb.DistillResponse
@@ -61,30 +65,30 @@ type Result struct {
 //
 // It fails with ErrContextFull, or where ask.Budget is below the minimum.
 func (h *History) Fit(ask Ask) (Fitted, error) {
-	h.turnTo(ask.Step)
-	s, recorded := h.eval, &h.current.eval
+	h.moveTo(ask.Step)
+	b, recorded := h.eval, &h.current.eval
 	if ask.Role == pb.Role_ROLE_FEEDBACK {
-		s, recorded = h.feedback, &h.current.feedback
+		b, recorded = h.feedback, &h.current.feedback
 	}
-	if err := s.lower(ask.Budget); err != nil {
+	if err := b.lower(ask.Budget); err != nil {
 		return Fitted{}, err
 	}
 	items := h.valueItems(ask)
 	if *recorded != nil {
-		prompt, err := h.render(ask, s, *recorded, items)
+		prompt, err := h.prompt(ask, b, *recorded, items)
 		if err != nil || ask.Budget <= 0 || int(prompt.TokenCount) <= ask.Budget {
 			return Fitted{Prompt: prompt, Compacted: (*recorded).compacted}, err
 		}
 	}
-	c, err := h.choose(ask, s, items)
+	c, err := h.choose(ask, b, items)
 	if err != nil {
 		return Fitted{}, err
 	}
 	if h.current.pending = c.request; c.request != nil {
-		return Fitted{Need: new(Need(c.request.Need))}, nil
+		return Fitted{Need: needOf(c.request)}, nil
 	}
-	note := h.adopt(s, c)
-	prompt, err := h.render(ask, s, *recorded, items)
+	note := h.adopt(b, c)
+	prompt, err := h.prompt(ask, b, *recorded, items)
 	warnings := append(h.current.unreported, c.warnings...)
 	h.current.unreported = nil
 	return Fitted{Prompt: prompt, Note: note, Compacted: (*recorded).compacted, Warnings: warnings}, err
@@ -109,14 +113,14 @@ func (s *stepState) addAnswer(answer *notes.Answer) {
 	}
 }
 
-func (s *side) lower(budget int) error {
-	if budget <= 0 || s.lowered > 0 && budget >= s.lowered {
+func (b *promptBuilder) lower(budget int) error {
+	if budget <= 0 || b.lowered > 0 && budget >= b.lowered {
 		return nil
 	}
-	if least := s.minimum(); budget < least {
+	if least := b.minimum(); budget < least {
 		return compact.TooSmall(budget, least)
 	}
-	s.lowered = budget
+	b.lowered = budget
 	return nil
 }
 
@@ -124,7 +128,7 @@ func (s *side) lower(budget int) error {
 type slotItems [notes.Slots]*layout.Item
 
 func (h *History) valueItems(ask Ask) slotItems {
-	items := slotItems{notes.SlotPrevious: cmp.Or(h.newest, h.eval.frame.InputEntry().Item)}
+	items := slotItems{notes.SlotPrevious: cmp.Or(h.newest, h.eval.renderer.InputEntry().Item)}
 	if ask.Role == pb.Role_ROLE_FEEDBACK {
 		items[notes.SlotOutput] = &layout.Item{Place: layout.PlaceOf(ask.Step, pb.Role_ROLE_OUTPUT), Raw: ask.Output}
 		items[notes.SlotAnswer] = items[notes.SlotOutput]
@@ -136,8 +140,8 @@ func (h *History) valueItems(ask Ask) slotItems {
 	return items
 }
 
-func (items slotItems) values(step int32) frame.Values {
-	v := frame.Values{Step: step}
+func (items slotItems) values(step int32) render.Values {
+	v := render.Values{Step: step}
 	for slot, item := range items {
 		if item != nil {
 			v.Slots[slot] = item.Whole()
@@ -147,13 +151,13 @@ func (items slotItems) values(step int32) frame.Values {
 }
 
 // adopt records a choice, and returns its note.
-func (h *History) adopt(s *side, c choice) []byte {
+func (h *History) adopt(b *promptBuilder, c choice) []byte {
 	r := newRecord(c.cuts, c.layout != nil)
 	note := notes.Prompt{Role: pb.Role_ROLE_OUTPUT, Cuts: c.cuts}
 	if c.layout != nil {
 		note.Layout = notes.Of(*c.layout)
 	}
-	if s == h.feedback {
+	if b == h.feedback {
 		note.Role, r.layout, h.current.feedback = pb.Role_ROLE_FEEDBACK, c.layout, r
 		return note.Encode()
 	}
@@ -164,7 +168,7 @@ func (h *History) adopt(s *side, c choice) []byte {
 	return note.Encode()
 }
 
-func (h *History) render(ask Ask, s *side, r *record, items slotItems) (*pb.Prompt, error) {
+func (h *History) prompt(ask Ask, b *promptBuilder, r *record, items slotItems) (*pb.Prompt, error) {
 	values := items.values(ask.Step)
 	for slot, form := range r.cuts {
 		if form == nil || items[slot] == nil {
@@ -175,38 +179,26 @@ func (h *History) render(ask Ask, s *side, r *record, items slotItems) (*pb.Prom
 			return nil, err
 		}
 	}
-	var page *frame.Page
-	var tally *frame.Tally
+	var rendered *render.Prompt
 	prompt := &pb.Prompt{Step: ask.Step, Role: pb.Role_ROLE_OUTPUT, Previous: values.Slots[notes.SlotPrevious].Text}
 	switch h.shown = h.layout; {
-	case s == h.eval:
-		page, tally = h.livePage(), s.tally(h.layout).prompt
-		prompt.Context, h.evalPage = page.Context(), page
-	case s.frame.Copies == 0:
-		page, tally = s.frame.Page(layout.Layout{}), s.frame.Tally(layout.Layout{})
-		prompt.Context = h.livePage().Context()
+	case b == h.eval:
+		rendered = b.prompt(h.layout)
+		prompt.Context, h.evalPrompt = rendered.Context(), rendered
+	case b.renderer.Copies == 0:
+		rendered = b.renderer.Prompt(layout.Layout{})
+		prompt.Context = h.eval.prompt(h.layout).Context()
 	default:
 		h.shown = *cmp.Or(r.layout, &h.layout)
-		page, tally = s.frame.Page(h.shown), s.frame.Tally(h.shown)
-		prompt.Context = page.Context()
+		rendered = b.renderer.Prompt(h.shown)
+		prompt.Context = rendered.Context()
 	}
-	if s == h.feedback {
+	if b == h.feedback {
 		prompt.Role, prompt.Output = pb.Role_ROLE_FEEDBACK, ask.Output
 	}
-	if shown := h.shown.Shown(); h.strategy.GetLinear() != nil && len(shown) > 0 && s.frame.Slots[notes.SlotPrevious] == 0 {
+	if shown := h.shown.Shown(); h.strategy.GetLinear() != nil && len(shown) > 0 && b.renderer.Slots[notes.SlotPrevious] == 0 {
 		prompt.Previous = shown[len(shown)-1].Text
 	}
-	prompt.Messages, prompt.TokenCount = slices.Clip(page.Messages(values)), int32(tally.Count(values))
+	prompt.Messages, prompt.TokenCount = slices.Clip(rendered.Messages(values)), int32(rendered.Count(values))
 	return prompt, nil
-}
-
-// livePage brings the eval's text up to date with the layout.
-func (h *History) livePage() *frame.Page {
-	if h.page == nil {
-		h.page, h.paged = h.eval.frame.Page(h.layout), len(h.layout.Entries)
-	}
-	for ; h.paged < len(h.layout.Entries); h.paged++ {
-		h.page.Add(h.layout.Entries[h.paged])
-	}
-	return h.page
 }

@@ -5,9 +5,9 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/compress/history/compact"
-	"github.com/lineval/lineval/internal/compress/history/frame"
 	"github.com/lineval/lineval/internal/compress/history/layout"
 	"github.com/lineval/lineval/internal/compress/history/notes"
+	"github.com/lineval/lineval/internal/compress/history/render"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -22,17 +22,14 @@ type History struct {
 	strategy  *pb.ContextStrategy
 	compactor *compact.Compactor
 	// eval and feedback build the prompts of the two roles.
-	eval, feedback *side
+	eval, feedback *promptBuilder
 	hasFeedback    bool
 
 	layout layout.Layout
 	newest *layout.Item
-	// page is the eval's text for the first `paged` entries, or nil until it is needed.
-	page  *frame.Page
-	paged int
-	// evalPage is that of the eval's last prompt, and shown the layout of the last of either role.
-	evalPage *frame.Page
-	shown    layout.Layout
+	// evalPrompt is the eval's last prompt, and shown the layout of the last of either role.
+	evalPrompt *render.Prompt
+	shown      layout.Layout
 
 	current stepState
 }
@@ -73,10 +70,10 @@ func NewHistory(spec *pb.RunSpec) (*History, error) {
 	if h.compactor, err = compact.New(h.strategy, spec.GetInput(), spec.GetVars()); err != nil {
 		return nil, fault.Under("context", err)
 	}
-	if h.eval, err = h.evalSide(spec); err != nil {
+	if h.eval, err = h.evalBuilder(spec); err != nil {
 		return nil, err
 	}
-	if h.feedback, err = h.feedbackSide(spec); err != nil {
+	if h.feedback, err = h.feedbackBuilder(spec); err != nil {
 		return nil, err
 	}
 	if budget := int(h.strategy.GetTokenBudget()); budget > 0 {
@@ -111,12 +108,11 @@ func (h *History) append(item *layout.Item) {
 }
 
 func (h *History) setLayout(l layout.Layout) {
-	h.layout, h.page = l, nil
-	h.eval.tallies, h.feedback.tallies = tallies{}, tallies{}
+	h.layout, h.eval.live, h.feedback.live = l, nil, nil
 }
 
-// turnTo forgets what was recorded of any other step.
-func (h *History) turnTo(step int32) {
+// moveTo forgets what was recorded of any other step.
+func (h *History) moveTo(step int32) {
 	if h.current.answers.Step != step {
 		h.current = stepState{answers: compact.Answers{Step: step}}
 	}
@@ -125,10 +121,10 @@ func (h *History) turnTo(step int32) {
 // Transcript returns the context of the eval's last prompt, with each item's
 // step and role named above it.
 func (h *History) Transcript() string {
-	if h.evalPage == nil {
-		return h.livePage().Transcript()
+	if h.evalPrompt == nil {
+		return h.eval.prompt(h.layout).Transcript()
 	}
-	return h.evalPage.Transcript()
+	return h.evalPrompt.Transcript()
 }
 
 // Describe says how the last prompt showed an earlier item, folded or not,

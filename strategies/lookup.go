@@ -29,7 +29,7 @@ type Lookup struct {
 
 	// first and last are lines, and from a byte of the first, counted from 1.
 	first, last, from int
-	meter             layout.Meter
+	counter           layout.Counter
 	pageTokens        int
 	// lines are the candidates for the page. The first may be a part of its line.
 	lines []string
@@ -52,7 +52,7 @@ func (h *History) Lookup(output string) *Lookup {
 		return nil
 	}
 	l := &Lookup{
-		Step: int32(number(m[1], 0)), Role: pb.Role_ROLE_OUTPUT, meter: h.compactor.Meter,
+		Step: int32(number(m[1], 0)), Role: pb.Role_ROLE_OUTPUT, counter: h.compactor.Counter,
 		first: max(number(m[3], 1), 1), last: number(m[5], math.MaxInt32), from: max(number(m[6], 1), 1),
 	}
 	if m[3] != "" && m[4] == "" {
@@ -63,8 +63,8 @@ func (h *History) Lookup(output string) *Lookup {
 		l.Role = pb.Role_ROLE_FEEDBACK
 	}
 	// A page within half of the room stays whole as the newest item.
-	room := h.eval.frame.Gauge(shortestValues()).Room(h.budget(h.eval))
-	l.pageTokens = room/2 - h.compactor.Meter.Count(l.heading(1e6, 2e6, 3e6)+"\n\n"+l.more(1e6, 1e7))
+	room := h.eval.renderer.Room(shortestValues(), h.budget(h.eval))
+	l.pageTokens = room/2 - h.compactor.Counter.Count(l.heading(1e6, 2e6, 3e6)+"\n\n"+l.more(1e6, 1e7))
 	l.pageTokens = max(l.pageTokens, room/4, 1)
 	return l
 }
@@ -103,7 +103,7 @@ func (l *Lookup) Cut(raw string, found bool) *pb.CutPagesRequest {
 		if n == l.first {
 			line = l.startOf(line)
 		}
-		length := l.meter.Tokens(l.meter.Measure(line)) + 1
+		length := l.counter.Tokens(l.counter.Measure(line)) + 1
 		l.lines, req.Lengths, spent = append(l.lines, line), append(req.Lengths, int32(length)), spent+length
 	}
 	return req
@@ -117,7 +117,7 @@ func (l *Lookup) startOf(line string) string {
 	}
 	line = line[at:]
 	_, oneRune := utf8.DecodeRuneInString(line)
-	if end := max(l.meter.Prefix(line, l.pageTokens-1), oneRune); end < len(line) {
+	if end := max(l.counter.Prefix(line, l.pageTokens-1), oneRune); end < len(line) {
 		l.cutAt = at + end
 		return line[:end]
 	}

@@ -36,7 +36,7 @@ func Restore(spec *pb.RunSpec, step int32, archive Archive) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.turnTo(step)
+	h.moveTo(step)
 	r := &restorer{history: h, archive: archive, step: step, steps: map[int32]StoredStep{}, items: map[int]*layout.Item{}}
 	if err := r.restoreLayout(); err != nil {
 		return nil, err

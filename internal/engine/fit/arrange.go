@@ -111,7 +111,7 @@ func (c *chat) joinsMarkers(s slot) bool {
 
 // count returns the token_count of a layout's messages.
 func (c *chat) count(l layout.Layout) int {
-	perMessage, total := c.meter.Overhead()
+	perMessage, total := c.counter.Overhead()
 	for _, s := range c.arrange(l) {
 		texts, tail := s.texts, s.markers
 		if s.source < 0 {
@@ -123,14 +123,14 @@ func (c *chat) count(l layout.Layout) int {
 			texts, tail = texts[:n-1], slices.Concat(texts[n-1:], tail)
 		}
 		for _, e := range texts {
-			total += e.Tokens(c.meter)
+			total += e.Tokens(c.counter)
 		}
 		if len(tail) > 0 {
-			size := tail[0].Size(c.meter)
+			size := tail[0].Size(c.counter)
 			for _, e := range tail[1:] {
-				size = c.meter.Join(size, "\n", e.Size(c.meter))
+				size = c.counter.Join(size, "\n", e.Size(c.counter))
 			}
-			total += c.meter.Tokens(size)
+			total += c.counter.Tokens(size)
 		}
 	}
 	return total

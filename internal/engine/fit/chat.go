@@ -14,7 +14,7 @@ import (
 
 // chat is a message list, read as an input and steps.
 type chat struct {
-	meter    layout.Meter
+	counter  layout.Counter
 	messages []*message
 	// items are the texts of the steps' messages. Their keys count from 1.
 	items []*layout.Item
@@ -47,8 +47,8 @@ const (
 
 func (m *message) field(name string) *structpb.Value { return m.source.GetFields()[name] }
 
-func readChat(list []*structpb.Struct, meter layout.Meter) (*chat, error) {
-	c := &chat{meter: meter}
+func readChat(list []*structpb.Struct, counter layout.Counter) (*chat, error) {
+	c := &chat{counter: counter}
 	for i, source := range list {
 		m, err := c.readMessage(source)
 		if err != nil {
@@ -69,7 +69,7 @@ func (c *chat) readMessage(source *structpb.Struct) (*message, error) {
 	if roles := []string{"system", "developer", "user", "assistant", "tool", "function"}; !slices.Contains(roles, m.role) {
 		return nil, fault.Field("role", "must be one of %s, and is %.40q", strings.Join(roles, ", "), m.role)
 	}
-	m.extra, _ = c.meter.Overhead()
+	m.extra, _ = c.counter.Overhead()
 	for name, value := range source.GetFields() {
 		if name != "role" && name != "content" {
 			m.extra += c.countValue(value)
@@ -122,9 +122,9 @@ func (c *chat) countValue(value *structpb.Value) int {
 	case nil, *structpb.Value_NullValue:
 		return 0
 	case *structpb.Value_StringValue:
-		return c.meter.Count(kind.StringValue)
+		return c.counter.Count(kind.StringValue)
 	}
-	return c.meter.Count(jsonOf(value))
+	return c.counter.Count(jsonOf(value))
 }
 
 // countPart estimates media, whose true cost only the provider knows.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/compress/history/compact"
-	"github.com/lineval/lineval/internal/compress/history/frame"
 	"github.com/lineval/lineval/internal/compress/history/layout"
+	"github.com/lineval/lineval/internal/compress/history/render"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/text/template"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -37,23 +37,22 @@ func (c *call) compressItems(ctx context.Context) error {
 		l = c.givenLayout(compactor, items)
 	}
 	f := c.frameFor(compactor, items)
-	values, last := frame.Values{Step: 1}, layout.Place{}
+	values, last := render.Values{Step: 1}, layout.Place{}
 	if len(items) > 0 {
 		last = items[len(items)-1].Place
 		values.Step = last.Step + 1
 	}
-	gauge := f.Gauge(values)
-	lim := limits{fixed: gauge.Fixed, overhead: f.EntryOverhead(), cost: gauge.Cost}
+	lim := limits{fixed: f.Fixed(values), overhead: f.EntryOverhead(), cost: f.Cost(values)}
 	if len(items) > 0 {
-		lim.least = compactor.LeastRoom(last, gauge.Cost)
+		lim.least = compactor.LeastRoom(last, f.Cost(values))
 	}
 	if l, err = c.fit(ctx, compactor, l, lim); err != nil {
 		return err
 	}
-	page := f.Page(l)
+	page := f.Prompt(l)
 	c.res.Prompt = &pb.Prompt{
 		Step: values.Step, Role: pb.Role_ROLE_OUTPUT, Context: page.Context(), Previous: c.previous(items, l),
-		Messages: page.Messages(values), TokenCount: int32(f.Tally(l).Count(values)),
+		Messages: page.Messages(values), TokenCount: int32(page.Count(values)),
 	}
 	for i, item := range items {
 		c.res.Items = append(c.res.Items, c.describe(compactor, l, item, c.req.GetItems()[i]))
@@ -72,18 +71,18 @@ func (c *call) previous(items []*layout.Item, l layout.Layout) string {
 	return items[len(items)-1].Raw
 }
 
-func (c *call) frameFor(compactor *compact.Compactor, items []*layout.Item) *frame.Frame {
-	config := frame.Config{Meter: compactor.Meter, Input: c.req.GetInput(), PeekHint: c.strategy.GetDistance().GetAllowPeek()}
+func (c *call) frameFor(compactor *compact.Compactor, items []*layout.Item) *render.Renderer {
+	config := render.Config{Counter: compactor.Counter, Input: c.req.GetInput(), PeekHint: c.strategy.GetDistance().GetAllowPeek()}
 	if system := c.req.GetSystem(); system != "" {
 		config.System = []template.Part{{Text: system}}
 	}
 	switch {
 	case config.PeekHint || slices.ContainsFunc(items, func(item *layout.Item) bool { return item.IsFeedback() }):
-		config.Shape = frame.Chat
+		config.Shape = render.Chat
 	case c.strategy.GetLinear() != nil:
-		config.Shape = frame.Newest
+		config.Shape = render.Newest
 	}
-	return frame.New(config)
+	return render.New(config)
 }
 
 // staysFolded reports whether an item came back folded, with all that a reply
@@ -208,7 +207,7 @@ func shownText(compactor *compact.Compactor, given *pb.ContextItem) string {
 	if form := forms[given.GetTier()]; text == "" && form != nil {
 		text = form()
 	}
-	if given.GetTruncated() && compactor.Meter.Count(text) != int(given.GetTokenCount()) {
+	if given.GetTruncated() && compactor.Counter.Count(text) != int(given.GetTokenCount()) {
 		return ""
 	}
 	return text

@@ -21,7 +21,7 @@ func (c *call) compressMessages(ctx context.Context) error {
 	if err != nil {
 		return fault.Under("context.tokenizer", err)
 	}
-	chat, err := readChat(c.req.GetMessages(), layout.NewMeter(counter, int(c.strategy.GetTokenBudget())))
+	chat, err := readChat(c.req.GetMessages(), layout.NewCounter(counter, int(c.strategy.GetTokenBudget())))
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (c *call) weigh(chat *chat) {
 		}
 	}
 	for _, item := range chat.items {
-		item.Carries, item.Pinned = carried[item.Step], c.pinned(item.Step)
+		item.FixedTokens, item.Pinned = carried[item.Step], c.pinned(item.Step)
 	}
 	// In a long run of tool calls, the user's last message is the task at hand.
 	if lastUser != nil && lastUser.step > 0 && lastUser.step < chat.items[len(chat.items)-1].Step {
@@ -88,7 +88,7 @@ func (c *chat) limits() limits {
 // cut, would fill the room. Left in, they would push out every other step first.
 func (c *call) foldOversizeSteps(chat *chat, l layout.Layout, lim limits) layout.Layout {
 	room := int(c.strategy.GetTokenBudget()) - int(c.req.GetReservedTokens()) - lim.fixed
-	oversize := func(e *layout.Entry) bool { return !e.IsFold() && e.Item.Carries+2*lim.least > room }
+	oversize := func(e *layout.Entry) bool { return !e.IsFold() && e.Item.FixedTokens+2*lim.least > room }
 	if !c.remembers() || !slices.ContainsFunc(l.Entries, oversize) || lim.cost(l) <= room {
 		return l
 	}

@@ -106,7 +106,7 @@ func (c *call) fit(ctx context.Context, compactor *compact.Compactor, l layout.L
 	if least := taken + max(lim.least, lim.cost(layout.Layout{})); budget < least {
 		return l, compact.TooSmall(budget, least)
 	}
-	task := compact.Task{Layout: l, Cost: lim.cost, Room: budget - taken, Overhead: lim.overhead}
+	task := compact.Input{Layout: l, Cost: lim.cost, Room: budget - taken, Overhead: lim.overhead}
 	for {
 		out, err := compactor.Compact(task)
 		switch {
@@ -122,7 +122,7 @@ func (c *call) fit(ctx context.Context, compactor *compact.Compactor, l layout.L
 			c.res.Compacted, c.res.Warnings = true, append(c.res.Warnings, out.Warnings...)
 			return out.Layout, nil
 		}
-		result, used := c.supplier.Get(ctx, new(strategies.Need(out.Request.Need)))
+		result, used := c.supplier.Get(ctx, &strategies.Need{Distill: out.Request.Distill, Model: out.Request.Model, Messages: out.Request.Messages})
 		if err := ctx.Err(); err != nil {
 			return l, err
 		}

@@ -21,13 +21,13 @@ var ErrFull = errors.New("the context has outgrown its token budget")
 // Compactor applies one strategy to one history. What it remembers between
 // calls only saves time.
 type Compactor struct {
-	Meter    layout.Meter
+	Counter  layout.Counter
 	strategy *pb.ContextStrategy
 	input    string
 	// keeps tests a line against `keep`. It is nil if there is none.
-	keeps   func(line string) bool
-	writer  *writer
-	studies studies
+	keeps  func(line string) bool
+	writer *writer
+	cache  analysisCache
 }
 
 // New checks a strategy that has its defaults. Field paths are relative to it.
@@ -39,7 +39,7 @@ func New(strategy *pb.ContextStrategy, input string, vars map[string]string) (*C
 	if err := check(strategy); err != nil {
 		return nil, err
 	}
-	c := &Compactor{Meter: layout.NewMeter(counter, int(strategy.GetTokenBudget())), strategy: strategy, input: input}
+	c := &Compactor{Counter: layout.NewCounter(counter, int(strategy.GetTokenBudget())), strategy: strategy, input: input}
 	if keep := strategy.GetDistance().GetKeep(); keep != "" {
 		c.keeps = view.Matcher(keep)
 	}
@@ -51,8 +51,8 @@ func New(strategy *pb.ContextStrategy, input string, vars map[string]string) (*C
 	return c, nil
 }
 
-// Task is one history to fit.
-type Task struct {
+// Input is one history to fit.
+type Input struct {
 	Layout layout.Layout
 	// Cost counts exactly the tokens that a layout adds to the prompt.
 	Cost func(layout.Layout) int
@@ -73,36 +73,36 @@ type Outcome struct {
 	Request  *Request
 }
 
-// job is a task under way.
-type job struct {
+// compaction is one call of Compact.
+type compaction struct {
 	*Compactor
-	Task
+	Input
 }
 
 // Compact fits a history to its room, or fails with ErrFull.
-func (c *Compactor) Compact(t Task) (Outcome, error) {
+func (c *Compactor) Compact(t Input) (Outcome, error) {
 	if len(t.Layout.Entries) == 0 {
 		return Outcome{Layout: t.Layout}, nil
 	}
-	out, err := (&job{c, t}).run()
+	out, err := (&compaction{c, t}).run()
 	if out.Request == nil {
-		c.studies.keepOnly(out.Layout.Entries)
+		c.cache.keepOnly(out.Layout.Entries)
 	}
 	return out, err
 }
 
-func (j *job) run() (Outcome, error) {
-	switch j.strategy.GetKind().(type) {
+func (c *compaction) run() (Outcome, error) {
+	switch c.strategy.GetKind().(type) {
 	case *pb.ContextStrategy_Linear:
-		return j.linear(), nil
+		return c.linear(), nil
 	case *pb.ContextStrategy_Distance:
-		return j.distance(j.Layout.Entries), nil
+		return c.distance(c.Layout.Entries), nil
 	case *pb.ContextStrategy_Window:
-		return Outcome{Layout: j.window(j.Layout.Entries)}, nil
+		return Outcome{Layout: c.window(c.Layout.Entries)}, nil
 	case *pb.ContextStrategy_Mask:
-		return Outcome{Layout: j.mask()}, nil
+		return Outcome{Layout: c.mask()}, nil
 	case *pb.ContextStrategy_Summary:
-		return j.summary(), nil
+		return c.summary(), nil
 	}
 	return Outcome{}, ErrFull
 }
@@ -117,13 +117,13 @@ func (c *Compactor) Stale(l layout.Layout) bool {
 // last, or at any step before it.
 func (c *Compactor) LeastRoom(last layout.Place, cost func(layout.Layout) int) int {
 	of := func(entries ...*layout.Entry) int { return cost(layout.Layout{Entries: entries}) }
-	newest := stub(&layout.Item{Place: last, Raw: "?"}, pb.Tier_TIER_LOW)
+	newest := markerOnly(&layout.Item{Place: last, Raw: "?"}, pb.Tier_TIER_LOW)
 	switch c.strategy.GetKind().(type) {
 	case *pb.ContextStrategy_Simple:
 		return 0
 	case *pb.ContextStrategy_Linear:
 		if last.IsFeedback() {
-			return of(stub(&layout.Item{Place: layout.PlaceOf(last.Step, pb.Role_ROLE_OUTPUT), Raw: "?"}, pb.Tier_TIER_LOW), newest)
+			return of(markerOnly(&layout.Item{Place: layout.PlaceOf(last.Step, pb.Role_ROLE_OUTPUT), Raw: "?"}, pb.Tier_TIER_LOW), newest)
 		}
 		return of(newest)
 	case *pb.ContextStrategy_Window, *pb.ContextStrategy_Mask:
@@ -131,22 +131,24 @@ func (c *Compactor) LeastRoom(last layout.Place, cost func(layout.Layout) int) i
 	}
 	// The newest item may take half of the room, and the fold must fit the other half.
 	both := of(layout.Fold(layout.PlaceOf(1, pb.Role_ROLE_OUTPUT), last), newest)
-	return max(both, 2*(both-newest.Tokens(c.Meter)+1))
+	return max(both, 2*(both-newest.Tokens(c.Counter)+1))
 }
 
-// stub shows an item as a marker of its own.
-func stub(item *layout.Item, tier pb.Tier) *layout.Entry { return item.Show(layout.Form{Tier: tier}) }
+// markerOnly shows an item as a marker of its own.
+func markerOnly(item *layout.Item, tier pb.Tier) *layout.Entry {
+	return item.Show(layout.Form{Tier: tier})
+}
 
-func (j *job) fits(entries []*layout.Entry) bool {
-	return j.Cost(layout.Layout{Entries: entries}) <= j.Room
+func (c *compaction) fits(entries []*layout.Entry) bool {
+	return c.Cost(layout.Layout{Entries: entries}) <= c.Room
 }
 
 // estimate returns about what an entry adds to the prompt.
-func (j *job) estimate(e *layout.Entry) int {
+func (c *compaction) estimate(e *layout.Entry) int {
 	if e.IsFold() {
-		return e.Tokens(j.Meter) + j.Overhead
+		return e.Tokens(c.Counter) + c.Overhead
 	}
-	return e.Tokens(j.Meter) + j.Overhead + e.Item.Carries
+	return e.Tokens(c.Counter) + c.Overhead + e.Item.FixedTokens
 }
 
 func share(fraction float64, of int) int { return int(math.Floor(fraction * float64(of))) }

@@ -15,12 +15,12 @@ const leastToDistill = 24
 
 // askToDistill asks for an item's best units within q.Limit. With no model,
 // the offline selector chooses.
-func (c *Compactor) askToDistill(q notes.Question, item *layout.Item, model *pb.ModelEval) *Request {
+func (c *Compactor) askToDistill(q notes.RequestKey, item *layout.Item, model *pb.ModelEval) *Request {
 	// Our first marker names the step, and Distill's doesn't.
-	stepWords := c.Meter.Count(" step 1000000")
+	stepWords := c.Counter.Count(" step 1000000")
 	req := &pb.DistillRequest{
 		Source:    &pb.DistillRequest_Text{Text: item.Raw},
-		MaxTokens: int32(q.Limit - stepWords), Tokenizer: c.Meter.Name(), Model: model,
+		MaxTokens: int32(q.Limit - stepWords), Tokenizer: c.Counter.Name(), Model: model,
 	}
 	if isProse(item.Raw) {
 		req.Unit = pb.TextUnit_TEXT_UNIT_SENTENCE
@@ -29,7 +29,7 @@ func (c *Compactor) askToDistill(q notes.Question, item *layout.Item, model *pb.
 		req.Question = "This text is from an earlier step of a task. Which parts will later steps need: " +
 			"names, paths, numbers, code, decisions, results and errors? The task:\n" + c.task()
 	}
-	return &Request{Need: Need{Distill: req}, question: q, meter: c.Meter, subject: subjectOf(item.Place)}
+	return &Request{Distill: req, key: q, counter: c.Counter, subject: subjectOf(item.Place)}
 }
 
 // isProse reports whether lines are paragraphs, too long to choose among.
@@ -44,18 +44,18 @@ func isProse(text string) bool {
 // Cut shows an item within limit tokens, through Distill if it needs cutting. A
 // limit too small for anything gives a marker alone.
 func (c *Compactor) Cut(item *layout.Item, limit int, answers Answers) (*layout.Entry, *Request) {
-	if item.Whole().Tokens(c.Meter) <= limit {
+	if item.Whole().Tokens(c.Counter) <= limit {
 		return item.Whole(), nil
 	}
 	if limit < leastToDistill*c.perToken() {
 		return c.shorten(item, pb.Tier_TIER_LOW, limit, nil), nil
 	}
-	q := notes.Question{Purpose: notes.PurposeOversize, Key: item.Key, Limit: limit}
+	q := notes.RequestKey{Purpose: notes.PurposeOversize, Key: item.Key, Limit: limit}
 	answer, _ := answers.find(q)
 	if answer == nil {
 		return nil, c.askToDistill(q, item, nil)
 	}
-	if e := item.Show(layout.Form{Tier: pb.Tier_TIER_LOW, Spans: answer.Spans}); !answer.Failed() && e.Tokens(c.Meter) <= limit {
+	if e := item.Show(layout.Form{Tier: pb.Tier_TIER_LOW, Spans: answer.Spans}); !answer.Failed() && e.Tokens(c.Counter) <= limit {
 		return e, nil
 	}
 	return c.shorten(item, pb.Tier_TIER_LOW, limit, answer.Spans), nil
@@ -87,21 +87,21 @@ func Divide(room int, claims []Claim) []int {
 }
 
 // linear cuts the last step's items to fair shares of the room.
-func (j *job) linear() Outcome {
-	entries := j.Layout.Entries
+func (c *compaction) linear() Outcome {
+	entries := c.Layout.Entries
 	claims := make([]Claim, len(entries))
-	stubs := make([]*layout.Entry, len(entries))
-	room := j.Room
+	markers := make([]*layout.Entry, len(entries))
+	room := c.Room
 	for i, e := range entries {
-		stubs[i] = stub(e.Item, pb.Tier_TIER_LOW)
-		claims[i] = Claim{Least: stubs[i].Tokens(j.Meter), Want: e.Item.Whole().Tokens(j.Meter), Copies: 1}
+		markers[i] = markerOnly(e.Item, pb.Tier_TIER_LOW)
+		claims[i] = Claim{Least: markers[i].Tokens(c.Counter), Want: e.Item.Whole().Tokens(c.Counter), Copies: 1}
 		room += claims[i].Least
 	}
-	room -= j.Cost(layout.Layout{Entries: stubs})
+	room -= c.Cost(layout.Layout{Entries: markers})
 	for ; room > 0; room-- {
 		out := Outcome{Layout: layout.Layout{Entries: make([]*layout.Entry, len(entries))}}
 		for i, limit := range Divide(room, claims) {
-			cut, request := j.Cut(entries[i].Item, limit, j.Answers)
+			cut, request := c.Cut(entries[i].Item, limit, c.Answers)
 			if request != nil {
 				return Outcome{Request: request}
 			}
@@ -109,13 +109,13 @@ func (j *job) linear() Outcome {
 				out.Warnings = append(out.Warnings, CutWarning(subjectOf(cut.First)))
 			}
 		}
-		over := j.Cost(out.Layout) - j.Room
+		over := c.Cost(out.Layout) - c.Room
 		if over <= 0 {
 			return out
 		}
 		room -= over
 	}
-	last := stubs[len(stubs)-1:]
+	last := markers[len(markers)-1:]
 	return Outcome{Layout: layout.Layout{Entries: last}, Warnings: []string{CutWarning(subjectOf(last[0].First))}}
 }
 

@@ -15,7 +15,7 @@ func (c *Compactor) Describe(l layout.Layout, item *layout.Item) *pb.ContextItem
 	case e.IsSummary() && e.Last.Key == item.Key:
 		described.Data = e.Text
 	}
-	described.TokenCount = int32(c.Meter.Count(described.Data))
+	described.TokenCount = int32(c.Counter.Count(described.Data))
 	if described.Tier == pb.Tier_TIER_RAW {
 		return described
 	}

@@ -24,9 +24,9 @@ const (
 // leastCore is in a model's tokens. In less room, Distill chooses it all.
 const leastCore = 100
 
-// plan is a distance compaction under way. Its slices run beside each other.
-type plan struct {
-	*job
+// tierPlan is a distance compaction under way. Its slices run beside each other.
+type tierPlan struct {
+	*compaction
 	before []*layout.Entry
 	// after is nil for an entry that is folded.
 	after []*layout.Entry
@@ -38,11 +38,11 @@ type plan struct {
 	goal, free int
 }
 
-func (j *job) distance(entries []*layout.Entry) Outcome {
+func (c *compaction) distance(entries []*layout.Entry) Outcome {
 	n := len(entries)
-	p := &plan{job: j, before: entries, after: make([]*layout.Entry, n), held: make([]bool, n), kept: make([][]layout.Span, n)}
-	byModel := j.writer != nil && j.strategy.GetDistance() != nil && !j.NoModel
-	newest, request := j.fitNewest(entries, !byModel)
+	p := &tierPlan{compaction: c, before: entries, after: make([]*layout.Entry, n), held: make([]bool, n), kept: make([][]layout.Span, n)}
+	byModel := c.writer != nil && c.strategy.GetDistance() != nil && !c.NoModel
+	newest, request := c.fitNewest(entries, !byModel)
 	if request != nil {
 		return Outcome{Request: request}
 	}
@@ -60,41 +60,41 @@ func (j *job) distance(entries []*layout.Entry) Outcome {
 	return Outcome{Layout: p.layout(), Warnings: p.losses()}
 }
 
-func (j *job) target() int {
-	return share(cmp.Or(j.strategy.GetDistance().GetTargetFraction(), defaultTargetFraction), j.Room)
+func (c *compaction) target() int {
+	return share(cmp.Or(c.strategy.GetDistance().GetTargetFraction(), defaultTargetFraction), c.Room)
 }
 
 // fitNewest returns the last entry whole if it leaves room for the others, and else
 // cut. If it may grow, Distill chooses only a core, and extract adds to that.
-func (j *job) fitNewest(entries []*layout.Entry, mayGrow bool) (*layout.Entry, *Request) {
+func (c *compaction) fitNewest(entries []*layout.Entry, mayGrow bool) (*layout.Entry, *Request) {
 	last, older := entries[len(entries)-1], entries[:len(entries)-1]
 	if last.IsFold() {
 		return last, nil
 	}
 	wanted := 0
 	for _, e := range older {
-		wanted += j.estimate(e)
+		wanted += c.estimate(e)
 	}
 	whole := last.Item.Whole()
-	beside := j.estimate(whole) - whole.Tokens(j.Meter)
+	beside := c.estimate(whole) - whole.Tokens(c.Counter)
 	least := []*layout.Entry{whole}
 	if len(older) > 0 {
 		least = []*layout.Entry{layout.Fold(older[0].First, older[len(older)-1].Last), whole}
 	}
-	small := whole.Tokens(j.Meter) <= share(wholeShare, j.Room+j.Overhead+1) || j.estimate(whole)+wanted <= j.target()
-	if small && j.fits(least) {
+	small := whole.Tokens(c.Counter) <= share(wholeShare, c.Room+c.Overhead+1) || c.estimate(whole)+wanted <= c.target()
+	if small && c.fits(least) {
 		return whole, nil
 	}
-	limit := max(min(share(cutShare, j.Room), j.target()*2/3), j.target()-wanted-beside)
-	if core := share(coreShare, j.Room); mayGrow && core >= leastCore*j.perToken() {
-		limit = max(min(core, limit), j.target()-wanted-beside)
+	limit := max(min(share(cutShare, c.Room), c.target()*2/3), c.target()-wanted-beside)
+	if core := share(coreShare, c.Room); mayGrow && core >= leastCore*c.perToken() {
+		limit = max(min(core, limit), c.target()-wanted-beside)
 	}
-	return j.cutNewest(last.Item, min(limit, whole.Tokens(j.Meter)-1))
+	return c.cutNewest(last.Item, min(limit, whole.Tokens(c.Counter)-1))
 }
 
 // settle makes sure of the room, which the choice so far has only estimated.
 // Entries give way oldest first: to their `keep` lines, and then altogether.
-func (p *plan) settle() {
+func (p *tierPlan) settle() {
 	if p.Cost(p.layout()) <= p.Room {
 		return
 	}
@@ -114,7 +114,7 @@ func (p *plan) settle() {
 	}
 	newest := p.after[older]
 	for !newest.IsFold() && len(newest.Spans) > 0 || newest.IsWhole() {
-		newest = p.shorten(newest.Item, pb.Tier_TIER_LOW, newest.Tokens(p.Meter)-(p.Cost(p.layout())-p.Room), newest.Spans)
+		newest = p.shorten(newest.Item, pb.Tier_TIER_LOW, newest.Tokens(p.Counter)-(p.Cost(p.layout())-p.Room), newest.Spans)
 		if p.after[older] = newest; p.Cost(p.layout()) <= p.Room {
 			return
 		}
@@ -123,7 +123,7 @@ func (p *plan) settle() {
 }
 
 // onlyKept returns an entry with nothing but its `keep` lines, or nil if it has none.
-func (p *plan) onlyKept(i int) *layout.Entry {
+func (p *tierPlan) onlyKept(i int) *layout.Entry {
 	if len(p.kept[i]) == 0 {
 		return nil
 	}
@@ -132,13 +132,13 @@ func (p *plan) onlyKept(i int) *layout.Entry {
 	return item.Show(layout.Form{Tier: pb.Tier_TIER_HIGH, Spans: layout.Tidy(item.Raw, p.kept[i]), ByModel: p.writer != nil})
 }
 
-func (p *plan) layout() layout.Layout {
+func (p *tierPlan) layout() layout.Layout {
 	return layout.Layout{Entries: layout.MergeFolds(p.after, p.before)}
 }
 
 // lightest returns the lightest tier that each entry may have, so that none
 // gets lighter with time, or is lighter than a newer one of its role.
-func (p *plan) lightest() []pb.Tier {
+func (p *tierPlan) lightest() []pb.Tier {
 	tiers := make([]pb.Tier, len(p.before))
 	newer := map[bool]pb.Tier{false: pb.Tier_TIER_RAW, true: pb.Tier_TIER_RAW}
 	for i, e := range slices.Backward(p.before) {

@@ -8,30 +8,30 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// mostStudied is in bytes. Where a long history arrives all at once, the items
+// mostAnalyzed is in bytes. Where a long history arrives all at once, the items
 // older than this are folded unread.
-const mostStudied = 8 << 20
+const mostAnalyzed = 8 << 20
 
 // lastOutputShare is the most of the free room that holdLastOutput spends.
 const lastOutputShare = 0.3
 
 func (c *Compactor) costs(overhead int) extract.Costs {
 	return extract.Costs{
-		Marker: float32(c.Meter.Count("[… lines 10-20]\n")), Step: float32(c.Meter.Count(" step 10")),
+		Marker: float32(c.Counter.Count("[… lines 10-20]\n")), Step: float32(c.Counter.Count(" step 10")),
 		Entry: float32(overhead), High: float32(highTokens * c.perToken()),
 	}
 }
 
 // tierByExtract chooses across all the items at once.
-func (p *plan) tierByExtract() {
+func (p *tierPlan) tierByExtract() {
 	lightest := p.lightest()
 	p.holdLastOutput(lightest)
 	sources, at := p.sources(lightest)
 	room, newest := p.free, len(p.after)-1
-	if n := len(at) - 1; n >= 0 && at[n] == newest && sources[n].Use == extract.Free {
+	if n := len(at) - 1; n >= 0 && at[n] == newest && sources[n].Use == extract.Partial {
 		room += p.estimate(p.after[newest])
 	}
-	selection := extract.Select(p.inputDoc(), sources, p.costs(p.Overhead), room-p.Meter.Count("[… steps 1-20]\n"))
+	selection := extract.Select(p.inputDoc(), sources, p.costs(p.Overhead), room-p.Counter.Count("[… steps 1-20]\n"))
 	const rounds, nearEnough = 4, 0.03
 	for round := 1; ; round++ {
 		for n, i := range at {
@@ -49,38 +49,38 @@ func (p *plan) tierByExtract() {
 
 // holdLastOutput keeps the output that the newest feedback answers whole, if it
 // is small: feedback makes little sense without it.
-func (p *plan) holdLastOutput(lightest []pb.Tier) {
+func (p *tierPlan) holdLastOutput(lightest []pb.Tier) {
 	i := len(p.before) - 2
 	if i < 0 || lightest[i] != pb.Tier_TIER_RAW || p.before[i].First.IsFeedback() || !p.before[i+1].Last.IsFeedback() {
 		return
 	}
-	if cost := p.estimate(p.before[i]) - p.before[i].Item.Carries; cost <= share(lastOutputShare, p.free) {
+	if cost := p.estimate(p.before[i]) - p.before[i].Item.FixedTokens; cost <= share(lastOutputShare, p.free) {
 		p.after[i], p.held[i] = p.before[i], true
 		p.free -= cost
 	}
 }
 
 // sources returns the items to choose among or beside, and their indexes in the plan.
-func (p *plan) sources(lightest []pb.Tier) (sources []extract.Source, at []int) {
-	studied := 0
+func (p *tierPlan) sources(lightest []pb.Tier) (sources []extract.Source, at []int) {
+	analyzed := 0
 	for i, e := range slices.Backward(p.before) {
 		if e.IsFold() {
 			continue
 		}
 		item := e.Item
-		if studied += extract.Bytes(len(item.Raw)); studied > mostStudied && !p.held[i] {
+		if analyzed += extract.Bytes(len(item.Raw)); analyzed > mostAnalyzed && !p.held[i] {
 			p.after[i] = p.onlyKept(i)
 			continue
 		}
 		source := extract.Source{
-			Doc: p.studies.doc(item), Place: item.Place, Tokens: item.Whole().Tokens(p.Meter), Carries: item.Carries,
+			Doc: p.cache.doc(item), Place: item.Place, Tokens: item.Whole().Tokens(p.Counter), FixedTokens: item.FixedTokens,
 			Lightest: lightest[i], Forced: p.kept[i],
 		}
 		switch {
 		case p.held[i] && p.after[i].IsWhole():
 			source.Use = extract.Shown
 		case p.held[i]:
-			source.Use, source.Forced = extract.Free, p.after[i].Spans
+			source.Use, source.Forced = extract.Partial, p.after[i].Spans
 		}
 		sources, at = append(sources, source), append(at, i)
 	}
@@ -90,7 +90,7 @@ func (p *plan) sources(lightest []pb.Tier) (sources []extract.Source, at []int) 
 }
 
 // entryFor reuses an entry that has the chosen form, since it has been counted.
-func (p *plan) entryFor(i int, choice extract.Choice) *layout.Entry {
+func (p *tierPlan) entryFor(i int, choice extract.Choice) *layout.Entry {
 	item := p.before[i].Item
 	switch choice.Tier {
 	case pb.Tier_TIER_FOLDED:
@@ -119,15 +119,15 @@ func (c *Compactor) shorten(item *layout.Item, tier pb.Tier, limit int, preferre
 	show := func(spans ...layout.Span) *layout.Entry {
 		return item.Show(layout.Form{Tier: tier, Spans: layout.Tidy(item.Raw, spans)})
 	}
-	whole := item.Whole().Tokens(c.Meter)
+	whole := item.Whole().Tokens(c.Counter)
 	if whole <= limit {
 		return show(layout.Span{End: len(item.Raw)})
 	}
-	source := extract.Source{Doc: extract.Analyze(item.Raw), Place: item.Place, Tokens: whole, Use: extract.Free, Preferred: preferred}
+	source := extract.Source{Doc: extract.Analyze(item.Raw), Place: item.Place, Tokens: whole, Use: extract.Partial, Preferred: preferred}
 	selection := extract.Select(nil, []extract.Source{source}, c.costs(0), limit)
 	for round := 1; ; round++ {
 		e := show(selection.Choice(0).Spans...)
-		over := e.Tokens(c.Meter) - limit
+		over := e.Tokens(c.Counter) - limit
 		if len(e.Spans) == 0 || round > 8 {
 			break
 		}
@@ -142,21 +142,21 @@ func (c *Compactor) shorten(item *layout.Item, tier pb.Tier, limit int, preferre
 		start = preferred[0].Start
 	}
 	for room := limit; room > 0; {
-		e := show(layout.Span{Start: start, End: start + c.Meter.Prefix(item.Raw[start:], room)})
-		over := e.Tokens(c.Meter) - limit
+		e := show(layout.Span{Start: start, End: start + c.Counter.Prefix(item.Raw[start:], room)})
+		over := e.Tokens(c.Counter) - limit
 		if over <= 0 {
 			return e
 		}
 		room -= over
 	}
-	return stub(item, tier)
+	return markerOnly(item, tier)
 }
 
 // cutNewest distills an item that is too large to stay whole. Its `keep` lines
 // come first, in up to half of the limit.
-func (j *job) cutNewest(item *layout.Item, limit int) (*layout.Entry, *Request) {
-	kept, cost := j.keepLines(item, limit/2)
-	cut, request := j.Cut(item, limit-cost, j.Answers)
+func (c *compaction) cutNewest(item *layout.Item, limit int) (*layout.Entry, *Request) {
+	kept, cost := c.keepLines(item, limit/2)
+	cut, request := c.Cut(item, limit-cost, c.Answers)
 	if request != nil || len(kept) == 0 {
 		return cut, request
 	}

@@ -12,13 +12,6 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// Need is a call to make: Distill, or else Model with Messages.
-type Need struct {
-	Distill  *pb.DistillRequest
-	Model    *pb.ModelEval
-	Messages []*pb.ChatMessage
-}
-
 // Result is what the call gave.
 type Result struct {
 	Distilled *pb.DistillResponse
@@ -26,11 +19,15 @@ type Result struct {
 	Err       error
 }
 
-// Request is a need, with what it takes to judge the result.
+// Request is a call to make: Distill, or else Model with Messages. The rest is
+// what it takes to judge the result.
 type Request struct {
-	Need
-	question notes.Question
-	meter    layout.Meter
+	Distill  *pb.DistillRequest
+	Model    *pb.ModelEval
+	Messages []*pb.ChatMessage
+
+	key     notes.RequestKey
+	counter layout.Counter
 	// subject names what is compressed, for a warning.
 	subject string
 	// got counts the text to compress, and most what is kept of a model's own text.
@@ -44,32 +41,32 @@ type Answers struct {
 	List []*notes.Answer
 }
 
-func (a Answers) find(q notes.Question) (*notes.Answer, layout.Written) {
+func (a Answers) find(q notes.RequestKey) (*notes.Answer, layout.Written) {
 	for i, answer := range slices.Backward(a.List) {
-		if answer.Question == q {
+		if answer.RequestKey == q {
 			return answer, layout.Written{Text: answer.Text, Step: a.Step, Index: i}
 		}
 	}
 	return nil, layout.Written{}
 }
 
-const callFailed = "failed: "
-
 // modelIsDown reports whether a call has failed in this step. Each would wait
 // out its retries, so the step makes no more.
 func (a Answers) modelIsDown() bool {
-	return slices.ContainsFunc(a.List, func(answer *notes.Answer) bool { return strings.Contains(answer.Warning, callFailed) })
+	return slices.ContainsFunc(a.List, func(answer *notes.Answer) bool { return answer.CallFailed })
 }
 
 // Answer judges a result. One that is of no use becomes a warning.
 func (r *Request) Answer(result Result) *notes.Answer {
-	answer := &notes.Answer{Question: r.question}
+	answer := &notes.Answer{RequestKey: r.key}
 	var problem string
 	switch {
 	case result.Err != nil:
-		problem = fmt.Sprintf("%s%.300s", callFailed, strings.ToValidUTF8(result.Err.Error(), "\uFFFD"))
+		answer.CallFailed = true
+		problem = fmt.Sprintf("failed: %.300s", strings.ToValidUTF8(result.Err.Error(), "\uFFFD"))
 	case r.Distill != nil:
 		answer.Spans, problem = r.readView(result.Distilled)
+		answer.CallFailed = problem != "" && result.Distilled.GetModel() == "" && result.Distilled.GetUnanswered() > 0
 	default:
 		answer.Text, problem = r.readText(result.Text)
 	}
@@ -81,7 +78,7 @@ func (r *Request) Answer(result Result) *notes.Answer {
 
 func (r *Request) readText(text string) (kept, problem string) {
 	text = strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD"))
-	switch count := r.meter.Tokens(r.meter.Measure(text)); {
+	switch count := r.counter.Tokens(r.counter.Measure(text)); {
 	case text == "":
 		return "", "returned nothing"
 	case count > r.got:
@@ -90,7 +87,7 @@ func (r *Request) readText(text string) (kept, problem string) {
 		return text, ""
 	}
 	const cutMarker = "\n[…]"
-	text = text[:r.meter.Prefix(text, r.most-r.meter.Count(cutMarker))]
+	text = text[:r.counter.Prefix(text, r.most-r.counter.Count(cutMarker))]
 	if end := strings.LastIndexAny(text, " \n"); end > len(text)/2 {
 		text = text[:end]
 	}
@@ -104,7 +101,7 @@ func (r *Request) readView(res *pb.DistillResponse) (spans []layout.Span, proble
 	if r.Distill.GetModel() != nil && res.GetModel() == "" && len(res.GetWarnings()) > 0 {
 		reason := fmt.Sprintf("%.300s", strings.Join(res.GetWarnings(), "; "))
 		if res.GetUnanswered() > 0 {
-			return nil, callFailed + reason
+			return nil, "failed: " + reason
 		}
 		return nil, "chose nothing: " + reason
 	}

@@ -10,7 +10,7 @@ import (
 
 // reserve gives pinned steps and `keep` lines, newest first, up to half of what
 // the newest item leaves. It then sets what the rest may cost.
-func (p *plan) reserve() {
+func (p *tierPlan) reserve() {
 	n := len(p.before)
 	held := p.estimate(p.after[n-1])
 	rest := p.Room - held
@@ -26,9 +26,9 @@ func (p *plan) reserve() {
 			left -= p.estimate(p.after[i])
 			held += p.estimate(p.after[i])
 		default:
-			spans, cost := p.keepLines(e.Item, left-p.Overhead-e.Item.Carries)
+			spans, cost := p.keepLines(e.Item, left-p.Overhead-e.Item.FixedTokens)
 			if p.kept[i] = spans; len(spans) > 0 {
-				cost += p.Overhead + e.Item.Carries
+				cost += p.Overhead + e.Item.FixedTokens
 				left, kept = left-cost, kept+cost
 			}
 		}
@@ -45,13 +45,13 @@ func (c *Compactor) keepLines(item *layout.Item, limit int) (spans []layout.Span
 	if len(matches) == 0 {
 		return nil, 0
 	}
-	marker := c.Meter.Count("[… lines 10-20]\n")
-	cost = c.Meter.Count(" step 10") + marker
+	marker := c.Counter.Count("[… lines 10-20]\n")
+	cost = c.Counter.Count(" step 10") + marker
 	for _, line := range slices.Backward(matches) {
 		if cost >= limit {
 			break
 		}
-		more := c.Meter.Tokens(c.Meter.Measure(item.Raw[line.Start:line.End])) + 1
+		more := c.Counter.Tokens(c.Counter.Measure(item.Raw[line.Start:line.End])) + 1
 		if line.Start > 0 && (len(spans) == 0 || spans[len(spans)-1].Start > line.End+1) {
 			more += marker
 		}
@@ -64,7 +64,7 @@ func (c *Compactor) keepLines(item *layout.Item, limit int) (spans []layout.Span
 }
 
 // losses returns a warning if pinned steps or `keep` lines have just given way.
-func (p *plan) losses() []string {
+func (p *tierPlan) losses() []string {
 	var pinned, kept []int32
 	for i, before := range p.before {
 		after := p.after[i]

@@ -11,11 +11,11 @@ import (
 )
 
 // window shows the newest whole lines that fit.
-func (j *job) window(entries []*layout.Entry) layout.Layout {
+func (c *compaction) window(entries []*layout.Entry) layout.Layout {
 	entries = uncut(entries)
-	first := gallop(len(entries), func(i int) bool { return j.fits(entries[i:]) })
+	first := searchFromStart(len(entries), func(i int) bool { return c.fits(entries[i:]) })
 	if first > 0 && !entries[first-1].IsFold() {
-		if edge := j.edge(entries[first-1].Item, entries[first:]); edge != nil {
+		if edge := c.edge(entries[first-1].Item, entries[first:]); edge != nil {
 			first--
 			entries[first] = edge
 		}
@@ -34,8 +34,8 @@ func uncut(entries []*layout.Entry) []*layout.Entry {
 	return whole
 }
 
-// gallop is sort.Search for an answer that is usually near 0.
-func gallop(n int, holds func(int) bool) int {
+// searchFromStart is sort.Search for an answer that is usually near 0.
+func searchFromStart(n int, holds func(int) bool) int {
 	low := 0
 	for high := 0; high < n; high = 2*high + 1 {
 		if holds(high) {
@@ -48,7 +48,7 @@ func gallop(n int, holds func(int) bool) int {
 }
 
 // edge returns the last lines of an item that fit before rest, or nil.
-func (j *job) edge(item *layout.Item, rest []*layout.Entry) *layout.Entry {
+func (c *compaction) edge(item *layout.Item, rest []*layout.Entry) *layout.Entry {
 	raw := item.Raw
 	probe := append([]*layout.Entry{nil}, rest...)
 	from := func(start int, bare bool) *layout.Entry {
@@ -57,13 +57,13 @@ func (j *job) edge(item *layout.Item, rest []*layout.Entry) *layout.Entry {
 	}
 	// Searching from the end keeps each probe near the size of the room.
 	longest := func(starts []int, bare bool) *layout.Entry {
-		fitting := gallop(len(starts), func(i int) bool { from(starts[i], bare); return !j.fits(probe) })
+		fitting := searchFromStart(len(starts), func(i int) bool { from(starts[i], bare); return !c.fits(probe) })
 		if fitting == 0 {
 			return nil
 		}
 		return from(starts[fitting-1], bare)
 	}
-	reach := max(len(raw)-j.Room*layout.LongestToken, 1)
+	reach := max(len(raw)-c.Room*layout.LongestToken, 1)
 	var starts []int
 	for at := len(raw) - 1; at >= reach; at-- {
 		if raw[at-1] == '\n' {
@@ -83,15 +83,15 @@ func (j *job) edge(item *layout.Item, rest []*layout.Entry) *layout.Entry {
 	if end := longest(starts, false); end != nil {
 		return end
 	}
-	if probe[0] = stub(item, pb.Tier_TIER_LOW); j.fits(probe) {
+	if probe[0] = markerOnly(item, pb.Tier_TIER_LOW); c.fits(probe) {
 		return probe[0]
 	}
 	return nil
 }
 
 // mask hides old feedback, oldest first, and then acts as a window.
-func (j *job) mask() layout.Layout {
-	entries := uncut(j.Layout.Entries)
+func (c *compaction) mask() layout.Layout {
+	entries := uncut(c.Layout.Entries)
 	var old []int
 	for i, e := range entries[:len(entries)-1] {
 		if !e.IsFold() && e.Item.IsFeedback() {
@@ -105,18 +105,18 @@ func (j *job) mask() layout.Layout {
 		}
 		return with
 	}
-	if n := gallop(len(old)+1, func(n int) bool { return j.fits(masked(n)) }); n <= len(old) {
+	if n := searchFromStart(len(old)+1, func(n int) bool { return c.fits(masked(n)) }); n <= len(old) {
 		return layout.Layout{Entries: masked(n)}
 	}
 	entries = masked(len(old))
-	shown := j.window(entries).Entries
+	shown := c.window(entries).Entries
 	if len(shown) == 0 || !entries[len(entries)-1].Last.IsFeedback() {
 		return layout.Layout{Entries: shown}
 	}
 	// Once the newest feedback is masked in its turn, the window may reach further back.
 	first, held := len(entries)-1, 0
-	for ; first > 0 && held < j.Room+j.Room/2; first-- {
-		held += j.estimate(entries[first-1])
+	for ; first > 0 && held < c.Room+c.Room/2; first-- {
+		held += c.estimate(entries[first-1])
 	}
 	hidden := entries[min(first, len(entries)-len(shown)) : len(entries)-len(shown)]
 	return layout.Layout{Entries: slices.Concat(hidden, shown), Hidden: len(hidden)}

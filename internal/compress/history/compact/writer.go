@@ -45,34 +45,34 @@ const (
 )
 
 // askToWrite asks for text in about q.Limit tokens, and keeps at most `most`.
-func (j *job) askToWrite(q notes.Question, subject, text string, step int32, most int) *Request {
+func (c *compaction) askToWrite(q notes.RequestKey, subject, text string, step int32, most int) *Request {
 	value := func(name string) string {
 		switch name {
 		case "input":
-			return j.input
+			return c.input
 		case "step":
 			return strconv.Itoa(int(step))
 		}
 		return text
 	}
-	prompt := j.writer.prompt.Fill(value)
+	prompt := c.writer.prompt.Fill(value)
 	if prompt == "" {
-		words := max(share(0.6, q.Limit)/j.perToken(), 5)
-		prompt = fmt.Sprintf(defaultPrompt, j.task(), text, words)
+		words := max(share(0.6, q.Limit)/c.perToken(), 5)
+		prompt = fmt.Sprintf(defaultPrompt, c.task(), text, words)
 	}
 	messages := []*pb.ChatMessage{
-		{Role: "system", Content: cmp.Or(j.writer.system.Fill(value), defaultSystem)},
+		{Role: "system", Content: cmp.Or(c.writer.system.Fill(value), defaultSystem)},
 		{Role: "user", Content: prompt},
 	}
 	return &Request{
-		Need:     Need{Model: j.writer.model, Messages: messages},
-		question: q, meter: j.Meter, subject: subject, got: j.Meter.Count(text), most: most,
+		Model: c.writer.model, Messages: messages,
+		key: q, counter: c.Counter, subject: subject, got: c.Counter.Count(text), most: most,
 	}
 }
 
 // task returns the input, or its two ends if it is long.
 func (c *Compactor) task() string {
-	half := c.Meter.Prefix(c.input, taskTokens/2*c.perToken())
+	half := c.Counter.Prefix(c.input, taskTokens/2*c.perToken())
 	if len(c.input) <= 2*half+len("\n[…]\n") {
 		return c.input
 	}
@@ -81,7 +81,7 @@ func (c *Compactor) task() string {
 
 // perToken scales sizes that were chosen in a model's tokens to the tokenizer's.
 func (c *Compactor) perToken() int {
-	if perMessage, _ := c.Meter.Overhead(); perMessage == 0 {
+	if perMessage, _ := c.Counter.Overhead(); perMessage == 0 {
 		return 4
 	}
 	return 1
@@ -93,8 +93,8 @@ func (c *Compactor) readingLimit() int {
 }
 
 // readable returns an item's raw text, or as much as a compressor is given.
-func (j *job) readable(item *layout.Item) string {
-	return j.shorten(item, pb.Tier_TIER_LOW, j.readingLimit(), nil).Text
+func (c *compaction) readable(item *layout.Item) string {
+	return c.shorten(item, pb.Tier_TIER_LOW, c.readingLimit(), nil).Text
 }
 
 func subjectOf(p layout.Place) string {

@@ -25,11 +25,11 @@ func (s *Selection) openingCost(i int) float32 {
 		if n >= 0 && n < len(s.sources) && (!s.sources[n].open() || s.sources[n].Place.Step*int32(direction) > src.Place.Step*int32(direction)+1) {
 			folds++
 		}
-		for ; src.Carries > 0 && n >= 0 && n < len(s.sources) && s.sources[n].Place.Step == src.Place.Step && !paid; n += direction {
+		for ; src.FixedTokens > 0 && n >= 0 && n < len(s.sources) && s.sources[n].Place.Step == src.Place.Step && !paid; n += direction {
 			paid = s.sources[n].open()
 		}
 	}
-	return cost + s.costs.Step + float32(max(folds, 0)*s.costs.Marker) + float32(flag(!paid)*float32(src.Carries))
+	return cost + s.costs.Step + float32(max(folds, 0)*s.costs.Marker) + float32(flag(!paid)*float32(src.FixedTokens))
 }
 
 // gapBefore reports whether a marker would stand before unit u if it were chosen.
@@ -41,23 +41,23 @@ func (s *source) gapAfter(u int) bool {
 	return u+1 < len(s.units) && (!s.units[u+1].chosen || s.Doc.units[u+1].marks&markAfterSkip != 0)
 }
 
-// gainOf returns what a unit adds to the prompt and to the block under study.
+// gainOf returns what a unit adds to the prompt and to the block that is being rated.
 func (s *Selection) gainOf(src *source, u int) float32 {
 	from, to := src.Doc.termsOf(u)
 	var gain float32
 	for n, id := range src.ids[from:to] {
 		f := &s.facts[id]
 		switch {
-		case f.shown > 0 || f.seenAt == s.study:
+		case f.shown > 0 || f.seenAt == s.visit:
 			if n == 0 {
-				return flag(src.Use == Free) * leastGain * src.units[u].cost
+				return flag(src.Use == Partial) * leastGain * src.units[u].cost
 			}
 		case n == 0:
 			gain += src.units[u].worth
 		default:
 			gain += f.worth
 		}
-		f.seenAt = s.study
+		f.seenAt = s.visit
 	}
 	return gain
 }
@@ -76,7 +76,7 @@ func (s *Selection) measure(i, first, last int) block {
 // bestFrom returns the best block that starts at a unit and has room. Its ratio
 // is 0 if there is none. Unless it is exact, it goes by the units' last known gains.
 func (s *Selection) bestFrom(i, first int, exact bool) block {
-	s.study++
+	s.visit++
 	src := &s.sources[i]
 	best := block{source: int32(i), first: int32(first)}
 	beside := (flag(src.gapBefore(first)) - 1) * s.costs.Marker

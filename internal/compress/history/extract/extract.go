@@ -16,9 +16,9 @@ import (
 type Source struct {
 	Doc   *Doc
 	Place layout.Place
-	// Tokens counts its whole text, and Carries what its step brings along, once.
-	Tokens, Carries int
-	Use             Use
+	// Tokens counts its whole text, and FixedTokens what its step brings along, once.
+	Tokens, FixedTokens int
+	Use                 Use
 	// Lightest is the lightest tier that a Tiered source may have.
 	Lightest pb.Tier
 	// Forced spans are shown whatever they cost. Preferred ones come before any others.
@@ -32,8 +32,8 @@ type Use int
 const (
 	// Tiered is given a tier, and shown as far as that allows, or folded.
 	Tiered Use = iota
-	// Free is shown in part, as far as it is worth it, and counts as low.
-	Free
+	// Partial is shown in part, as far as it is worth it, and counts as low.
+	Partial
 	// Shown is in the prompt whole, at no cost here.
 	Shown
 )
@@ -78,7 +78,7 @@ func Select(input *Doc, sources []Source, costs Costs, room int) *Selection {
 		s.seed()
 		s.fill()
 	}
-	s.growFree()
+	s.growPartial()
 	s.useLeftover()
 	return s
 }

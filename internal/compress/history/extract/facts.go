@@ -19,16 +19,16 @@ type fact struct {
 	// given says that the prompt shows it whatever is chosen.
 	given      bool
 	lastSource int32
-	// shown counts the chosen units that hold it, and seenAt marks a block under study.
+	// shown counts the chosen units that hold it, and seenAt marks a block that is being rated.
 	shown, seenAt int32
-	// heat says how much the last outputs dwell on it, and taskHeat the input.
-	heat, taskHeat float32
-	// company is the highest chance among the units that hold it, and nearHeat the
-	// most heat around one.
-	company, nearHeat float32
-	// setting is how far the most telling sentence that holds it stands out.
-	setting float32
-	worth   float32
+	// recentUse is high if the last outputs mention it, and taskUse if the input does.
+	recentUse, taskUse float32
+	// bestLineScore is the highest chance among the units that hold it, and nearbyUse
+	// the highest recentUse among their neighbours.
+	bestLineScore, nearbyUse float32
+	// sentenceRarity is how rare the words are in the rarest sentence that holds it.
+	sentenceRarity float32
+	worth          float32
 }
 
 // source is a Source with the state of the choice.

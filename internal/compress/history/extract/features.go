@@ -44,16 +44,16 @@ func flag(set bool) float32 {
 
 // signals are what a unit passes on to its neighbours.
 type signals struct {
-	heat, taskHeat, quoted, reread float32
+	recentUse, taskUse, quoted, reread float32
 }
 
 func (s *Selection) signalsOf(src *source, i int) (own signals) {
 	from, to := src.Doc.termsOf(i)
 	for _, id := range src.ids[from+1 : to] {
-		own.heat, own.taskHeat = max(own.heat, s.facts[id].heat), max(own.taskHeat, s.facts[id].taskHeat)
+		own.recentUse, own.taskUse = max(own.recentUse, s.facts[id].recentUse), max(own.taskUse, s.facts[id].taskUse)
 	}
-	const telling = 16
-	if f := &s.facts[src.ids[from]]; src.Doc.units[i].width >= telling {
+	const leastWidth = 16
+	if f := &s.facts[src.ids[from]]; src.Doc.units[i].width >= leastWidth {
 		own.quoted = flag(int(f.items[0]) > 1-src.role) * f.recency(0)
 		own.reread = flag(int(f.items[1]) > src.role)
 	}
@@ -64,8 +64,8 @@ func (s *Selection) signalsOf(src *source, i int) (own signals) {
 func spread(own, around []signals) {
 	const keep = 0.8
 	step := func(sum *signals, next signals) {
-		sum.heat += float32((next.heat - sum.heat) * (1 - keep))
-		sum.taskHeat += float32((next.taskHeat - sum.taskHeat) * (1 - keep))
+		sum.recentUse += float32((next.recentUse - sum.recentUse) * (1 - keep))
+		sum.taskUse += float32((next.taskUse - sum.taskUse) * (1 - keep))
 		sum.quoted += float32((next.quoted - sum.quoted) * (1 - keep))
 		sum.reread += float32((next.reread - sum.reread) * (1 - keep))
 	}
@@ -76,7 +76,7 @@ func spread(own, around []signals) {
 	}
 	for i := len(own) - 1; i >= 0; i-- {
 		a := &around[i]
-		a.heat, a.taskHeat, a.quoted, a.reread = a.heat+after.heat, a.taskHeat+after.taskHeat, a.quoted+after.quoted, a.reread+after.reread
+		a.recentUse, a.taskUse, a.quoted, a.reread = a.recentUse+after.recentUse, a.taskUse+after.taskUse, a.quoted+after.quoted, a.reread+after.reread
 		step(&after, own[i])
 	}
 }
@@ -91,9 +91,9 @@ func (s *Selection) unitFeatures(src *source, i int, own, around signals) Featur
 		flag(int(f.items[0]) > 1-src.role), log2(f.items[0] + 1), f.recency(0),
 		flag(int(f.items[1]) > src.role), log2(f.items[1] + 1), f.recency(1),
 		log2(f.lastSeen() + 1), log2(src.age + 1), log2(f.smallest), log2(u.width),
-		own.heat, own.taskHeat, around.heat, around.taskHeat, around.quoted, around.reread,
+		own.recentUse, own.taskUse, around.recentUse, around.taskUse, around.quoted, around.reread,
 		is(markProse), is(markFenced | markCode), is(markIndented), is(markComment), is(markNumbered),
-		is(markTrouble), is(markOpensBlock), is(markAssigns), is(markPiece),
+		is(markError), is(markOpensBlock), is(markAssigns), is(markPiece),
 		log2(f.occurrences) - log2(f.items[0]+f.items[1]), flag(src.age == 0),
 	}
 }
@@ -105,7 +105,7 @@ func (f *fact) features() Features {
 		flag(f.items[0] > 0), log2(f.items[0] + 1), f.recency(0),
 		flag(f.items[1] > 0), log2(f.items[1] + 1), f.recency(1),
 		log2(f.lastSeen() + 1), log2(f.occurrences), log2(f.smallest), log2(f.length),
-		log2(f.company + 1.0/1024), f.nearHeat,
+		log2(f.bestLineScore + 1.0/1024), f.nearbyUse,
 		is(useCalled), is(useMember), is(usePath), is(useQuoted), is(useCapital), is(useAssigned),
 	}
 }

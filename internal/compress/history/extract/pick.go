@@ -8,8 +8,8 @@ type picker struct {
 	picks               []block
 	// price is the least gain for each token that earns a block its room.
 	price float32
-	// study numbers the blocks looked at, to count a term once in each.
-	study int32
+	// visit numbers the blocks looked at, to count a term once in each.
+	visit int32
 }
 
 // nearlyAsGood is the ratio to the best block at which one is taken without looking further.
@@ -24,7 +24,7 @@ func (s *Selection) seed() {
 			continue
 		}
 		for u := range src.units {
-			s.study++
+			s.visit++
 			src.units[u].gain, src.units[u].queued = s.gainOf(src, u), 0
 		}
 		s.offer(i, 0, len(src.units)-1)

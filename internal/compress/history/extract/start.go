@@ -2,9 +2,9 @@ package extract
 
 import pb "github.com/lineval/lineval/proto/lineval/v1"
 
-// freeShare is the most of the room that a Free source gets while others want
+// partialShare is the most of the room that a Partial source gets while others want
 // it, since what they lose by folding never comes back.
-const freeShare = 0.6
+const partialShare = 0.6
 
 // start clears the choice, and takes what the tiers and forced spans call for.
 func (s *Selection) start() {
@@ -14,8 +14,8 @@ func (s *Selection) start() {
 	}
 	for i := range s.sources {
 		s.sources[i].reset(s.costs)
-		if s.sources[i].Use == Free && len(s.sources) > 1 {
-			s.sources[i].limit = freeShare * s.room
+		if s.sources[i].Use == Partial && len(s.sources) > 1 {
+			s.sources[i].limit = partialShare * s.room
 		}
 	}
 	for i := range s.sources {
@@ -23,7 +23,7 @@ func (s *Selection) start() {
 		case src.Use == Shown:
 		case src.tier == pb.Tier_TIER_RAW:
 			s.takeWhole(i)
-		case src.Use == Free || len(src.Forced) > 0 || src.tier == pb.Tier_TIER_LOW || src.tier == pb.Tier_TIER_MEDIUM:
+		case src.Use == Partial || len(src.Forced) > 0 || src.tier == pb.Tier_TIER_LOW || src.tier == pb.Tier_TIER_MEDIUM:
 			s.spent += s.openingCost(i)
 			src.held = true
 			src.eachWithin(src.Forced, func(u int) { s.take(s.measure(i, u, u)) })
@@ -32,10 +32,10 @@ func (s *Selection) start() {
 	s.picks, s.forced = s.picks[:0], s.spent
 }
 
-// growFree lets a Free source have the room that the others have left.
-func (s *Selection) growFree() {
+// growPartial lets a Partial source have the room that the others have left.
+func (s *Selection) growPartial() {
 	for i := range s.sources {
-		if src := &s.sources[i]; src.Use == Free && len(s.sources) > 1 {
+		if src := &s.sources[i]; src.Use == Partial && len(s.sources) > 1 {
 			src.limit = src.limitAt(src.tier, s.costs)
 			s.seed()
 			s.fill()
@@ -74,7 +74,7 @@ func (s *Selection) releaseEmpty() {
 
 func (s *source) reset(costs Costs) {
 	s.held, s.chosen, s.spent = s.Use == Shown, 0, 0
-	if s.Use == Free {
+	if s.Use == Partial {
 		s.tier = pb.Tier_TIER_LOW
 	}
 	s.limit = s.limitAt(s.tier, costs)

@@ -30,7 +30,7 @@ const skipCost = 0.04
 // limitAt returns the most that a source may show at a tier. Before tiers are
 // fitted, only its lightest one limits it.
 func (s *source) limitAt(tier pb.Tier, costs Costs) float32 {
-	if tier = max(tier, s.Lightest); tier <= raw || s.Use == Free {
+	if tier = max(tier, s.Lightest); tier <= raw || s.Use == Partial {
 		return math.MaxFloat32
 	}
 	return max(mostShare[tier]*float32(s.Tokens), costs.High)
@@ -48,7 +48,7 @@ func (s *Selection) fitTiers() bool {
 		switch src := &s.sources[i]; src.Use {
 		case Tiered:
 			orders[src.role] = append(orders[src.role], i)
-		case Free:
+		case Partial:
 			from[src.role] = low
 		}
 	}
@@ -105,7 +105,7 @@ func (s *Selection) makeOffers(offers []offer) {
 		if src.Use != Tiered {
 			continue
 		}
-		beside := s.costs.Entry + float32(src.Carries)
+		beside := s.costs.Entry + float32(src.FixedTokens)
 		o.cost[raw] = float32(src.Tokens) + beside
 		o.surplus[raw] = o.gain - float32(s.price*o.cost[raw])
 		for tier := low; tier < high; tier++ {
@@ -163,7 +163,7 @@ func (s *Selection) useLeftover() {
 		src := &s.sources[i]
 		switch {
 		case src.Use == Shown || src.tier == raw || closed[src.role]:
-		case src.Use == Free || src.Lightest > raw || s.spent+float32(src.Tokens+src.Carries)-src.spent+s.costs.Entry > s.room:
+		case src.Use == Partial || src.Lightest > raw || s.spent+float32(src.Tokens+src.FixedTokens)-src.spent+s.costs.Entry > s.room:
 			closed[src.role] = true
 		default:
 			s.takeWhole(i)

@@ -19,7 +19,7 @@ const (
 	// A longer line or sentence is cut into chunks of about chunkBytes.
 	longestUnit = 360
 	chunkBytes  = 160
-	// Of a longer text, only the two ends and the lines that report trouble are read.
+	// Of a longer text, only the two ends and the lines that report errors are read.
 	longestRead = 192 << 10
 )
 
@@ -50,7 +50,7 @@ const (
 	markIndented
 	markComment
 	markNumbered
-	markTrouble
+	markError
 	markOpensBlock
 	markAssigns
 	markPiece
@@ -71,7 +71,7 @@ func Analyze(text string) *Doc {
 	}
 	headEnd, tailStart := lineStartNear(text, longestRead/2), lineStartNear(text, len(text)-longestRead/4)
 	d.addLines(0, headEnd)
-	for _, line := range troubleLines(text[headEnd:tailStart]) {
+	for _, line := range errorLines(text[headEnd:tailStart]) {
 		d.addAfterSkip(headEnd+line.Start, headEnd+line.End)
 	}
 	d.addAfterSkip(tailStart, len(text))
@@ -192,8 +192,8 @@ func (d *Doc) addUnit(start, end int, m marks) {
 	if strings.Contains(text, " = ") {
 		m |= markAssigns
 	}
-	if reportsTrouble(text) {
-		m |= markTrouble
+	if reportsError(text) {
+		m |= markError
 	}
 	whole := crc32.Checksum(unsafe.Slice(unsafe.StringData(text), len(text)), crc32.MakeTable(crc32.Castagnoli))
 	d.terms = appendTerms(append(d.terms, term{hash: whole, kind: kindUnit}), text, m&markProse != 0)

@@ -17,33 +17,33 @@ const (
 	wordWorth   = 0.012
 	// taskWorth is shared among the input's words, so a short question says most about what matters.
 	taskWorth = 3
-	// troubleWorth is for a line of feedback that reports an error.
-	troubleWorth = 0.05
+	// errorWorth is for a line of feedback that reports an error.
+	errorWorth = 0.05
 	// plainWorth is for each 50 bytes of anything new.
 	plainWorth = 0.004
-	// freeWorth is added for each 50 bytes of an item that the eval hasn't seen yet.
-	freeWorth      = 0.02
+	// unreadWorth is added for each 50 bytes of an item that the eval hasn't seen yet.
+	unreadWorth    = 0.02
 	preferredWorth = 100
 )
 
 // weigh gives every unit and term its worth.
 func weigh(input *Doc, sources []Source) *Selection {
 	s := gather(input, sources)
-	chatty := s.chattiness()
+	prosy := s.proseShare()
 	perTaskWord := taskWordWorths(input, sources)
 	s.eachUnit(func(src *source, i int, features *Features) float32 {
 		chance := features.chance(Model(src.role))
 		if src.Doc.units[i].marks&markProse != 0 {
 			// People go back to what a sentence said, and not to its wording.
-			chance *= 1 - float32(max(chatty[0], chatty[1])*0.8)
-			s.noteSetting(src, i)
+			chance *= 1 - float32(max(prosy[0], prosy[1])*0.8)
+			s.rateSentence(src, i)
 		}
 		src.units[i].worth = src.unitWorth(i, chance) + float32(perTaskWord[src.role]*s.taskWords(src, i))
 		return chance
 	})
 	for i := range s.facts {
 		if f := &s.facts[i]; !f.given {
-			f.worth = f.termWorth(max(chatty[0]*flag(f.items[0] > 0), chatty[1]*flag(f.items[1] > 0)))
+			f.worth = f.termWorth(max(prosy[0]*flag(f.items[0] > 0), prosy[1]*flag(f.items[1] > 0)))
 		}
 	}
 	for i := range s.sources {
@@ -53,8 +53,8 @@ func weigh(input *Doc, sources []Source) *Selection {
 	return s
 }
 
-// wordHeat is what an ordinary word tells of the subject, beside a name.
-const wordHeat = 0.4
+// wordUse is the weight of an ordinary word in recentUse, where a name's is 1.
+const wordUse = 0.4
 
 // eachUnit asks for the chance of each unit that may be chosen, and passes that on to its terms.
 func (s *Selection) eachUnit(chanceOf func(src *source, i int, features *Features) float32) {
@@ -62,9 +62,9 @@ func (s *Selection) eachUnit(chanceOf func(src *source, i int, features *Feature
 		if f := &s.facts[i]; f.kind != kindUnit {
 			specific := 1 / float32(math.Sqrt(float64(max(f.occurrences, 4))/4))
 			if f.kind != kindName {
-				specific *= wordHeat
+				specific *= wordUse
 			}
-			f.heat, f.taskHeat = f.recency(0)*specific*flag(f.items[0]+f.items[1] > 1), flag(f.inInput)*specific
+			f.recentUse, f.taskUse = f.recency(0)*specific*flag(f.items[0]+f.items[1] > 1), flag(f.inInput)*specific
 		}
 	}
 	var own, around []signals
@@ -86,7 +86,7 @@ func (s *Selection) eachUnit(chanceOf func(src *source, i int, features *Feature
 			from, to := src.Doc.termsOf(i)
 			for _, id := range src.ids[from+1 : to] {
 				f := &s.facts[id]
-				f.company, f.nearHeat = max(f.company, chance), max(f.nearHeat, around[i].heat)
+				f.bestLineScore, f.nearbyUse = max(f.bestLineScore, chance), max(f.nearbyUse, around[i].recentUse)
 			}
 		}
 	}
@@ -95,27 +95,27 @@ func (s *Selection) eachUnit(chanceOf func(src *source, i int, features *Feature
 func (s *source) unitWorth(i int, chance float32) float32 {
 	u := s.Doc.units[i]
 	// A short line, such as a closing bracket, tells little by itself.
-	const telling = 20
-	fullness := min(float32(u.width)/telling, 1)
+	const leastWidth = 20
+	fullness := min(float32(u.width)/leastWidth, 1)
 	worth := chance * fullness * fullness * fullness * fullness
 	fresh := 1 / (1 + float32(s.age))
-	if u.marks&markTrouble != 0 && s.role == 1 && u.marks&markIndented == 0 {
-		worth += float32(troubleWorth * fresh)
+	if u.marks&markError != 0 && s.role == 1 && u.marks&markIndented == 0 {
+		worth += float32(errorWorth * fresh)
 	}
 	perLine := float32(plainWorth * fresh)
-	if s.Use == Free {
-		perLine += freeWorth
+	if s.Use == Partial {
+		perLine += unreadWorth
 	}
 	return worth + float32(perLine*float32(u.width))/50
 }
 
-func (f *fact) termWorth(chatty float32) float32 {
+func (f *fact) termWorth(prosy float32) float32 {
 	fading := 1 / (1 + log2(f.lastSeen()+1)/4)
 	switch f.kind {
 	case kindName:
 		return nameWorth * new(f.features()).chance(Names)
 	case kindFact:
-		return factWorth * f.setting * chatty * fading
+		return factWorth * f.sentenceRarity * prosy * fading
 	case kindFigure:
 		return figureWorth * fading
 	case kindWord:
@@ -125,7 +125,7 @@ func (f *fact) termWorth(chatty float32) float32 {
 			// It has only opened sentences, so it may be a name.
 			worth = factWorth / 10
 		}
-		return worth * chatty * fading / float32(max(f.items[0]+f.items[1], 2)-1)
+		return worth * prosy * fading / float32(max(f.items[0]+f.items[1], 2)-1)
 	}
 	return 0
 }

@@ -41,9 +41,9 @@ type Item struct {
 	Place
 	Raw    string
 	Pinned bool
-	// Carries is what else comes into the prompt with any part of the item, in
+	// FixedTokens is what else comes into the prompt with any part of the item, in
 	// tokens: the tool calls of its step, say.
-	Carries int
+	FixedTokens int
 
 	whole *Entry
 }
@@ -134,7 +134,7 @@ func (e *Entry) IsWhole() bool { return e.Tier == pb.Tier_TIER_RAW }
 func (e *Entry) FromUser() bool { return e.IsFold() || e.Item.IsFeedback() }
 
 // Size measures the entry's text, once.
-func (e *Entry) Size(m Meter) Size {
+func (e *Entry) Size(m Counter) Size {
 	if !e.measured {
 		e.size, e.measured = m.Measure(e.Text), true
 	}
@@ -142,7 +142,7 @@ func (e *Entry) Size(m Meter) Size {
 }
 
 // Tokens counts the entry's text on its own.
-func (e *Entry) Tokens(m Meter) int { return m.Tokens(e.Size(m)) }
+func (e *Entry) Tokens(m Counter) int { return m.Tokens(e.Size(m)) }
 
 // Layout is a history as it is shown, oldest first.
 type Layout struct {

@@ -67,8 +67,8 @@ const (
 	PurposeSummary  Purpose = 5
 )
 
-// Question names something that a strategy can't work out by itself.
-type Question struct {
+// RequestKey names a request to Distill or to a model, so that its answer is found again.
+type RequestKey struct {
 	Purpose Purpose
 	// Key is that of the item, or of the last item of a summary.
 	Key int
@@ -78,10 +78,13 @@ type Question struct {
 
 // Answer records what came back. With neither spans nor text, it failed.
 type Answer struct {
-	Question
+	RequestKey
 	Spans   []layout.Span
 	Text    string
 	Warning string
+	// CallFailed says that the call itself failed. It isn't stored, so after a
+	// restart the model is tried again.
+	CallFailed bool
 }
 
 // Failed reports whether the answer is of no use.
@@ -119,7 +122,7 @@ func Decode(note []byte) (*Prompt, *Answer, error) {
 	case kindFeedbackPrompt:
 		return r.prompt(pb.Role_ROLE_FEEDBACK), nil, r.err()
 	case kindAnswer:
-		a := &Answer{Question: Question{Purpose(r.int()), r.int(), r.int()}, Spans: r.spans(), Text: r.text(), Warning: r.text()}
+		a := &Answer{RequestKey: RequestKey{Purpose(r.int()), r.int(), r.int()}, Spans: r.spans(), Text: r.text(), Warning: r.text()}
 		return nil, a, r.err()
 	}
 	return nil, nil, unreadable()

@@ -1,10 +1,11 @@
-// Package frame puts a layout into a prompt's messages, and counts them exactly
-// without reading a text twice. It chooses nothing.
+// Package render puts the layout of a run of plain texts into a prompt's messages,
+// and counts them exactly without reading a text twice. It chooses nothing.
 //
 // Stored prompts are rendered by this package, so its texts can never change.
-package frame
+package render
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/lineval/lineval/internal/compress/history/layout"
@@ -29,17 +30,17 @@ const (
 
 // Config is what stays the same in every prompt of one role.
 type Config struct {
-	Meter layout.Meter
-	Shape Shape
-	Input string
+	Counter layout.Counter
+	Shape   Shape
+	Input   string
 	// System may be empty. Prompt is for the Templated shape.
 	System, Prompt []template.Part
 	// PeekHint says how to ask for hidden text, once there is any.
 	PeekHint bool
 }
 
-// Frame builds the prompts of one role.
-type Frame struct {
+// Renderer builds the prompts of one role.
+type Renderer struct {
 	Config
 	input          *layout.Entry
 	system, prompt []part
@@ -58,18 +59,18 @@ type part struct {
 var slotNames = map[string]notes.Slot{"previous": notes.SlotPrevious, "output": notes.SlotOutput, "answer": notes.SlotAnswer}
 
 // New counts nothing yet.
-func New(c Config) *Frame {
-	f := &Frame{Config: c, input: plain(c.Input)}
-	f.system, f.prompt = f.compile(c.System), f.compile(c.Prompt)
+func New(c Config) *Renderer {
+	r := &Renderer{Config: c, input: plain(c.Input)}
+	r.system, r.prompt = r.compile(c.System), r.compile(c.Prompt)
 	if c.Shape != Templated {
-		f.Copies++
+		r.Copies++
 	}
-	return f
+	return r
 }
 
 func plain(text string) *layout.Entry { return (&layout.Item{Raw: text}).Whole() }
 
-func (f *Frame) compile(parts []template.Part) []part {
+func (r *Renderer) compile(parts []template.Part) []part {
 	compiled := make([]part, len(parts))
 	for i, p := range parts {
 		compiled[i].name = p.Name
@@ -77,33 +78,33 @@ func (f *Frame) compile(parts []template.Part) []part {
 		case "":
 			compiled[i].fixed = plain(p.Text)
 		case "input":
-			compiled[i].fixed = f.input
+			compiled[i].fixed = r.input
 		case "context":
-			f.usesContext = true
-			f.Copies++
+			r.usesContext = true
+			r.Copies++
 		case "transcript":
-			f.usesTranscript = true
-			f.Copies++
+			r.usesTranscript = true
+			r.Copies++
 		case "previous", "output", "answer":
-			f.Slots[slotNames[p.Name]]++
+			r.Slots[slotNames[p.Name]]++
 		}
 	}
 	return compiled
 }
 
 // InputEntry returns the input, as a value for the `previous` slot.
-func (f *Frame) InputEntry() *layout.Entry { return f.input }
+func (r *Renderer) InputEntry() *layout.Entry { return r.input }
 
 // ShowsInput reports whether every prompt holds the input.
-func (f *Frame) ShowsInput() bool {
-	for _, parts := range [][]part{f.system, f.prompt} {
+func (r *Renderer) ShowsInput() bool {
+	for _, parts := range [][]part{r.system, r.prompt} {
 		for _, p := range parts {
-			if p.fixed == f.input {
+			if p.fixed == r.input {
 				return true
 			}
 		}
 	}
-	return f.Shape == Flat || f.Shape == Chat
+	return r.Shape == Flat || r.Shape == Chat
 }
 
 // Values are what a prompt shows beside the history.
@@ -124,25 +125,25 @@ func (v Values) entry(p part) *layout.Entry {
 	return v.Slots[slotNames[p.name]]
 }
 
-// Shown returns the entries that this frame shows of a layout.
-func (f *Frame) Shown(l layout.Layout) []*layout.Entry {
-	if f.PeekHint {
+// shown returns the entries that a prompt shows of a layout.
+func (r *Renderer) shown(l layout.Layout) []*layout.Entry {
+	if r.PeekHint {
 		for _, e := range l.Shown() {
 			if !e.IsWhole() {
 				return append([]*layout.Entry{{Text: layout.PeekHint}}, l.Shown()...)
 			}
 		}
 	}
-	return l.Shown()
+	return slices.Clip(l.Shown())
 }
 
 // EntryOverhead estimates the tokens that an entry costs beside its text.
-func (f *Frame) EntryOverhead() int {
-	perMessage, _ := f.Meter.Overhead()
+func (r *Renderer) EntryOverhead() int {
+	perMessage, _ := r.Counter.Overhead()
 	switch {
-	case f.usesTranscript:
-		return f.Meter.Count(layout.Place{Step: 100}.Heading()) + 2
-	case f.Shape == Chat:
+	case r.usesTranscript:
+		return r.Counter.Count(layout.Place{Step: 100}.Heading()) + 2
+	case r.Shape == Chat:
 		return max(perMessage, 1)
 	}
 	return 1

@@ -8,11 +8,11 @@ import (
 	"github.com/lineval/lineval/internal/compress/history/layout"
 )
 
-// troubleSigns leave out first letters, to match either case.
-var troubleSigns = [...]string{"rror", "RROR", "xception", "ailed", "ailure", "FAIL", "atal", "FATAL", "panic", "Traceback"}
+// errorSigns leave out first letters, to match either case.
+var errorSigns = [...]string{"rror", "RROR", "xception", "ailed", "ailure", "FAIL", "atal", "FATAL", "panic", "Traceback"}
 
-func reportsTrouble(line string) bool {
-	for _, sign := range troubleSigns {
+func reportsError(line string) bool {
+	for _, sign := range errorSigns {
 		if strings.Contains(line, sign) {
 			return true
 		}
@@ -20,11 +20,11 @@ func reportsTrouble(line string) bool {
 	return false
 }
 
-// troubleLines returns the first short lines with each sign, in order.
-func troubleLines(text string) []layout.Span {
+// errorLines returns the first short lines with each sign, in order.
+func errorLines(text string) []layout.Span {
 	const mostForEach = 30
 	var lines []layout.Span
-	for _, sign := range troubleSigns {
+	for _, sign := range errorSigns {
 		at := 0
 		for range mostForEach {
 			found := strings.Index(text[at:], sign)

@@ -15,8 +15,8 @@ type Size struct {
 // IsEmpty reports whether the text is "".
 func (s Size) IsEmpty() bool { return !s.split && s.head == "" }
 
-// Meter measures and joins texts.
-type Meter struct {
+// Counter counts the tokens of texts, and of texts joined, reading each only once.
+type Counter struct {
 	*tokens.Counter
 	// ceiling is a length in bytes past which no text fits the budget; 0 if none.
 	ceiling int
@@ -25,14 +25,14 @@ type Meter struct {
 // LongestToken is in bytes, over all the vocabularies.
 const LongestToken = 128
 
-// NewMeter returns a meter that is exact for every text that could fit the
+// NewCounter returns a counter that is exact for every text that could fit the
 // budget, and only estimates longer ones. With a budget of 0 it is always exact.
-func NewMeter(counter *tokens.Counter, budget int) Meter {
-	return Meter{Counter: counter, ceiling: budget * LongestToken}
+func NewCounter(counter *tokens.Counter, budget int) Counter {
+	return Counter{Counter: counter, ceiling: budget * LongestToken}
 }
 
 // Measure counts a text once.
-func (m Meter) Measure(text string) Size {
+func (m Counter) Measure(text string) Size {
 	if m.ceiling > 0 && len(text) > m.ceiling {
 		const sampleBytes = 4 << 10
 		sample := text[:min(len(text), sampleBytes)]
@@ -47,7 +47,7 @@ func (m Meter) Measure(text string) Size {
 }
 
 // Join returns the size of a's text, then glue, then b's.
-func (m Meter) Join(a Size, glue string, b Size) Size {
+func (m Counter) Join(a Size, glue string, b Size) Size {
 	switch {
 	case a.split && b.split:
 		return Size{head: a.head, inner: a.inner + m.countJoined(a.tail, glue, b.head) + b.inner, tail: b.tail, split: true}
@@ -68,7 +68,7 @@ func (m Meter) Join(a Size, glue string, b Size) Size {
 	return m.Measure(a.head + glue + b.head)
 }
 
-func (m Meter) countJoined(a, glue, b string) int {
+func (m Counter) countJoined(a, glue, b string) int {
 	if a == "" && b == "" {
 		return m.Count(glue)
 	}
@@ -76,4 +76,4 @@ func (m Meter) countJoined(a, glue, b string) int {
 }
 
 // Tokens returns the count of the text on its own.
-func (m Meter) Tokens(s Size) int { return m.Count(s.head) + s.inner + m.Count(s.tail) }
+func (m Counter) Tokens(s Size) int { return m.Count(s.head) + s.inner + m.Count(s.tail) }

@@ -27,10 +27,9 @@ func (s *Selection) taskWords(src *source, i int) (count float32) {
 	return count
 }
 
-// noteSetting rates a sentence's facts by its other words. One in a form of words
-// that keeps coming is routine; one among rare words, above all the task's or the
-// newest step's, is news.
-func (s *Selection) noteSetting(src *source, i int) {
+// rateSentence scores facts higher in sentences with rare words, above all
+// words that the task or the newest step has too.
+func (s *Selection) rateSentence(src *source, i int) {
 	const routine, mostRarity, givenWeight = 0.1, 3, 3
 	from, to := src.Doc.termsOf(i)
 	var rarity float32
@@ -42,22 +41,22 @@ func (s *Selection) noteSetting(src *source, i int) {
 	}
 	for _, id := range src.ids[from+1 : to] {
 		f := &s.facts[id]
-		f.setting = max(f.setting, routine+min(rarity, mostRarity)/mostRarity)
+		f.sentenceRarity = max(f.sentenceRarity, routine+min(rarity, mostRarity)/mostRarity)
 	}
 }
 
-// chattiness is near 1 for a role whose texts are a conversation, and small
+// proseShare is near 1 for a role whose texts are a conversation, and small
 // where they are code, logs, or thoughts about those.
-func (s *Selection) chattiness() (chatty [2]float32) {
+func (s *Selection) proseShare() (prosy [2]float32) {
 	var prose, all [2]int
 	for i := range s.sources {
 		src := &s.sources[i]
 		for _, u := range src.Doc.units {
 			// A short line, such as a greeting or a list's item, could be either.
-			const telling = 30
+			const leastWidth = 30
 			if u.marks&markProse != 0 && u.marks&(markFenced|markIndented) == 0 {
 				prose[src.role] += int(u.width)
-			} else if u.width < telling && u.marks&(markFenced|markIndented) == 0 {
+			} else if u.width < leastWidth && u.marks&(markFenced|markIndented) == 0 {
 				continue
 			}
 			all[src.role] += int(u.width)
@@ -65,14 +64,14 @@ func (s *Selection) chattiness() (chatty [2]float32) {
 	}
 	// The outputs are a conversation only if the feedback is one too.
 	prose[0], all[0] = prose[0]+prose[1], all[0]+all[1]
-	for role := range chatty {
+	for role := range prosy {
 		const least = 0.03
 		share := float32(prose[role]) / float32(max(all[role], 1))
-		chatty[role] = max(share*share*share*share, least)
+		prosy[role] = max(share*share*share*share, least)
 	}
 	// What the user says matters more than what was said back.
 	if all[1] > 0 {
-		chatty[0] /= 2
+		prosy[0] /= 2
 	}
-	return chatty
+	return prosy
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/lineval/lineval/internal/compress/history/layout"
 )
 
-// studies hold what has been read from the items that are still shown.
-type studies struct {
+// analysisCache holds what has been read from the items that are still shown.
+type analysisCache struct {
 	input   *extract.Doc
 	docs    map[*layout.Item]*extract.Doc
 	matches map[*layout.Item][]layout.Span
 }
 
-func (s *studies) doc(item *layout.Item) *extract.Doc {
+func (s *analysisCache) doc(item *layout.Item) *extract.Doc {
 	if s.docs[item] == nil {
 		if s.docs == nil {
 			s.docs = map[*layout.Item]*extract.Doc{}
@@ -25,7 +25,7 @@ func (s *studies) doc(item *layout.Item) *extract.Doc {
 }
 
 // keepOnly lets go of the items that aren't among entries.
-func (s *studies) keepOnly(entries []*layout.Entry) {
+func (s *analysisCache) keepOnly(entries []*layout.Entry) {
 	docs, matches := s.docs, s.matches
 	s.docs, s.matches = nil, nil
 	if len(docs) == 0 && len(matches) == 0 {
@@ -43,15 +43,15 @@ func (s *studies) keepOnly(entries []*layout.Entry) {
 }
 
 func (c *Compactor) inputDoc() *extract.Doc {
-	if c.studies.input == nil {
-		c.studies.input = extract.Analyze(c.input)
+	if c.cache.input == nil {
+		c.cache.input = extract.Analyze(c.input)
 	}
-	return c.studies.input
+	return c.cache.input
 }
 
 // matches returns an item's `keep` lines.
 func (c *Compactor) matches(item *layout.Item) []layout.Span {
-	spans, known := c.studies.matches[item]
+	spans, known := c.cache.matches[item]
 	if known || c.keeps == nil {
 		return spans
 	}
@@ -62,9 +62,9 @@ func (c *Compactor) matches(item *layout.Item) []layout.Span {
 		}
 		at += len(line) + 1
 	}
-	if c.studies.matches == nil {
-		c.studies.matches = map[*layout.Item][]layout.Span{}
+	if c.cache.matches == nil {
+		c.cache.matches = map[*layout.Item][]layout.Span{}
 	}
-	c.studies.matches[item] = spans
+	c.cache.matches[item] = spans
 	return spans
 }

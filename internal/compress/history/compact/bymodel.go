@@ -8,21 +8,21 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// rungs are the shares of the free room, counted from the newest item, up to
+// tierReach are the shares of the free room, counted from the newest item, up to
 // which items stay at each tier.
-var rungs = [...]float64{pb.Tier_TIER_RAW: 0.25, pb.Tier_TIER_LOW: 0.5, pb.Tier_TIER_MEDIUM: 0.75}
+var tierReach = [...]float64{pb.Tier_TIER_RAW: 0.25, pb.Tier_TIER_LOW: 0.5, pb.Tier_TIER_MEDIUM: 0.75}
 
 // highTokens is a line or two, in a model's tokens.
 const highTokens = 40
 
 // tierLimit returns the size of an item's form at a tier, markers included.
-func (j *job) tierLimit(item *layout.Item, tier pb.Tier) int {
-	whole, high := item.Whole().Tokens(j.Meter), highTokens*j.perToken()
+func (c *compaction) tierLimit(item *layout.Item, tier pb.Tier) int {
+	whole, high := item.Whole().Tokens(c.Counter), highTokens*c.perToken()
 	switch tier {
 	case pb.Tier_TIER_LOW:
-		return min(whole, max(min(whole/2, j.Room/4), high))
+		return min(whole, max(min(whole/2, c.Room/4), high))
 	case pb.Tier_TIER_MEDIUM:
-		return min(whole, max(min(whole/5, j.Room/10), high))
+		return min(whole, max(min(whole/5, c.Room/10), high))
 	case pb.Tier_TIER_HIGH:
 		return min(whole, high)
 	}
@@ -30,12 +30,12 @@ func (j *job) tierLimit(item *layout.Item, tier pb.Tier) int {
 }
 
 // tierByModel sets tiers by distance alone, and has the model make each once.
-func (p *plan) tierByModel() *Request {
+func (p *tierPlan) tierByModel() *Request {
 	lightest := p.lightest()
-	tiers, _ := p.ladder(lightest, 1)
+	tiers, _ := p.assignTiers(lightest, 1)
 	// While nothing has to fold, the lighter tiers can reach further back.
 	for stretch := 1.25; stretch <= 4; stretch += 0.25 {
-		stretched, complete := p.ladder(lightest, stretch)
+		stretched, complete := p.assignTiers(lightest, stretch)
 		if !complete {
 			break
 		}
@@ -58,9 +58,9 @@ func (p *plan) tierByModel() *Request {
 	return nil
 }
 
-// ladder gives each entry a tier, and reports whether all found room. It goes
+// assignTiers gives each entry a tier, and reports whether all found room. It goes
 // by estimates, so answers that arrive meanwhile don't change what is asked.
-func (p *plan) ladder(lightest []pb.Tier, stretch float64) (tiers []pb.Tier, complete bool) {
+func (p *tierPlan) assignTiers(lightest []pb.Tier, stretch float64) (tiers []pb.Tier, complete bool) {
 	tiers, complete = make([]pb.Tier, len(p.before)), true
 	tier, spent := pb.Tier_TIER_RAW, 0
 	for i, e := range slices.Backward(p.before) {
@@ -68,12 +68,12 @@ func (p *plan) ladder(lightest []pb.Tier, stretch float64) (tiers []pb.Tier, com
 			continue
 		}
 		for tier = max(tier, lightest[i]); tier < pb.Tier_TIER_FOLDED; tier++ {
-			cost, reach := p.tierLimit(e.Item, tier)+p.Overhead+e.Item.Carries, 1.0
+			cost, reach := p.tierLimit(e.Item, tier)+p.Overhead+e.Item.FixedTokens, 1.0
 			if e.Tier == tier {
 				cost = p.estimate(e)
 			}
 			if tier < pb.Tier_TIER_HIGH {
-				reach = min(rungs[tier]*stretch, 1)
+				reach = min(tierReach[tier]*stretch, 1)
 			}
 			if spent+cost <= share(reach, p.free) {
 				spent += cost
@@ -86,7 +86,7 @@ func (p *plan) ladder(lightest []pb.Tier, stretch float64) (tiers []pb.Tier, com
 }
 
 // trimToGoal folds the oldest entries where forms came out longer than planned.
-func (p *plan) trimToGoal() {
+func (p *tierPlan) trimToGoal() {
 	over := p.Cost(p.layout()) - p.goal - (p.Room-p.goal)/4
 	for i, e := range p.after {
 		if over <= 0 {
@@ -101,7 +101,7 @@ func (p *plan) trimToGoal() {
 	}
 }
 
-func (p *plan) makeTier(i int, tier pb.Tier) (*layout.Entry, *Request) {
+func (p *tierPlan) makeTier(i int, tier pb.Tier) (*layout.Entry, *Request) {
 	before := p.before[i]
 	item, limit := before.Item, p.tierLimit(before.Item, tier)
 	switch {
@@ -109,10 +109,10 @@ func (p *plan) makeTier(i int, tier pb.Tier) (*layout.Entry, *Request) {
 		return item.Whole(), nil
 	case before.ByModel && before.Tier == tier:
 		return before, nil
-	case limit >= item.Whole().Tokens(p.Meter):
+	case limit >= item.Whole().Tokens(p.Counter):
 		return p.shorten(item, tier, limit, nil), nil
 	}
-	q := notes.Question{Purpose: notes.Purpose(tier), Key: item.Key, Limit: limit}
+	q := notes.RequestKey{Purpose: notes.Purpose(tier), Key: item.Key, Limit: limit}
 	answer, written := p.Answers.find(q)
 	switch {
 	case answer == nil && !p.Answers.modelIsDown():
@@ -125,9 +125,9 @@ func (p *plan) makeTier(i int, tier pb.Tier) (*layout.Entry, *Request) {
 	return item.Show(layout.Form{Tier: tier, Spans: spans, Written: written, ByModel: true}), nil
 }
 
-func (j *job) askForTier(q notes.Question, item *layout.Item) *Request {
-	if model := j.strategy.GetDistance().GetCompressor().GetDistill(); model != nil {
-		return j.askToDistill(q, item, model)
+func (c *compaction) askForTier(q notes.RequestKey, item *layout.Item) *Request {
+	if model := c.strategy.GetDistance().GetCompressor().GetDistill(); model != nil {
+		return c.askToDistill(q, item, model)
 	}
-	return j.askToWrite(q, subjectOf(item.Place), j.readable(item), item.Step, 2*q.Limit)
+	return c.askToWrite(q, subjectOf(item.Place), c.readable(item), item.Step, 2*q.Limit)
 }
