@@ -25,5 +25,10 @@ check-generated: ## Fail if the generated Go code differs from what the protos g
 # SQLite's translated C has its own locks, and instrumenting it takes minutes.
 UNINSTRUMENTED := '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0 -l -dwarf=false'
 
-race: ## Run the tests of the concurrent packages under the race detector
+# In GOFLAGS, these also reach the programs that tests build and start.
+RACE_PROGRAMS = CGO_ENABLED=1 GORACE='halt_on_error=1 atexit_sleep_ms=0' GOFLAGS="$$(go env GOFLAGS) -race $(UNINSTRUMENTED)"
+
+race: ## Run the concurrent packages, the command line and a cluster under the race detector
 	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -exec 'env CGO_ENABLED=0' -count=1 ./e2e ./client/... ./internal/engine/texts/... ./internal/provider/model/... ./internal/store/... ./internal/engine/suites/...
+	$(RACE_PROGRAMS) go test -count=1 -run 'Command|Signal|Follow|Daemon' ./internal/frontend/cli
+	$(RACE_PROGRAMS) .ci/cluster -parallel 4 -run 'StoppedWorker|SuiteOutlives|OneServerSees' ./internal/engine/cluster
