@@ -118,7 +118,7 @@ type heldModel struct {
 	release chan struct{}
 }
 
-func (m *heldModel) Complete(context.Context, *pb.ModelEval, []*pb.ChatMessage) (model.Reply, error) {
+func (m *heldModel) Complete(context.Context, model.Request) (model.Reply, error) {
 	m.calls.Add(1)
 	<-m.release
 	return model.Reply{Text: "NONE"}, nil
