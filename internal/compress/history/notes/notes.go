@@ -27,6 +27,7 @@ const (
 	kindEvalPrompt     = 0x11
 	kindFeedbackPrompt = 0x12
 	kindAnswer         = 0x13
+	kindFailedCall     = 0x14
 )
 
 const (
@@ -82,8 +83,7 @@ type Answer struct {
 	Spans   []layout.Span
 	Text    string
 	Warning string
-	// CallFailed says that the call itself failed. It isn't stored, so after a
-	// restart the model is tried again.
+	// CallFailed says that the call itself failed, and not only its result.
 	CallFailed bool
 }
 
@@ -110,6 +110,9 @@ func (p *Prompt) Encode() []byte {
 // Encode returns the note for an answer.
 func (a *Answer) Encode() []byte {
 	b := appendInts([]byte{kindAnswer}, int(a.Purpose), a.Key, a.Limit)
+	if a.CallFailed {
+		b[0] = kindFailedCall
+	}
 	return appendText(appendText(appendSpans(b, a.Spans), a.Text), a.Warning)
 }
 
@@ -121,8 +124,9 @@ func Decode(note []byte) (*Prompt, *Answer, error) {
 		return r.prompt(pb.Role_ROLE_OUTPUT), nil, r.err()
 	case kindFeedbackPrompt:
 		return r.prompt(pb.Role_ROLE_FEEDBACK), nil, r.err()
-	case kindAnswer:
+	case kindAnswer, kindFailedCall:
 		a := &Answer{RequestKey: RequestKey{Purpose(r.int()), r.int(), r.int()}, Spans: r.spans(), Text: r.text(), Warning: r.text()}
+		a.CallFailed = kind == kindFailedCall
 		return nil, a, r.err()
 	}
 	return nil, nil, unreadable()
