@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/compress/history/compact"
 	"github.com/lineval/lineval/internal/compress/history/layout"
 	"github.com/lineval/lineval/internal/compress/history/render"
@@ -18,7 +19,7 @@ import (
 )
 
 const (
-	maxItemBytes = 16 << 20
+	maxItemBytes = limit.MaxOutputBytes
 	// maxLoadedBytes bounds what a small request can make the server read.
 	maxLoadedBytes = 256 << 20
 )
