@@ -29,6 +29,7 @@ var parts = []struct {
 	measure func(*bench) error
 }{
 	{"a", (*bench).manyRuns},
+	{"streamed", (*bench).streamedRuns},
 	{"b", (*bench).oneLongRun},
 	{"long", (*bench).tenTimesLonger},
 	{"tokens", (*bench).countTokens},

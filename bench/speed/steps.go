@@ -23,12 +23,23 @@ const (
 )
 
 // work is runs of a model eval. With a budget the context is distance, or a peer's window.
-type work struct{ runs, steps, parallel, budget int }
+type work struct {
+	runs, steps, parallel, budget int
+	streamed                      bool
+}
 
 var (
 	workA = work{runs: 100, steps: 20, parallel: 16}
 	workB = work{runs: 1, steps: 1000, parallel: 1, budget: 4000}
 )
+
+// path is where the mock model answers as the work needs.
+func (w work) path() string {
+	if w.streamed {
+		return "/stream"
+	}
+	return "/v1"
+}
 
 func (w work) spec() *pb.RunSpec {
 	context := &pb.ContextStrategy{Kind: &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}}
@@ -70,14 +81,14 @@ type contender struct {
 
 func (b *bench) ours() contender {
 	return contender{"lineval", func(w work, database string) (used, error) {
-		return b.withServer(database, b.mock.url+"/v1", w.evaluate)
+		return b.withServer(database, b.mock.url+w.path(), w.evaluate)
 	}}
 }
 
 func (b *bench) peer(command ...string) func(work, string) (used, error) {
 	return func(w work, database string) (used, error) {
 		began := time.Now()
-		p, err := start(b.mock.url+"/v1", append(command,
+		p, err := start(b.mock.url+w.path(), append(command,
 			strconv.Itoa(w.runs), strconv.Itoa(w.steps), strconv.Itoa(w.parallel), strconv.Itoa(w.budget), input, database)...)
 		if err != nil {
 			return used{}, err
@@ -95,7 +106,7 @@ type cost struct{ cpuMillis, wallMillis, peakBytes, databaseBytes, requestBytes 
 
 // stepCost takes away a process that does a single step, and so start-up.
 func (b *bench) stepCost(c contender, w work) (cost, error) {
-	one, err := b.once(c, work{1, 1, 1, w.budget})
+	one, err := b.once(c, work{1, 1, 1, w.budget, w.streamed})
 	if err != nil {
 		return cost{}, err
 	}
@@ -156,11 +167,11 @@ func (b *bench) medians(entries ...entry) ([]cost, error) {
 }
 
 func (b *bench) compare(label, title string, w work) (ours cost, err error) {
-	entries := []entry{{label, b.ours(), w}, {label, contender{"bare loop", b.peer(b.tool("bare"))}, w}}
+	entries := []entry{{label, b.ours(), w}, {label, contender{"bare loop", b.peer(b.tool("bare"), "-stream="+strconv.FormatBool(w.streamed))}, w}}
 	if w.budget > 0 {
 		entries = append(entries, entry{label, contender{"bare loop that counts tokens", b.peer(b.tool("bare"), "-count")}, w})
 	}
-	if b.langGraph {
+	if b.langGraph && !w.streamed {
 		entries = append(entries, entry{label, contender{"LangGraph", b.peer("node", b.tool("langgraph", "loop.js"))}, w})
 	}
 	costs, err := b.medians(entries...)
@@ -182,6 +193,13 @@ func (b *bench) compare(label, title string, w work) (ours cost, err error) {
 
 func (b *bench) manyRuns() error {
 	_, err := b.compare("A", "100 runs of 20 steps, 16 at a time, simple context", workA)
+	return err
+}
+
+func (b *bench) streamedRuns() error {
+	w := workA
+	w.streamed = true
+	_, err := b.compare("A, streamed", "each reply in 100 events", w)
 	return err
 }
 

@@ -1,8 +1,9 @@
 // Command mockmodel is the benchmark's OpenAI-compatible server. It prints its
 // address, and serves until its standard input closes.
 //
-// It answers at once, or after a second under /slow. POST /stats returns the
-// figures since the last time, and starts the replies from the first again.
+// It answers whole and at once under /v1, whole after a second under /slow, and
+// with an event for each token under /stream. POST /stats returns the figures
+// since the last time, and starts the replies from the first again.
 package main
 
 import (
@@ -13,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -20,7 +22,7 @@ import (
 type stats struct{ Calls, RequestBytes, MostAtOnce int }
 
 type server struct {
-	replies [][]byte // as JSON strings
+	replies []string
 	mu      sync.Mutex
 	stats   stats
 	atOnce  int
@@ -32,15 +34,16 @@ func main() {
 		log.Fatal(err)
 	}
 	s := &server{replies: makeReplies()}
-	http.HandleFunc("POST /v1/chat/completions", s.answerAfter(0))
-	http.HandleFunc("POST /slow/chat/completions", s.answerAfter(time.Second))
+	http.HandleFunc("POST /v1/chat/completions", s.answerAfter(0, writeWhole))
+	http.HandleFunc("POST /slow/chat/completions", s.answerAfter(time.Second, writeWhole))
+	http.HandleFunc("POST /stream/chat/completions", s.answerAfter(0, writeEvents))
 	http.HandleFunc("POST /stats", s.report)
 	go func() { log.Fatal(http.Serve(listener, nil)) }()
 	fmt.Printf("http://%s\n", listener.Addr())
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
-func (s *server) answerAfter(delay time.Duration) http.HandlerFunc {
+func (s *server) answerAfter(delay time.Duration, write func(w http.ResponseWriter, head, text, usage string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		size, _ := io.Copy(io.Discard, r.Body)
 		s.mu.Lock()
@@ -52,12 +55,32 @@ func (s *server) answerAfter(delay time.Duration) http.HandlerFunc {
 		s.mu.Lock()
 		s.atOnce--
 		s.mu.Unlock()
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"id":"chatcmpl-%d","object":"chat.completion","created":1700000000,"model":"instant",`+
-			`"choices":[{"index":0,"message":{"role":"assistant","content":%s},"finish_reason":"stop"}],`+
-			`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`,
-			number, s.replies[number%len(s.replies)], size/4, replySize/4, size/4+replySize/4)
+		write(w, fmt.Sprintf(`"id":"chatcmpl-%d","created":1700000000,"model":"instant"`, number), s.replies[number%len(s.replies)],
+			fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`,
+				size/bytesPerToken, replySize/bytesPerToken, size/bytesPerToken+replySize/bytesPerToken))
 	}
+}
+
+// The replies are ASCII, so %q writes them as JSON.
+func writeWhole(w http.ResponseWriter, head, text, usage string) {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{%s,"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%q},"finish_reason":"stop"}],"usage":%s}`,
+		head, text, usage)
+}
+
+func writeEvents(w http.ResponseWriter, head, text, usage string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	event := func(format string, args ...any) {
+		fmt.Fprintf(w, `data: {%s,"object":"chat.completion.chunk",%s}`+"\n\n", head, fmt.Sprintf(format, args...))
+		_ = http.NewResponseController(w).Flush()
+	}
+	event(`"choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]`)
+	for token := range slices.Chunk([]byte(text), bytesPerToken) {
+		event(`"choices":[{"index":0,"delta":{"content":%q},"finish_reason":null}]`, token)
+	}
+	event(`"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]`)
+	event(`"choices":[],"usage":%s`, usage)
+	fmt.Fprint(w, "data: [DONE]\n\n")
 }
 
 func (s *server) report(w http.ResponseWriter, _ *http.Request) {

@@ -1,14 +1,14 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 )
 
 const (
-	replySize = 400
+	replySize     = 400
+	bytesPerToken = 4
 	// No reply comes twice in one measurement, so storing each text once saves nothing.
 	replyCount = 60_000
 )
@@ -21,12 +21,12 @@ column schema migration import package version branch commit build config path s
 second still again already only every other same next last new old small large simple nested optional`
 
 // makeReplies returns seeded texts like an agent's: sentences, and now and then a command.
-func makeReplies() [][]byte {
+func makeReplies() []string {
 	random := rand.New(rand.NewPCG(1, 1))
 	words := strings.Fields(vocabulary)
 	common := func() string { return words[random.IntN(1+random.IntN(len(words)))] }
 	noun := func() string { return words[20+random.IntN(len(words)-20)] }
-	replies := make([][]byte, replyCount)
+	replies := make([]string, replyCount)
 	for i := range replies {
 		var text strings.Builder
 		for text.Len() < replySize {
@@ -40,7 +40,7 @@ func makeReplies() [][]byte {
 			}
 			fmt.Fprintf(&text, " at line %d.%s", random.IntN(3000), []string{" ", "\n"}[random.IntN(2)])
 		}
-		replies[i], _ = json.Marshal(text.String()[:replySize])
+		replies[i] = text.String()[:replySize]
 	}
 	return replies
 }

@@ -2,11 +2,12 @@
 // stores nothing, and sizes its window by the usage that the server reports, or
 // with -count by counting each reply once.
 //
-//	bare [-count] RUNS STEPS PARALLEL WINDOW INPUT
+//	bare [-count] [-stream] RUNS STEPS PARALLEL WINDOW INPUT
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -25,6 +26,7 @@ import (
 
 func main() {
 	count := flag.Bool("count", false, "count each reply's tokens")
+	stream := flag.Bool("stream", false, "read each reply as a stream")
 	flag.Parse()
 	size := func(reply *openai.ChatCompletionResponse) int { return reply.Usage.CompletionTokens }
 	if *count {
@@ -43,12 +45,17 @@ func main() {
 	config.HTTPClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: parallel}}
 	client := openai.NewClientWithConfig(config)
 
+	complete := client.CreateChatCompletion
+	if *stream {
+		complete = streamed(client)
+	}
+
 	var started atomic.Int64
 	var workers sync.WaitGroup
 	for range parallel {
 		workers.Go(func() {
 			for started.Add(1) <= int64(runs) {
-				run(client, flag.Arg(4), steps, window, size)
+				run(complete, flag.Arg(4), steps, window, size)
 			}
 		})
 	}
@@ -59,10 +66,38 @@ func main() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
-func run(client *openai.Client, input string, steps, window int, size func(*openai.ChatCompletionResponse) int) {
+type completer = func(context.Context, openai.ChatCompletionRequest) (openai.ChatCompletionResponse, error)
+
+func streamed(client *openai.Client) completer {
+	return func(ctx context.Context, request openai.ChatCompletionRequest) (reply openai.ChatCompletionResponse, err error) {
+		request.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
+		stream, err := client.CreateChatCompletionStream(ctx, request)
+		if err != nil {
+			return reply, err
+		}
+		defer stream.Close()
+		var text strings.Builder
+		for {
+			chunk, err := stream.Recv()
+			switch {
+			case errors.Is(err, io.EOF):
+				reply.Choices = []openai.ChatCompletionChoice{{Message: openai.ChatCompletionMessage{Content: text.String()}}}
+				return reply, nil
+			case err != nil:
+				return reply, err
+			case chunk.Usage != nil:
+				reply.Usage = *chunk.Usage
+			default:
+				text.WriteString(chunk.Choices[0].Delta.Content)
+			}
+		}
+	}
+}
+
+func run(complete completer, input string, steps, window int, size func(*openai.ChatCompletionResponse) int) {
 	texts, sizes, total := []string{input}, []int{}, 0
 	for range steps {
-		reply, err := client.CreateChatCompletion(context.Background(), openai.ChatCompletionRequest{
+		reply, err := complete(context.Background(), openai.ChatCompletionRequest{
 			Model:    "instant",
 			Messages: []openai.ChatCompletionMessage{{Role: "user", Content: strings.Join(texts, "\n")}},
 		})
