@@ -99,6 +99,9 @@ func CheckSettings(model *pb.ModelEval) error {
 }
 
 func extraNames(model *pb.ModelEval) []string {
+	if model.GetExtraBody() == nil {
+		return nil
+	}
 	return slices.Sorted(maps.Keys(model.GetExtraBody().GetFields()))
 }
 
