@@ -125,7 +125,8 @@ func endCall(span trace.Span, reply model.Reply, err error, outcome string) {
 		span.SetAttributes(
 			attribute.Int64("gen_ai.usage.input_tokens", usage.GetInputTokens()),
 			attribute.Int64("gen_ai.usage.output_tokens", usage.GetOutputTokens()),
-			attribute.Int64("gen_ai.usage.cache_read.input_tokens", usage.GetCachedInputTokens()))
+			attribute.Int64("gen_ai.usage.cache_read.input_tokens", usage.GetCachedInputTokens()),
+			attribute.Int64("gen_ai.usage.cache_creation.input_tokens", usage.GetCacheWriteTokens()))
 		if usage.CostUsd != nil {
 			span.SetAttributes(attribute.Float64("lineval.cost_usd", usage.GetCostUsd()))
 		}

@@ -106,7 +106,7 @@ var startsAsEvents = regexp.MustCompile(`^\s*(data|event|):`)
 // It follows no redirect, so a key goes only where it was configured to.
 func (a *attempt) roundTrip(request *http.Request) (events io.Reader, err error) {
 	request.URL.RawQuery = a.query
-	request.Header = a.header // shared, since a transport only reads it
+	request.Header = a.header                                         // shared, since a transport only reads it
 	if a.response, err = a.transport.RoundTrip(request); err != nil { //nolint:bodyclose // send closes it.
 		return nil, err
 	}
