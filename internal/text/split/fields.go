@@ -61,9 +61,9 @@ func nameRank(key string) (rank uint8, isID bool) {
 		return sureName, false
 	case "id", "_id", "identifier", "number":
 		return sureName, true
-	case "title", "path", "importpath", "file", "filename", "login", "username", "hostname", "test", "symbol", "full_name":
+	case "title", "login", "username", "hostname", "test", "symbol", "full_name":
 		return usualName, false
-	case "key", "uuid", "sha", "sku", "slug":
+	case "key", "uuid", "sha", "sku", "slug", "path", "importpath", "file", "filename":
 		return usualName, true
 	case "host", "url", "email", "label", "package", "subject":
 		return likelyName, false

@@ -9,6 +9,9 @@ import (
 // longValue is the size from which JSON is looked for inside a line, and a string is cut up.
 const longValue = 240
 
+// mostPieces bounds the memory that cutting up lines takes. Past it, they stay whole.
+const mostPieces = 8 << 20
+
 // readJSON reads values that start on this line, with any words before and after them.
 func (p *parser) readJSON(l line) bool {
 	from, found := l.start, false
@@ -56,7 +59,7 @@ func (p *parser) jsonStart(l line) int {
 	case text[at] == '{' || text[at] == '[' && (len(text) < longValue || !isLetter(text[at+1])):
 	case last == '{' || last == '[':
 		at = len(trimSpace(text)) - 1
-	case len(text) >= longValue:
+	case len(text) >= longValue, last == '}':
 		if at = strings.IndexByte(text[:min(len(text), longestLabel)], '{'); at < 0 {
 			return -1
 		}
@@ -96,7 +99,7 @@ func (p *parser) readValue(from, at int, label int32) (end int, ok bool) {
 			}
 		}
 		value := at
-		if at, ok = skipToken(s, at); !ok {
+		if at, ok = skipToken(s, at); !ok || len(p.Pieces) > mostPieces {
 			return at, false
 		}
 		piece := p.addRange(from, at, JSON, Content, container)

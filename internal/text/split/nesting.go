@@ -177,7 +177,14 @@ func (p *parser) nestByIndent(format Format) {
 			}
 			lastNumber = number
 		}
-		if piece.Container != None || piece.Role == Blank || i > 0 && piece.Start == p.Pieces[i-1].End {
+		if piece.Role == Blank || i > 0 && p.Source[piece.Start-1] != '\n' {
+			continue
+		}
+		quoted := quote != ""
+		if format == Code {
+			quote = openQuote(strings.TrimSpace(p.lineAt(int(piece.Start)).text), quote)
+		}
+		if piece.Container != None {
 			continue
 		}
 		indent, text := indentOf(p.Text(i), format)
@@ -185,13 +192,13 @@ func (p *parser) nestByIndent(format Format) {
 		switch {
 		case text == "" || hasAnyPrefix(text, "}", ")", "]", "</") || text == "end" || format == Code && text == "{":
 			role = Detail
-		case quote != "" || format != Listing && hasAnyPrefix(text, "//", "/*", "* ", "*/", "#", "-- ", `"""`) || text == "*":
+		case quoted || format != Listing && hasAnyPrefix(text, "//", "/*", "* ", "*/", "#", "-- ", `"""`) || text == "*":
 			role = Context
 		}
 		// A comment or a label at the margin doesn't end a block, nor does the ") {" that ends a long signature.
-		inside := quote != "" || format == Code && indent == 0 && (role == Context || isLabel(text))
+		inside := quoted || format == Code && indent == 0 && (role == Context || isLabel(text))
 		depth := len(open)
-		for depth > 0 && (open[depth-1].indent > indent || open[depth-1].indent == indent && role != Detail) && quote == "" {
+		for depth > 0 && (open[depth-1].indent > indent || open[depth-1].indent == indent && role != Detail) && !quoted {
 			depth--
 		}
 		if depth > 0 {
@@ -206,9 +213,6 @@ func (p *parser) nestByIndent(format Format) {
 			if open = open[:depth]; role == Content && piece.Format == format {
 				open = append(open, block{int32(i), indent})
 			}
-		}
-		if format == Code {
-			quote = openQuote(text, quote)
 		}
 	}
 }
@@ -241,7 +245,7 @@ func (p *parser) nestIn(i, container int32, format Format, isBody bool) {
 	case above.Role != Content:
 	case format == Listing:
 		above.Role = Heading
-	case format == Indented:
+	case format == Indented, isGroup(p.Text(int(container))):
 		above.Role = Opener
 	case isBody && p.headsDefinition(container):
 		above.Role = Heading
@@ -249,6 +253,8 @@ func (p *parser) nestIn(i, container int32, format Format, isBody bool) {
 		p.Pieces[i].Parent = above.Parent
 	}
 }
+
+func isGroup(text string) bool { return text == "import (" || text == "const (" || text == "var (" }
 
 // headsDefinition reports whether a line with a block under it defines something without a keyword, as a method may.
 func (p *parser) headsDefinition(i int32) bool {

@@ -80,10 +80,14 @@ func hasExtension(path string) bool {
 	return dot >= 0 && dot+1 < len(path) && len(path)-dot <= longest+1 && isLetter(path[dot+1]) && isPath(path)
 }
 
-// plainStart returns the start of a line without colour codes.
+// plainStart returns the start of a line without the colour codes in its first word.
 func (p *parser) plainStart(l line) string {
 	const enough = 600
-	return p.terminal.Show(l.text[:min(len(l.text), enough)], enough)
+	text := l.text[:min(len(l.text), enough)]
+	if code := strings.IndexByte(text, escape); code < 0 || strings.Contains(text[:code], " ") {
+		return text // A path or a hash comes before any space.
+	}
+	return p.terminal.Show(text, enough)
 }
 
 // readSearch reads a run of matches, or one file's under its name.

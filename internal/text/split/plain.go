@@ -131,7 +131,7 @@ func LastFrame(line string) int {
 // readFrames reads a line that redraws itself.
 func (p *parser) readFrames(l line) bool {
 	last := l.start + LastFrame(p.Source[l.start:l.end])
-	if last == l.start {
+	if last == l.start || len(p.Pieces)+strings.Count(p.Source[l.start:last], "\r") > mostPieces {
 		return false
 	}
 	for at := l.start; at < last; {

@@ -3,6 +3,7 @@ package split
 import (
 	"iter"
 	"strings"
+	"unicode/utf8"
 )
 
 // Separator returns what parts the cells of the table with this header: a
@@ -58,6 +59,9 @@ func (p *parser) readTable(l line) bool {
 		return false
 	}
 	separator := Separator(l.text)
+	if !isRow(l.text, separator) || !isRow(p.lineAt(l.next).text, separator) && !isRule(p.lineAt(l.next).text) {
+		return false
+	}
 	columns := countCells(l.text, separator)
 	if columns < 2 || !p.isHeader(l, separator, columns) {
 		return false
@@ -104,7 +108,7 @@ func isRow(text, separator string) bool {
 func (p *parser) mayStartTable(l line) bool {
 	const nearTop, longestHeader = 8, 4000
 	last := len(p.Pieces) - 1
-	return len(l.text) < longestHeader &&
+	return len(l.text) < longestHeader && strings.IndexByte(l.text, '\r') < 0 &&
 		(last < nearTop || l.text[0] == '|' || p.Pieces[last].Role == Blank || isRule(p.Text(last)))
 }
 
@@ -181,5 +185,11 @@ func alignsWith(header, row string) bool {
 
 // isRule reports whether text only draws a line.
 func isRule(text string) bool {
-	return len(text) >= 3 && !isLetter(text[0]) && strings.Trim(text, "-=+|: ─━┼├┤┌┐└┘┬┴╇┡┩┏┓┳") == "" && strings.ContainsAny(text, "-=─━")
+	return len(text) >= 3 && isDrawn(text[len(text)/2]) && isDrawn(text[0]) && isDrawn(text[len(text)-1]) &&
+		strings.Trim(text, "-=+|: ─━┼├┤┌┐└┘┬┴╇┡┩┏┓┳") == "" && strings.ContainsAny(text, "-=─━")
+}
+
+// isDrawn is a quick test of one byte of a rule.
+func isDrawn(c byte) bool {
+	return c >= utf8.RuneSelf || c == '-' || c == '=' || c == '+' || c == '|' || c == ':' || c == ' '
 }

@@ -2,6 +2,7 @@ package split
 
 import (
 	"iter"
+	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -155,4 +156,19 @@ func RuneStart(text string, at int) int {
 		}
 	}
 	return at
+}
+
+// UnitsOf returns the unit that each piece of the text's outline is in. A piece
+// outside the units, such as an array's bracket, counts as the nearest one's.
+func (t *Text) UnitsOf(pieces []Piece) []int32 {
+	units := make([]int32, len(pieces))
+	n, next := int32(1), t.starts.after(t.starts.nth(0), math.MaxInt)
+	for i, piece := range pieces {
+		// A record's first piece starts before it, with its indentation.
+		for start := skipSpace(t.source[:piece.End], int(piece.Start)); next <= start; {
+			n, next = n+1, t.starts.after(next, math.MaxInt)
+		}
+		units[i] = n
+	}
+	return units
 }
