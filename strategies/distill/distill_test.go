@@ -59,11 +59,11 @@ func TestViews(t *testing.T) {
 		"follow, asked":    {"one\nserver ready\ntwo\n", &pb.DistillRequest{Follow: true, Question: "Is it ready?"}, "[… line 1]\nserver ready\n[… line 3]", 1, 3, 4},
 		"follow, no line":  {"unfini", &pb.DistillRequest{Follow: true}, "", 0, 0, 1},
 		"records": {
-			`[{"s":"ok"}, {"s":"ok"}, {"s": "failed", "n": 1.50}, {"s":"ok"}]`, &pb.DistillRequest{MaxLines: 1, Question: "Which has 1.50?"},
+			`[{"s":"ok"}, {"s":"ok"}, {"s": "failed", "n": 1.50}, {"s":"ok, as the others"}]`, &pb.DistillRequest{MaxLines: 1, Question: "Which has 1.50?"},
 			"[… records 1-2]\n" + `{"s": "failed", "n": 1.50}` + "\n[… record 4]", 1, 4, 5,
 		},
 		"sentences": {
-			"We met in May. The ferry\nleaves at nine. Bring a coat.", &pb.DistillRequest{MaxLines: 1, Unit: pb.TextUnit_TEXT_UNIT_SENTENCE, Question: "When do ferries leave?"},
+			"We met in May, at the harbour. The ferry\nleaves at nine. Bring a coat for the crossing.", &pb.DistillRequest{MaxLines: 1, Unit: pb.TextUnit_TEXT_UNIT_SENTENCE, Question: "When do ferries leave?"},
 			"[… sentence 1]\nThe ferry\nleaves at nine.\n[… sentence 3]", 1, 3, 4,
 		},
 	} {

@@ -244,7 +244,7 @@ export class Client {
     {
       signal,
       ...part
-    }: CallOptions & Fields<Pick<PeekRequestJson, "firstLine" | "lastLine" | "pattern" | "unit">> = {},
+    }: CallOptions & Fields<Omit<PeekRequestJson, "handle" | "pageSize" | "pageToken" | "raw">> = {},
   ): Promise<string> {
     return this.#connection.peek(decode(PeekRequestSchema, { ...part, handle }), signal);
   }

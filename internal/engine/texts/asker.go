@@ -109,6 +109,9 @@ func (a *asker) halve(refused []asks.Ask) {
 // room returns what the question, the reply and the window leave for rows.
 func (a *asker) room(prompt asks.Prompt, share int) asks.Room {
 	frame := a.model.GetSystem() + prompt.Text(asks.Ask{Share: share})
+	if prompt.Under != nil {
+		frame += strings.Repeat("word ", asks.MaxRowChars/4) // Room for the first row's parents.
+	}
 	room := asks.Room{Chars: min(a.chars, asks.MaxChars-utf8.RuneCountInString(frame))}
 	window := a.models.Describe(a.model).Window
 	counter, err := tokens.Get(tokens.Default)

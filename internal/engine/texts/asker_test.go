@@ -153,7 +153,7 @@ func TestCancellingEndsTheAsksAndFreesTheGate(t *testing.T) {
 	_, err := s.Distill(ctx, withModel(threeAsks(), 20))
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Len(t, server.Requests(), 1)
-	assert.Equal(t, []int{1}, numbersIn(distill(t, s, withModel("a\nb\n", 1)).GetKept()))
+	assert.Equal(t, []int{1}, numbersIn(distill(t, s, withModel(buildLog(9, 0), 1)).GetKept()))
 }
 
 // identities notes whom each call is for.

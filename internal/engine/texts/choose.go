@@ -17,7 +17,16 @@ const maxNarrowingRounds = 3
 // many, which of them to keep. Its only error is the context's.
 func choose(ctx context.Context, asker *asker, job *view.Job, req *pb.DistillRequest) (view.Choice, error) {
 	prompt := asks.Prompt{Question: req.GetQuestion(), Noun: job.Text.Noun(), Follow: req.GetFollow()}
-	rows := asks.Rows(job.Text, job.First, job.Last)
+	var rows []asks.Row
+	if job.ByValues() {
+		prompt.Noun, rows = "value", asks.ValueRows(job.Values())
+	} else {
+		rows = asks.Rows(job.Text, job.First, job.Last)
+	}
+	under := func(row asks.Row) string { return asks.Under(rowsNumbered(rows, job.Parents(row.Number))) }
+	if job.HasStructure() {
+		prompt.Under = under
+	}
 	answers, err := asker.round(ctx, prompt, asks.Ask{Rows: rows, Share: rowsThatFit(job, rows)})
 	if err != nil {
 		return view.Choice{}, err
@@ -31,7 +40,13 @@ func choose(ctx context.Context, asker *asker, job *view.Job, req *pb.DistillReq
 		}
 	}
 
-	prompt.Narrowing, prompt.Follow = true, false
+	// The chosen rows are now far apart, so each says what it is under.
+	prompt.Narrowing, prompt.Follow, prompt.Under = true, false, nil
+	for i, row := range chosen {
+		if parents := under(row); parents != "" {
+			chosen[i].Text += " (under: " + parents + ")"
+		}
+	}
 	for round := 0; round < maxNarrowingRounds && len(chosen) > 1 && !job.Fits(asks.Numbers(chosen)); round++ {
 		answers, err := asker.round(ctx, prompt, asks.Ask{Rows: chosen, Share: min(rowsThatFit(job, chosen), len(chosen)-1)})
 		if err != nil {
@@ -45,6 +60,16 @@ func choose(ctx context.Context, asker *asker, job *view.Job, req *pb.DistillReq
 	}
 	choice.Units = asks.Numbers(chosen)
 	return choice, nil
+}
+
+// rowsNumbered returns the rows that have these numbers.
+func rowsNumbered(rows []asks.Row, numbers []int) (found []asks.Row) {
+	for _, n := range numbers {
+		if at, ok := slices.BinarySearchFunc(rows, n, func(row asks.Row, n int) int { return row.Number - n }); ok {
+			found = append(found, rows[at])
+		}
+	}
+	return found
 }
 
 // keptBy returns what a narrowing round leaves. An ask with no reply drops
@@ -64,7 +89,7 @@ func keptBy(answers []answer) []asks.Row {
 // rowsThatFit turns the budget into a number of rows, which a model can count
 // as it can't count tokens. A limit on tokens is divided by a sample's mean.
 func rowsThatFit(job *view.Job, rows []asks.Row) int {
-	if job.MaxTokens == 0 {
+	if job.MaxTokens == 0 || len(rows) == 0 {
 		return job.MaxLines
 	}
 	const samples, markersPerRow = 200, 0.3

@@ -97,6 +97,9 @@ func (s *Service) readFromLine(ctx context.Context, handle string, first int64) 
 
 func (s *Service) distillWithModel(ctx context.Context, job *view.Job, req *pb.DistillRequest) (*pb.DistillResponse, error) {
 	key := cacheKey(job.Text.Source(), req)
+	if job.ByValues() {
+		key += "/values" // An answer cached by an earlier release has units' numbers.
+	}
 	if cached, found := s.cachedChoice(ctx, key); found {
 		reply := job.Render(view.Choice{Units: cached})
 		reply.Model, reply.Cached = req.GetModel().GetName(), true

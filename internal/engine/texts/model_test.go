@@ -25,7 +25,7 @@ func TestTheModelChoosesAndNeverWrites(t *testing.T) {
 	req.Question, req.Model.System = "What broke? {{input}}", "Be brief."
 	reply := distill(t, s, req)
 
-	assert.Equal(t, "[… line 1]\nAPI_KEY=hunter2\n"+long+"\n[… lines 4-12]", reply.GetView())
+	assert.Equal(t, "a\nAPI_KEY=hunter2\n"+long+"\n[… lines 4-12]", reply.GetView())
 	assert.Equal(t, "m", reply.GetModel())
 	assert.EqualValues(t, 1, reply.GetAsks())
 	assert.EqualValues(t, 900, reply.GetUsage().GetInputTokens())
@@ -47,10 +47,11 @@ func TestATextWithinTheBudgetAsksNoModel(t *testing.T) {
 
 func TestEachKindOfTextHasItsOwnQuestion(t *testing.T) {
 	s, server := modelService(t, says("2"))
-	follow, prose := withModel("a\nb\n", 1), withModel("It ran. It failed.", 1)
+	const lines = "a line that is longer than a marker\nb\n"
+	follow, prose := withModel(lines, 1), withModel("It ran for a very long while. It failed.", 1)
 	follow.Follow, prose.Unit = true, pb.TextUnit_TEXT_UNIT_SENTENCE
 	questions := map[string]bool{}
-	for i, req := range []*pb.DistillRequest{withModel("a\nb\n", 1), withModel(`["a", "b"]`, 1), follow, prose} {
+	for i, req := range []*pb.DistillRequest{withModel(lines, 1), withModel(`["a record longer than a marker", "b"]`, 1), follow, prose} {
 		assert.Equal(t, []int{2}, numbersIn(distill(t, s, req).GetKept()))
 		question, _, _ := strings.Cut(promptOf(server.Requests()[i]), "\n")
 		questions[question] = true

@@ -71,9 +71,12 @@ func tokenChecksum(req *pb.PeekRequest, fields []byte) []byte {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %d %d %q %d %x", req.GetHandle(), req.GetFirstLine(), req.GetLastLine(), req.GetPattern(),
 		max(req.GetUnit(), pb.TextUnit_TEXT_UNIT_LINE), fields)
+	if req.GetPath() != "" || req.GetAround() != 0 || req.GetFirstChar() != 0 {
+		fmt.Fprintf(sum, " %q %d %d", req.GetPath(), req.GetAround(), req.GetFirstChar())
+	}
 	return sum.Sum(nil)[:checksumBytes]
 }
 
 func wrongPageToken() error {
-	return fault.Field("page_token", "is not a next_page_token of this request: keep the handle, range, pattern and unit the same between pages")
+	return fault.Field("page_token", "is not a next_page_token of this request: keep every field but page_size and raw the same between pages")
 }

@@ -39,7 +39,7 @@ func (s *Service) Peek(ctx context.Context, req *pb.PeekRequest) (*pb.PeekRespon
 		return nil, err
 	}
 	page := newPeekPage(req)
-	reader, mark, err := s.openUnits(ctx, req, mark, page.byteLimit())
+	reader, mark, err := s.openReader(ctx, req, mark, page)
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +73,12 @@ func checkPeek(req *pb.PeekRequest) error {
 		return fault.Field("last_line", "%d is before first_line, %d", last, first)
 	case req.GetPageSize() < 0:
 		return fault.Field("page_size", "can't be negative, and is %d", req.GetPageSize())
+	case req.GetAround() < 0:
+		return fault.Field("around", "can't be negative, and is %d", req.GetAround())
+	case req.GetFirstChar() < 0:
+		return fault.Field("first_char", "can't be negative, and is %d", req.GetFirstChar())
+	case req.GetFirstChar() > 0 && (req.GetPattern() != "" || req.GetPath() != ""):
+		return fault.Field("first_char", "can't go with a pattern or a path")
 	case pb.TextUnit_name[int32(req.GetUnit())] == "":
 		return fault.Field("unit", "%d is not a known unit", req.GetUnit())
 	}
@@ -84,6 +90,8 @@ type peekPage struct {
 	size   int
 	last   int64
 	wanted func(unit string) bool // Nil: every unit.
+	// numbered is set where the reply says which units are on the page.
+	numbered bool
 
 	text    strings.Builder
 	matches []*pb.Span
@@ -92,8 +100,9 @@ type peekPage struct {
 
 func newPeekPage(req *pb.PeekRequest) *peekPage {
 	page := &peekPage{
-		size: min(cmp.Or(int(req.GetPageSize()), defaultPageSize), maxPageSize),
-		last: cmp.Or(int64(req.GetLastLine()), math.MaxInt64),
+		size:     min(cmp.Or(int(req.GetPageSize()), defaultPageSize), maxPageSize),
+		last:     cmp.Or(int64(req.GetLastLine()), math.MaxInt64),
+		numbered: req.GetPattern() != "" || req.GetPath() != "",
 	}
 	if req.GetPattern() != "" {
 		page.wanted = view.Matcher(req.GetPattern())
@@ -131,7 +140,7 @@ func (p *peekPage) offer(text string, at position, fits func(int) bool) bool {
 			return false
 		}
 		p.text.WriteString(text[:bytes])
-		if p.wanted != nil {
+		if p.numbered {
 			p.matches = withUnit(p.matches, int32(at.number))
 		}
 		text, at.offset, at.inside = text[bytes:], at.offset+int64(bytes), true

@@ -47,7 +47,7 @@ func (s *Service) openUnits(ctx context.Context, req *pb.PeekRequest, mark bookm
 			return nil, mark, err
 		}
 		mark.size, mark.total = size, int64(split.Len())
-		if req.GetFirstLine() == 0 && req.GetLastLine() == 0 && req.GetPattern() == "" {
+		if req.GetFirstLine() == 0 && req.GetLastLine() == 0 && req.GetPattern() == "" && req.GetFirstChar() == 0 {
 			// The whole text, with what stands between its units.
 			lines.at.number, lines.uncounted = 1, true
 			return lines, mark, nil

@@ -31,6 +31,7 @@ type Service struct {
 	// These spare Peek a pass over the whole text for each page.
 	lineIndexes *recent[string, lineIndex]
 	splits      *recent[splitKey, *split.Text]
+	selections  *recent[selectionKey, *selection]
 }
 
 // Option changes a Service's defaults.
@@ -56,6 +57,7 @@ func New(texts store.Texts, models model.Client, opts ...Option) *Service {
 		texts: texts, models: models, gate: processGate(),
 		lineIndexes: newRecent[string, lineIndex](256),
 		splits:      newRecent[splitKey, *split.Text](4), // Each holds its whole text.
+		selections:  newRecent[selectionKey, *selection](4),
 	}
 	for _, opt := range opts {
 		opt(s)

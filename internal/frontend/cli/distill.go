@@ -1,16 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/client"
+	"github.com/lineval/lineval/internal/compress/distill/view"
 	"github.com/lineval/lineval/internal/frontend/cli/spool"
 	"github.com/lineval/lineval/internal/text/tokens"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -37,6 +40,8 @@ func newDistillCommand(app *app) *cobra.Command {
 		Short: "Show the lines of a long text that matter, and keep the rest for peek",
 		Long: `Show the lines of a file, standard input or a command's output that matter,
 verbatim, with a marker for each gap. "lineval peek" reads any of the rest.
+A line comes with what it belongs to: a diff's file and hunk, a commit, a JSON
+path and its record's name, a table's header, a function.
 
 A command runs with no shell, and its exit code becomes lineval's. If the text
 can't be kept, it is printed whole.`,
@@ -57,8 +62,9 @@ can't be kept, it is printed whole.`,
 	}
 	flags := cmd.Flags()
 	flags.Int32VarP(&d.request.MaxLines, "lines", "n", 0, "show at most `N` lines or records (default 120, unless --tokens is set)")
-	flags.Int32Var(&d.request.MaxTokens, "tokens", 0, "show at most `N` tokens, markers included")
+	flags.Int32Var(&d.request.MaxTokens, "tokens", 0, "show at most `N` tokens, markers included (default 100 for each of --lines; 0 for no limit)")
 	flags.StringVar(&d.request.Tokenizer, "tokenizer", "", "count --tokens with this `NAME`: o200k_base (default), cl100k_base or chars")
+	flags.BoolVar(&d.request.Flat, "flat", false, "ignore structure: choose each line by itself, with no file header, JSON path or the like")
 	flags.BoolVar(&d.request.Plain, "plain", false, "drop colour codes and overwritten progress")
 	flags.StringVarP(&d.request.Question, "question", "q", "", "what you want to know, as `TEXT` (default: what went wrong)")
 	flags.StringVar(&d.request.Keep, "keep", "", "also show every line that matches this `PATTERN`")
@@ -83,11 +89,17 @@ type distiller struct {
 // configure refuses bad flags now, before a command has run for an hour.
 func (d *distiller) configure(model *pb.ModelEval, unit string) (err error) {
 	for flag, value := range map[string]int32{
-		"lines": d.request.GetMaxLines(), "tokens": d.request.GetMaxTokens(), "max-output-tokens": model.GetMaxOutputTokens(),
+		"lines": d.request.GetMaxLines(), "max-output-tokens": model.GetMaxOutputTokens(),
 	} {
 		if d.cmd.Flags().Changed(flag) && value < 1 {
 			return usageError("--%s must be at least 1, not %d", flag, value)
 		}
+	}
+	if d.request.GetMaxTokens() < 0 {
+		return usageError("--tokens must not be negative, and is %d", d.request.GetMaxTokens())
+	}
+	if !d.cmd.Flags().Changed("tokens") {
+		d.capTokens()
 	}
 	if _, err := tokens.Get(d.request.GetTokenizer()); err != nil {
 		return usageError("--tokenizer: %v", err)
@@ -104,6 +116,17 @@ func (d *distiller) configure(model *pb.ModelEval, unit string) (err error) {
 		return usageError("--provider and --max-output-tokens need --model")
 	}
 	return nil
+}
+
+// capTokens bounds the size of a view, which a limit on lines alone doesn't.
+func (d *distiller) capTokens() {
+	const tokensPerLine, leastLines, charsPerToken = 100, 10, 4
+	d.request.MaxLines = cmp.Or(d.request.GetMaxLines(), view.DefaultMaxLines)
+	limit := tokensPerLine * max(int64(d.request.GetMaxLines()), leastLines)
+	if d.request.GetTokenizer() == "chars" {
+		limit *= charsPerToken
+	}
+	d.request.MaxTokens = int32(min(limit, math.MaxInt32/4))
 }
 
 func (d *distiller) run(input *input) error {

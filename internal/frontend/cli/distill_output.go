@@ -60,6 +60,9 @@ func coloursOnly(text string) string {
 	}
 }
 
+// longLinePage is how many characters the footer suggests reading at a time, of very long lines.
+const longLinePage = "8000"
+
 // footer says what was folded, and gives the command that reads the largest gap.
 func (d *distiller) footer(reply *pb.DistillResponse, inputSize int64) {
 	if d.app.json {
@@ -82,6 +85,7 @@ func (d *distiller) footer(reply *pb.DistillResponse, inputSize int64) {
 	how := chosenBy(reply)
 	if strings.Contains(reply.GetView(), "[… part of "+noun) {
 		how = ", in whole or in part" + how
+		peek = append(peek, "--page-size", longLinePage) // What was cut is long.
 	}
 	where := "To read them"
 	if gaps > 1 {

@@ -15,6 +15,12 @@ import (
 // largestPeekPage is the most characters that the engine puts on a page.
 const largestPeekPage = 1_000_000
 
+// defaultAround shows lines of up to 4,000 characters whole.
+const defaultAround = 400
+
+// insideLinePage is the page for reading from a character on, since such a line is long.
+const insideLinePage = 8000
+
 func newPeekCommand(app *app) *cobra.Command {
 	req := &pb.PeekRequest{}
 	var unit string
@@ -24,6 +30,7 @@ func newPeekCommand(app *app) *cobra.Command {
 		Short: "Read any part of a text that was distilled, folded or cut",
 		Example: `  lineval peek HANDLE 41-1244
   lineval peek HANDLE --pattern 'warning|error' -n
+  lineval peek HANDLE --path '.items[3].status'
   lineval peek HANDLE --raw > whole.log`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) < 1 || len(args) > 2 {
@@ -47,11 +54,26 @@ func newPeekCommand(app *app) *cobra.Command {
 			if numbered && req.GetPageToken() != "" {
 				return usageError("--numbers counts from the first page, so it can't go with --page-token")
 			}
+			if numbered && req.GetPath() != "" {
+				return usageError("--numbers works on lines, not on the values of --path")
+			}
+			if req.GetPattern() == "" && cmd.Flags().Changed("around") {
+				return usageError("--around needs --pattern")
+			}
+			if req.GetPattern() == "" || req.GetRaw() && !cmd.Flags().Changed("around") {
+				req.Around = 0
+			}
+			if req.GetFirstChar() > 0 && req.GetPageSize() == 0 {
+				req.PageSize = insideLinePage
+			}
 			return app.peek(cmd, req, numbered)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&req.Pattern, "pattern", "e", "", "only the lines that match this `PATTERN`")
+	flags.Int32Var(&req.Around, "around", defaultAround, "of a line over ten times as long, only `N` characters on each side of a match; 0 for all of it")
+	flags.StringVar(&req.Path, "path", "", "only the values at this JSON `PATH`, such as .items[3].status or .items[].name")
+	flags.Int32Var(&req.FirstChar, "from-char", 0, "read one page from character `N` of the first line")
 	flags.BoolVarP(&numbered, "numbers", "n", false, "put each line's number before it, as grep -n does")
 	flags.BoolVar(&req.Raw, "raw", false, "write the bytes as they were kept, even those that aren't UTF-8")
 	flags.StringVar(&unit, "unit", "", "count by this `UNIT`: line (default), record or sentence")

@@ -44,11 +44,31 @@ func TestPeekJoinsPages(t *testing.T) {
 	t.Parallel()
 	cli, long := enginetest.NewCLI(t), strings.Repeat("x", 1_500_000)+"\n"
 	handle := distilled(t, cli.Pipe("a\n"+long+"x\nb\nx\n", "distill", "--json", "--lines", "1")).GetHandle()
-	assert.True(t, "2:"+long+"3:x\n5:x\n" == cli.Run("peek", handle, "-n", "-e", "x").Stdout)
+	assert.True(t, "2:"+long+"3:x\n5:x\n" == cli.Run("peek", handle, "-n", "-e", "x", "--around", "0").Stdout)
 
 	var reply pb.PeekResponse
-	require.NoError(t, protojson.Unmarshal([]byte(cli.Run("peek", handle, "--json", "-e", "x").Stdout), &reply))
+	require.NoError(t, protojson.Unmarshal([]byte(cli.Run("peek", handle, "--json", "-e", "x", "--around", "0").Stdout), &reply))
 	assert.True(t, long+"x\nx\n" == reply.GetText())
 	assert.Len(t, reply.GetMatches(), 2)
 	assert.Empty(t, reply.GetNextPageToken())
+}
+
+func TestALongLineIsShortenedAndPeekedInside(t *testing.T) {
+	t.Parallel()
+	cli := enginetest.NewCLI(t)
+	rows := strings.Repeat(`{"state":"fine","size":12},`, 1600)
+	line := `{"rows":[` + rows + `{"name":"odd one","state":"stuck"},` + rows + "{}]}\n"
+	for _, text := range []string{line, strings.Repeat("some words ", 100_000)} {
+		assert.Less(t, len(cli.Pipe(text, "distill").Stdout), 20_000)
+		assert.Len(t, cli.Pipe(text, "distill", "--tokens", "0").Stdout, len(text))
+	}
+	reply := distilled(t, cli.Pipe(line, "distill", "--json"))
+	assert.Contains(t, reply.GetView(), `{"name":"odd one","state":"stuck"}`)
+
+	handle := reply.GetHandle()
+	assert.Regexp(t, `^\[… characters 1-42\d+ of line 1\].{400}stuck.{400}\[… characters \d+-86448 of line 1\]\n$`, cli.Run("peek", handle, "-e", "stuck").Stdout)
+	assert.Equal(t, "\"odd one\"\n", cli.Run("peek", handle, "--path", ".rows[1600].name").Stdout)
+	page := cli.Run("peek", handle, "1", "--from-char", "43210")
+	assert.Equal(t, line[43209:][:8000], page.Stdout)
+	assert.Contains(t, page.Stderr, "--page-token")
 }

@@ -79,7 +79,8 @@ func (TextUnit) EnumDescriptor() ([]byte, []int) {
 }
 
 // A text to distill, and how much of it to keep. Distilling chooses units
-// (lines, records or sentences) and never writes one. A text within the limits
+// (lines, records or sentences) and never writes one. A unit comes with its
+// parents, such as a diff's file and hunk, or a JSON path and its record's name. A text within the limits
 // comes back whole, and no model is asked, unless `follow` is set.
 type DistillRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -93,7 +94,8 @@ type DistillRequest struct {
 	Source isDistillRequest_Source `protobuf_oneof:"source"`
 	// What the reader wants to know. Default: what someone debugging this needs.
 	Question string `protobuf:"bytes,4,opt,name=question,proto3" json:"question,omitempty"`
-	// The most units to show; markers don't count. Default: 120, unless
+	// The most units to show, parents included. Markers don't count, nor do units
+	// that stand in place of a marker longer than they are. Default: 120, unless
 	// `max_tokens` is set.
 	MaxLines int32 `protobuf:"varint,5,opt,name=max_lines,json=maxLines,proto3" json:"max_lines,omitempty"`
 	// The most tokens in the whole view, markers included. Zero: no limit. Too
@@ -297,7 +299,8 @@ func (*DistillRequest_Handle) isDistillRequest_Source() {}
 type DistillResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The chosen units as they stand in the source, with a marker on a line of
-	// its own for each gap, such as "[… lines 41-1244]". It is never masked.
+	// its own for each gap, such as "[… lines 41-1244]". A marker may end in a
+	// count or a JSON path: "[… lines 41-1244: 3 more files]". It is never masked.
 	View string `protobuf:"bytes,1,opt,name=view,proto3" json:"view,omitempty"`
 	// The units that the view shows whole, in order.
 	Kept []*Span `protobuf:"bytes,2,rep,name=kept,proto3" json:"kept,omitempty"`
@@ -533,7 +536,19 @@ type PeekRequest struct {
 	// Answer in `data`: the pages of a whole capture add up to its bytes.
 	Raw bool `protobuf:"varint,7,opt,name=raw,proto3" json:"raw,omitempty"`
 	// What the range counts and the pattern selects. Default: lines.
-	Unit          TextUnit `protobuf:"varint,8,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"`
+	Unit TextUnit `protobuf:"varint,8,opt,name=unit,proto3,enum=lineval.v1.TextUnit" json:"unit,omitempty"`
+	// Only the values at this JSON path, each followed by "\n": `.items[3].status`,
+	// `.items[2:5]`, `.items[].name` or `.["a key"]`. It is looked up in each JSON
+	// value of the text, so JSON Lines give one for each line of the range. With a
+	// pattern, only the values that match. A path that leads nowhere is NOT_FOUND.
+	Path string `protobuf:"bytes,9,opt,name=path,proto3" json:"path,omitempty"`
+	// With a pattern: where a unit has over ten times this many characters, only
+	// this many on each side of each match, and a marker for each cut that gives
+	// its characters' numbers. Zero: whole units.
+	Around int32 `protobuf:"varint,10,opt,name=around,proto3" json:"around,omitempty"`
+	// Start at this character of the unit `first_line`, counted from 1. It can't
+	// go with a pattern or a path. Zero: from the unit's start.
+	FirstChar     int32 `protobuf:"varint,11,opt,name=first_char,json=firstChar,proto3" json:"first_char,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -624,6 +639,27 @@ func (x *PeekRequest) GetUnit() TextUnit {
 	return TextUnit_TEXT_UNIT_UNSPECIFIED
 }
 
+func (x *PeekRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *PeekRequest) GetAround() int32 {
+	if x != nil {
+		return x.Around
+	}
+	return 0
+}
+
+func (x *PeekRequest) GetFirstChar() int32 {
+	if x != nil {
+		return x.FirstChar
+	}
+	return 0
+}
+
 // One page.
 type PeekResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -635,7 +671,7 @@ type PeekResponse struct {
 	TotalLines int32 `protobuf:"varint,3,opt,name=total_lines,json=totalLines,proto3" json:"total_lines,omitempty"`
 	// Opaque. Empty on the last page.
 	NextPageToken string `protobuf:"bytes,4,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	// With a pattern: the units on this page, whole or in part, in order.
+	// With a pattern or a path: the units on this page, whole or in part, in order.
 	Matches       []*Span `protobuf:"bytes,5,rep,name=matches,proto3" json:"matches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -873,7 +909,7 @@ const file_lineval_v1_distill_proto_rawDesc = "" +
 	"\tnext_line\x18\r \x01(\x05R\bnextLine\"0\n" +
 	"\x04Span\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x05R\x05first\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x05R\x04last\"\xf3\x01\n" +
+	"\x04last\x18\x02 \x01(\x05R\x04last\"\xbe\x02\n" +
 	"\vPeekRequest\x12\x16\n" +
 	"\x06handle\x18\x01 \x01(\tR\x06handle\x12\x1d\n" +
 	"\n" +
@@ -884,7 +920,12 @@ const file_lineval_v1_distill_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x10\n" +
 	"\x03raw\x18\a \x01(\bR\x03raw\x12(\n" +
-	"\x04unit\x18\b \x01(\x0e2\x14.lineval.v1.TextUnitR\x04unit\"\xab\x01\n" +
+	"\x04unit\x18\b \x01(\x0e2\x14.lineval.v1.TextUnitR\x04unit\x12\x12\n" +
+	"\x04path\x18\t \x01(\tR\x04path\x12\x16\n" +
+	"\x06around\x18\n" +
+	" \x01(\x05R\x06around\x12\x1d\n" +
+	"\n" +
+	"first_char\x18\v \x01(\x05R\tfirstChar\"\xab\x01\n" +
 	"\fPeekResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x1f\n" +

@@ -180,7 +180,7 @@ class AsyncClient:
         return await _budgeting.distill(self._connection, text, fields)
 
     async def peek(self, handle: str, **fields: Any) -> str:
-        """Returns all that is kept under a handle, or what `first_line`, `last_line` and `pattern` select."""
+        """Returns all that is kept under a handle, or what PeekRequest's `fields` select, such as `pattern` and `path`."""
         return await self._connection.peek(parse(PeekRequest, {"handle": handle, **fields}))
 
     async def cut_pages(self, items: Iterable[str] | Iterable[int], budget: int, **fields: Any) -> list[Page]:

@@ -195,7 +195,7 @@ class Client:
         return _wait(_budgeting.distill(self._connection, text, fields))
 
     def peek(self, handle: str, **fields: Any) -> str:
-        """Returns all that is kept under a handle, or what `first_line`, `last_line` and `pattern` select."""
+        """Returns all that is kept under a handle, or what PeekRequest's `fields` select, such as `pattern` and `path`."""
         return _wait(self._connection.peek(parse(PeekRequest, {"handle": handle, **fields})))
 
     def cut_pages(self, items: Iterable[str] | Iterable[int], budget: int, **fields: Any) -> list[Page]:

@@ -3,6 +3,7 @@
 package asks
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -38,6 +39,42 @@ func Rows(text *split.Text, first, last int) []Row {
 		rows = append(rows, Row{Number: from + i, Text: shorten(texts[i])})
 	}
 	return rows
+}
+
+// ValueRows returns a row for each value among some pieces of JSON, after its path. A row's number is its piece's, from 1.
+func ValueRows(o *split.Outline, from, to int) []Row {
+	texts := make([]string, to-from)
+	for i := range texts {
+		texts[i] = split.Plain(o.Text(from + i))
+	}
+	secrets.MaskRows(texts)
+	var rows []Row
+	var paths []string
+	for i, text := range texts {
+		if role := o.Pieces[from+i].Role; role == split.Opener || role == split.Quote || role >= split.Detail {
+			continue
+		}
+		path := ""
+		if container := o.Pieces[from+i].Container; container != split.None {
+			path = o.Path(int(container))
+		}
+		rows, paths = append(rows, Row{Number: from + i + 1, Text: strings.TrimSpace(text)}), append(paths, path)
+	}
+	secrets.MaskRows(paths) // A key may be a secret too.
+	for i := range rows {
+		rows[i].Text = shorten(strings.TrimSpace(paths[i] + " " + rows[i].Text))
+	}
+	return rows
+}
+
+// Under says which rows a row belongs under, for an ask that doesn't hold them.
+func Under(parents []Row) string {
+	const longestParent = 100
+	texts := make([]string, len(parents))
+	for i, parent := range parents {
+		texts[i] = fmt.Sprintf("%.*s", longestParent, strings.TrimSpace(parent.Text))
+	}
+	return shorten(strings.Join(texts, " > "))
 }
 
 // shorten puts a unit on one line, so that nothing in it can pass for a row of

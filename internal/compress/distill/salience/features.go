@@ -10,7 +10,8 @@ const modelColumns = 129
 
 // describe fills the table with what each line is, and what stands around it.
 // Any change to the columns needs `make train-distill`.
-func (w *Window) describe() {
+func (w *Window) describe(before, after int) {
+	w.before, w.after = before, after
 	w.Table.Reset(len(w.lines), modelColumns)
 	if !w.byLine {
 		w.addRarity() // All that the outline needs.

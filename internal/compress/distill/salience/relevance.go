@@ -45,24 +45,37 @@ func (w *Window) addRelevance(worth []float32, text *split.Text, terms []term) (
 }
 
 func (w *Window) findTerms(text *split.Text, terms []term) []uint32 {
+	if len(terms) == 0 {
+		return nil
+	}
 	found := make([]uint32, len(w.lines))
-	var terminal split.Terminal
-	var folder caseFolder
+	var finder termFinder
 	row := 0
 	for n, unit := range text.Range(w.Number(0), w.Number(len(w.lines)-1)) {
-		if n != w.Number(row) {
-			continue
+		if n == w.Number(row) {
+			found[row] = finder.find(unit, terms)
+			row++
 		}
-		for _, piece := range pieces(unit) {
-			if strings.IndexByte(piece, 0x1b) >= 0 { // A colour code ends in a letter, which would hide a word's start.
-				piece = terminal.Show(piece, len(piece))
-			}
-			lower := folder.lowerCase(piece)
-			for t := range terms {
-				found[row] |= uint32(bit(terms[t].index(piece, lower) >= 0)) << t
-			}
+	}
+	return found
+}
+
+// termFinder searches texts, in buffers that it reuses.
+type termFinder struct {
+	terminal split.Terminal
+	folder   caseFolder
+}
+
+// find returns the set of terms that a text has.
+func (f *termFinder) find(text string, terms []term) (found uint32) {
+	for _, chunk := range chunks(text) {
+		if strings.IndexByte(chunk, 0x1b) >= 0 { // A colour code ends in a letter, which would hide a word's start.
+			chunk = f.terminal.Show(chunk, len(chunk))
 		}
-		row++
+		lower := f.folder.lowerCase(chunk)
+		for t := range terms {
+			found |= uint32(bit(terms[t].index(chunk, lower) >= 0)) << t
+		}
 	}
 	return found
 }
@@ -106,7 +119,7 @@ func rarest(unit string, terms []term) int {
 	}
 	firsts, counts := make([]int, len(terms)), make([]int, len(terms))
 	var folder caseFolder
-	for offset, piece := range pieces(unit) {
+	for offset, piece := range chunks(unit) {
 		lower := folder.lowerCase(piece)
 		for t := range terms {
 			for from := 0; counts[t] < plenty; counts[t]++ {

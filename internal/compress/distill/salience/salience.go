@@ -55,7 +55,7 @@ func Rank(text *split.Text, q Query) []Unit {
 		q.Model = shippedModel()
 	}
 	r := &ranking{Query: q, text: text, terms: termsOf(q.Question), windows: (total + windowUnits - 1) / windowUnits}
-	best := make([]shortlist, min(r.windows, runtime.GOMAXPROCS(0), mostWorkers))
+	best := make([]Shortlist, min(r.windows, runtime.GOMAXPROCS(0), mostWorkers))
 	var workers sync.WaitGroup
 	for i := range best[1:] {
 		workers.Go(func() { best[i+1] = r.work() })
@@ -65,8 +65,7 @@ func Rank(text *split.Text, q Query) []Unit {
 	for _, other := range best[1:] {
 		best[0].units = append(best[0].units, other.units...)
 	}
-	best[0].cut()
-	return r.withBlanks(best[0].units)
+	return r.withBlanks(best[0].Units())
 }
 
 type ranking struct {
@@ -78,19 +77,23 @@ type ranking struct {
 }
 
 // work ranks windows until none is left.
-func (r *ranking) work() shortlist {
+func (r *ranking) work() Shortlist {
 	w := spareWindows.Get().(*Window)
 	defer spareWindows.Put(w)
-	best := shortlist{limit: r.Limit}
+	best := Shortlist{limit: r.Limit}
 	edge := func(i int64) int { return r.First + int(i*int64(r.Last-r.First+1)/int64(r.windows)) }
 	for i := r.taken.Add(1); i <= int64(r.windows); i = r.taken.Add(1) {
-		w.Read(r.text, edge(i-1), edge(i)-1, r.First, r.Last)
+		w.scan(r.text, edge(i-1), edge(i)-1)
 		if len(w.lines) == 0 {
 			continue
 		}
+		if r.hasTinyLines() && !r.Growing && r.Among == nil {
+			w.thin(w.findTerms(r.text, r.terms))
+		}
+		w.describe(edge(i-1)-r.First, r.Last-edge(i)+1)
 		for row, worth := range slices.Backward(r.weigh(w)) {
 			if n := w.Number(row); worth > 0 && float64(worth) >= best.floor && (r.Among == nil || r.Among(n)) {
-				best.add(Unit{n, float64(worth)})
+				best.Add(Unit{n, float64(worth)})
 			}
 		}
 	}
@@ -149,20 +152,33 @@ func (r *ranking) withBlanks(ranked []Unit) []Unit {
 	return ranked
 }
 
-// shortlist holds the best units so far, and some that may turn out not to be.
-type shortlist struct {
+// Shortlist holds the best units so far, and some that may turn out not to be.
+type Shortlist struct {
 	units []Unit
 	limit int
 	floor float64 // No unit worth less can be among the best.
 }
 
-func (s *shortlist) add(unit Unit) {
+// NewShortlist returns a list that keeps the best limit units.
+func NewShortlist(limit int) *Shortlist { return &Shortlist{limit: limit} }
+
+// Units returns the best units, best first. Of equals, the earlier comes first.
+func (s *Shortlist) Units() []Unit {
+	s.cut()
+	return s.units
+}
+
+// Add offers a unit.
+func (s *Shortlist) Add(unit Unit) {
+	if unit.Worth < s.floor {
+		return
+	}
 	if s.units = append(s.units, unit); len(s.units) >= 2*s.limit {
 		s.cut()
 	}
 }
 
-func (s *shortlist) cut() {
+func (s *Shortlist) cut() {
 	slices.SortFunc(s.units, func(a, b Unit) int {
 		switch {
 		case a.Worth > b.Worth:

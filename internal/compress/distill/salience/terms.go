@@ -93,8 +93,8 @@ func (t term) index(text, lower string) int {
 	}
 }
 
-// pieces yields a text in overlapping pieces, so that a long one is never copied whole.
-func pieces(text string) iter.Seq2[int, string] {
+// chunks yields a text in overlapping chunks, so that a long one is never copied whole.
+func chunks(text string) iter.Seq2[int, string] {
 	const size, overlap = 64 << 10, 256
 	return func(yield func(offset int, piece string) bool) {
 		for at := 0; at < len(text) && yield(at, text[at:min(at+size+overlap, len(text))]); {

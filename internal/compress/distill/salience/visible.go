@@ -21,8 +21,8 @@ func (s *scanner) visible(raw string) (text string, found cues) {
 		segment := raw[cut+1:]
 		raw = raw[:max(cut, 0)]
 		if text != "" {
-			mark := markOf(withoutStamp(skipCodes(segment)))
-			if found |= mark &^ cueMarker; mark == 0 && skipCodes(segment) != "" {
+			mark := markOf(withoutStamp(split.SkipCodes(segment)))
+			if found |= mark &^ cueMarker; mark == 0 && split.SkipCodes(segment) != "" {
 				return text, found | cueRedrawn
 			}
 			continue
@@ -70,13 +70,6 @@ func (s *scanner) withoutCodes(text string) (string, cues) {
 		found |= colour
 	}
 	return unsafe.String(unsafe.SliceData(s.buffer), len(s.buffer)), found
-}
-
-func skipCodes(text string) string {
-	for text != "" && text[0] == 0x1b {
-		text = text[split.EscapeLength(text):]
-	}
-	return text
 }
 
 // colourAfter applies the parameters of one colour code.

@@ -30,14 +30,14 @@ type Window struct {
 	wordShares       *byHash[float32]
 	ownShares, worth []float32
 	rows             []int32
+	keep             []uint8
 	rising           []uint8 // The levels of 1, 2, 3 and so on.
 }
 
 // Read describes units first to last, of a text whose units are from to to.
 func (w *Window) Read(text *split.Text, first, last, from, to int) {
 	w.scan(text, first, last)
-	w.before, w.after = first-from, to-last
-	w.describe()
+	w.describe(first-from, to-last)
 }
 
 // scan reads the two halves of a long window at once.

@@ -13,7 +13,8 @@ type Range struct{ First, Last int }
 
 // Choice is what a model chose.
 type Choice struct {
-	// Units may be in any order. Repeats and numbers outside the job are ignored.
+	// Units may be in any order, and are values where the job is ByValues.
+	// Repeats and numbers outside the job are ignored.
 	Units []int
 	// Unanswered are ranges, not overlapping, that the offline ranking is to
 	// cover with their share of the budget.
@@ -27,16 +28,32 @@ func (j *Job) Offline() *pb.DistillResponse {
 		return j.wholeResponse()
 	}
 	s := j.newSelection()
-	s.mayCloseGaps = true
-	s.fill(j.rank(nil, j.mostUnits(), j.req.GetFollow()), j.limits())
+	s.mayCloseGaps = j.req.GetFlat() || j.req.GetFollow()
+	s.fillFrom(nil, j.mostUnits(), j.req.GetFollow(), j.limits())
 	if limit := j.limits(); len(s.picks) >= mostPicks && limit.units > mostPicks {
 		s.warn(replyWarning)
 	}
 	return s.finish()
 }
 
-// Fits reports whether the view of exactly these units is within the budget.
+// fillFrom adds the best of some units, or of all if among is nil. most is how many to rank.
+func (s *selection) fillFrom(among func(int) bool, most int, growing bool, limit cost) {
+	j := s.job
+	switch {
+	case j.HasStructure():
+		s.fillInOrder(j.rankByStructure(s.worth(), among), limit)
+	case among == nil:
+		s.fill(j.liftOverwrittenErrors(j.rank(nil, most, growing)), limit)
+	default:
+		s.fill(j.rank(among, most, growing), limit)
+	}
+}
+
+// Fits reports whether the view of exactly these units and their parents is within the budget.
 func (j *Job) Fits(chosen []int) bool {
+	if j.ByValues() {
+		return len(chosen) <= j.roomInLines()
+	}
 	_, ok := j.selectAll(j.inRange(chosen))
 	return ok
 }
@@ -44,6 +61,9 @@ func (j *Job) Fits(chosen []int) bool {
 // Render returns the view of a model's choice, with `keep` added. A choice that
 // passes the budget is trimmed by the offline ranking, with a warning.
 func (j *Job) Render(c Choice) *pb.DistillResponse {
+	if j.ByValues() {
+		return j.renderValues(c).finish()
+	}
 	chosen := j.inRange(c.Units)
 	if len(c.Unanswered) == 0 {
 		if s, ok := j.selectAll(chosen); ok {
@@ -54,7 +74,7 @@ func (j *Job) Render(c Choice) *pb.DistillResponse {
 	s.cover(c.Unanswered)
 	if len(chosen) > 0 {
 		isChosen := func(n int) bool { _, found := slices.BinarySearch(chosen, n); return found }
-		s.fill(j.rank(isChosen, min(len(chosen), mostPicks), false), j.limits())
+		s.fillFrom(isChosen, min(len(chosen), mostPicks), false, j.limits())
 	}
 	if whole := s.countWhole(chosen); whole < len(chosen) {
 		s.warn(fmt.Sprintf("the model's choice passed the budget and was trimmed by the offline ranking: %d of its %d %ss are shown whole",
@@ -78,7 +98,7 @@ func (s *selection) cover(ranges []Range) {
 		return at < len(ranges) && ranges[at].First <= n
 	}
 	share := s.job.limits().times(min(1, float64(covered)/float64(s.job.total())))
-	s.fill(s.job.rank(inRanges, s.job.mostUnits(), s.job.req.GetFollow()), share)
+	s.fillFrom(inRanges, s.job.mostUnits(), s.job.req.GetFollow(), share)
 }
 
 func (j *Job) rank(among func(int) bool, limit int, growing bool) []salience.Unit {
@@ -101,19 +121,19 @@ func (j *Job) inRange(numbers []int) []int {
 	return slices.Compact(numbers)
 }
 
-// selectAll selects these units whole, unless that passes the budget.
+// selectAll selects these units and their parents whole, unless that passes the budget.
 func (j *Job) selectAll(chosen []int) (*selection, bool) {
 	limit := j.limits()
-	if len(chosen) > limit.units {
+	if chosen = j.withParents(chosen); len(chosen) > limit.units {
 		return nil, false
 	}
 	s := j.newSelection()
 	for _, n := range chosen {
-		text := j.plain(j.Text.Unit(n))
-		if s.spent.bytes+len(text) > limit.bytes+s.marker.bytes {
+		p := j.pick(n, limit.tokens)
+		if s.spent.bytes+len(p.text) > limit.bytes+s.marker.bytes {
 			return nil, false
 		}
-		s.add(pick{number: n, text: j.Shown(n)})
+		s.add(p)
 	}
 	s.measure()
 	return s, s.spent.within(limit)

@@ -16,8 +16,7 @@ const partShare = 0.2
 
 // candidate is a ranked unit with its price.
 type candidate struct {
-	number  int
-	cost    cost
+	pick
 	worth   float64
 	value   float64 // Worth for each token.
 	tooLong bool
@@ -51,7 +50,7 @@ func (s *selection) price(ranked []salience.Unit, limit cost) []candidate {
 	var terminal split.Terminal
 	candidates := make([]candidate, len(ranked))
 	for i, unit := range ranked {
-		candidates[i] = candidate{number: unit.Number, worth: unit.Worth}
+		candidates[i] = candidate{pick: pick{number: unit.Number}, worth: unit.Worth}
 		if j.MaxTokens > 0 {
 			candidates[i].cost.tokens = len(j.plainIn(&terminal, j.Text.Unit(unit.Number))) / typicalTokenBytes
 		}
@@ -66,11 +65,7 @@ func (s *selection) price(ranked []salience.Unit, limit cost) []candidate {
 			break
 		}
 		c := &candidates[i]
-		text := j.plainIn(&terminal, j.Text.Unit(c.number))
-		if len(text) <= limit.bytes {
-			text = split.Valid(text)
-		}
-		c.cost = j.costOf(text, limit.tokens)
+		c.pick = j.pick(c.number, limit.tokens)
 		c.tooLong = !c.cost.plus(s.marker).within(limit)
 		counted += min(c.cost.tokens, limit.tokens/4)
 	}
@@ -98,19 +93,28 @@ func (s *selection) try(c candidate, limit cost) {
 	if s.spent.units >= limit.units || s.has(c.number) {
 		return
 	}
+	if s.needsParents(c.number) {
+		s.addWithParents(c.number, limit.times(partShare), limit)
+		return
+	}
 	room := limit.minus(s.spent).minus(s.markersFor(c.number, c.number))
 	if c.cost.within(room) {
-		s.add(pick{number: c.number, text: s.job.Shown(c.number), cost: c.cost})
+		s.add(c.pick)
 		return
 	}
 	if c.cost.bytes > room.bytes && c.cost.tokens <= room.tokens {
 		s.warn(replyWarning)
 	}
 	if share := limit.times(partShare); c.tooLong && share.tokens <= room.tokens && share.bytes <= room.bytes {
-		if part, ok := s.job.part(c.number, share); ok {
+		if part, ok := s.part(c.number, share); ok {
 			s.add(part)
 		}
 	}
+}
+
+func (s *selection) needsParents(n int) bool {
+	_, ok := s.job.missingParents(n, s.has, 0)
+	return !ok
 }
 
 // spendRest gives what is left of the budget to the best unit that isn't shown
@@ -118,7 +122,8 @@ func (s *selection) try(c candidate, limit cost) {
 func (s *selection) spendRest(candidates []candidate, limit cost, floor int) {
 	for _, c := range candidates {
 		at, shown := s.index[c.number]
-		if shown && (!s.picks[at].partial || at < floor) || !shown && s.spent.units >= limit.units {
+		if shown && (!s.picks[at].partial || at < floor || s.picks[at].cost == c.cost) ||
+			!shown && (s.spent.units >= limit.units || s.needsParents(c.number)) {
 			continue
 		}
 		room := limit.minus(s.spent)
@@ -129,6 +134,10 @@ func (s *selection) spendRest(candidates []candidate, limit cost, floor int) {
 			if share := limit.times(partShare); len(s.picks) > floor && (room.tokens < share.tokens || room.bytes < share.bytes) {
 				return
 			}
+		}
+		if s.job.MaxLines > 1 && s.job.MaxTokens > 0 && !s.job.req.GetFlat() {
+			// The tokens are meant for many lines, and more of a very long one seldom helps.
+			room.tokens = min(room.tokens, limit.times(partShare).tokens)
 		}
 		if s.showPart(c, room, limit) || shown {
 			return
@@ -143,7 +152,7 @@ func (s *selection) spendRest(candidates []candidate, limit cost, floor int) {
 func (s *selection) showPart(c candidate, room, limit cost) bool {
 	const attempts = 4
 	for range attempts {
-		part, ok := s.job.part(c.number, room)
+		part, ok := s.part(c.number, room)
 		if !ok {
 			return false
 		}

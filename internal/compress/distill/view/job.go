@@ -4,6 +4,7 @@ package view
 
 import (
 	"math"
+	"sync"
 	"unsafe"
 
 	"github.com/lineval/lineval/internal/api/fault"
@@ -35,6 +36,9 @@ type Job struct {
 	req     *pb.DistillRequest
 	whole   string
 	isWhole bool
+	// structure is found when it is first needed, and may be nil.
+	structure func() *structure
+	byValues  func() bool
 }
 
 // Source returns a request's text or data, without copying it.
@@ -71,6 +75,7 @@ func New(source string, req *pb.DistillRequest) (*Job, error) {
 		j.Last = j.Text.Finished()
 	}
 	j.Last = max(j.Last, j.First-1)
+	j.structure, j.byValues = sync.OnceValue(j.newStructure), sync.OnceValue(j.hasLongJSON)
 	j.whole, j.isWhole = j.wholeView()
 	if !j.isWhole && j.MaxTokens > 0 {
 		if least := counter.Count(j.gapMarker(j.First, j.Last)); j.MaxTokens < least {
@@ -101,6 +106,17 @@ func (j *Job) Whole() bool { return j.isWhole }
 // Shown returns unit n as a view shows it: valid UTF-8, and plain if asked for.
 // A plain unit too long for any view may be cut short.
 func (j *Job) Shown(n int) string { return split.Valid(j.plain(j.Text.Unit(n))) }
+
+// pick returns all that a shortened view shows of unit n. A count above maxTokens is not exact.
+func (j *Job) pick(n, maxTokens int) pick {
+	text, partial := j.withoutFrames(n)
+	if !partial {
+		if text = j.plain(j.Text.Unit(n)); len(text) <= maxViewBytes {
+			text = split.Valid(text)
+		}
+	}
+	return pick{number: n, text: text, partial: partial, cost: j.costOf(text, maxTokens)}
+}
 
 func (j *Job) total() int { return j.Last - j.First + 1 }
 

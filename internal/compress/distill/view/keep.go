@@ -26,6 +26,15 @@ func Matcher(pattern string) func(unit string) bool {
 	}
 }
 
+// Finder returns a search for the byte ranges that a user's pattern matches, read as Matcher reads it.
+func Finder(pattern string) func(unit string) [][]int {
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		compiled = regexp.MustCompile(regexp.QuoteMeta(split.Valid(pattern)))
+	}
+	return func(unit string) [][]int { return compiled.FindAllStringIndex(unit, mostPicks) }
+}
+
 // withKeep returns the selection with the units that match `keep` added. Only
 // the size of a reply limits them, and there they come before the chosen ones.
 func (s *selection) withKeep() *selection {
@@ -56,28 +65,40 @@ func (s *selection) withKeep() *selection {
 }
 
 func (s *selection) addMatches(matches func(string) bool) {
-	const leastRoom = 1 << 10
 	j := s.job
 	for n, unit := range j.Text.Range(j.First, j.Last) {
 		if !matches(unit) {
 			continue
 		}
-		text, room := j.plain(unit), maxViewBytes-s.spent.bytes-s.marker.bytes
-		if len(s.picks) == mostPicks {
-			room = 0
-		}
-		if len(text) < room {
-			if shown := split.Valid(text); len(shown) < room {
-				s.add(pick{number: n, text: shown})
-				continue
+		parents, _ := j.missingParents(n, s.has, unlimited)
+		for _, unit := range append(parents, n) {
+			if !s.has(unit) && !s.addKept(unit) {
+				return
 			}
 		}
-		s.warn(replyWarning)
-		if room < leastRoom {
-			return
-		}
-		if part, ok := j.part(n, cost{1, j.limits().tokens, room / 2}); ok {
-			s.add(part)
+	}
+}
+
+// addKept adds a unit, or as much of it as the reply holds, and reports whether there is room for more.
+func (s *selection) addKept(n int) bool {
+	const leastRoom = 1 << 10
+	j := s.job
+	text, room := j.plain(j.Text.Unit(n)), maxViewBytes-s.spent.bytes-s.marker.bytes
+	if len(s.picks) == mostPicks {
+		room = 0
+	}
+	if len(text) < room {
+		if shown := split.Valid(text); len(shown) < room {
+			s.add(pick{number: n, text: shown})
+			return true
 		}
 	}
+	s.warn(replyWarning)
+	if room < leastRoom {
+		return false
+	}
+	if part, ok := s.part(n, cost{1, j.limits().tokens, room / 2}); ok {
+		s.add(part)
+	}
+	return true
 }

@@ -11,29 +11,39 @@ import (
 // leastPiece is the fewest bytes worth showing as a second or third piece of a unit.
 const leastPiece = 60
 
-// part shows as much of unit n as room holds: its start, and with enough room
-// its end and the place inside it that matters most. A marker stands for each cut.
-func (j *Job) part(n int, room cost) (pick, bool) {
-	text, marker := j.plain(j.Text.Unit(n)), j.partMarker(n)
+// part shows as much of unit n as room holds: its best values if it is JSON.
+func (s *selection) part(n int, room cost) (pick, bool) {
+	if p, ok := s.job.partByValues(n, s.worth, room); ok {
+		return p, true
+	}
+	j := s.job
+	rows := j.cut(j.plain(j.Text.Unit(n)), j.partMarker(n), room)
+	shown := strings.Join(rows, "\n")
+	return pick{number: n, text: shown, partial: true, cost: j.costOf(shown, unlimited)}, rows != nil
+}
+
+// cut returns the rows that show as much of text as room holds: its start, and with
+// enough room its end and the place inside it that matters most. A marker stands for
+// each cut. There are none if nothing fits, or all does.
+func (j *Job) cut(text, marker string, room cost) []string {
 	markerCost := j.costOf(marker, unlimited)
 	room = room.minus(markerCost).minus(cost{tokens: min(j.MaxTokens, 1), bytes: 1})
 	head := j.start(text, room)
 	if head == "" || len(head) == len(text) {
-		return pick{}, false
+		return nil
 	}
 	rows := []string{head, marker}
 	if cutShort := len(text) == plainLimit; len(head) >= 4*leastPiece && !cutShort {
-		rows = j.pieces(text, marker, room.minus(markerCost.times(2)), len(head))
+		rows = j.excerpts(text, marker, room.minus(markerCost.times(2)), len(head))
 	}
 	for i, row := range rows {
 		rows[i] = split.Valid(row)
 	}
-	shown := strings.Join(rows, "\n")
-	return pick{number: n, text: shown, partial: true, cost: j.costOf(shown, unlimited)}, true
+	return rows
 }
 
-// pieces cuts text, of which about reach bytes fit in room, into rows.
-func (j *Job) pieces(text, marker string, room cost, reach int) []string {
+// excerpts cuts text, of which about reach bytes fit in room, into rows.
+func (j *Job) excerpts(text, marker string, room cost, reach int) []string {
 	focus := salience.Focus(text, j.req.GetQuestion())
 	if focus < reach/2 || focus > len(text)-reach/4 {
 		head := j.start(text, room.times(0.6))

@@ -120,6 +120,7 @@ func randomRequest(random *rand.Rand) *pb.DistillRequest {
 		MaxLines: sometimes(6), MaxTokens: sometimes(8) + sometimes(11), FirstLine: sometimes(4),
 		Tokenizer: []string{"", "chars"}[random.IntN(2)], Question: []string{"", "where is main 日本?"}[random.IntN(2)],
 		Unit: pb.TextUnit(random.IntN(4)), Plain: random.IntN(2) == 0, Follow: random.IntN(6) == 0,
+		Flat: true, // structure_test.go has the rules of the other views.
 	}
 }
 

@@ -3,26 +3,14 @@ package view
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-func (j *Job) gapMarker(first, last int) string {
-	if first == last {
-		return "[… " + j.Text.Noun() + " " + strconv.Itoa(first) + "]"
-	}
-	return "[… " + j.Text.Noun() + "s " + strconv.Itoa(first) + "-" + strconv.Itoa(last) + "]"
-}
-
-func (j *Job) partMarker(n int) string {
-	return "[… part of " + j.Text.Noun() + " " + strconv.Itoa(n) + "]"
-}
-
 // render returns the view, and the spans of the units that it shows whole.
 func (s *selection) render() (string, []*pb.Span) {
-	j := s.job
+	j, shownGroups := s.job, s.shownGroups()
 	var view strings.Builder
 	var kept []*pb.Span
 	next, separator, lastRow := j.First, "", ""
@@ -31,12 +19,8 @@ func (s *selection) render() (string, []*pb.Span) {
 		view.WriteString(text)
 		separator, lastRow = "\n", text
 	}
-	for _, n := range slices.Sorted(maps.Keys(s.index)) {
-		p := s.picks[s.index[n]]
-		if n > next {
-			row(j.gapMarker(next, n-1))
-		}
-		switch {
+	show := func(p pick) {
+		switch n := p.number; {
 		case p.partial:
 		case len(kept) > 0 && int(kept[len(kept)-1].Last) == n-1:
 			kept[len(kept)-1].Last++
@@ -45,11 +29,25 @@ func (s *selection) render() (string, []*pb.Span) {
 			kept = append(kept, &pb.Span{First: int32(n), Last: int32(n)})
 		}
 		row(p.text)
-		next = n + 1
+		next = p.number + 1
 	}
-	if next <= j.Last {
-		row(j.gapMarker(next, j.Last))
-	} else if len(s.picks) > 0 && lastRow == "" {
+	gapUpTo := func(last int) {
+		if next > last {
+			return
+		}
+		if marker := s.countingMarker(next, last, shownGroups); !s.cheaperShown(next, last, marker) {
+			row(marker)
+			return
+		}
+		for next <= last {
+			show(pick{number: next, text: j.Shown(next)})
+		}
+	}
+	for _, n := range slices.Sorted(maps.Keys(s.index)) {
+		gapUpTo(n - 1)
+		show(s.picks[s.index[n]])
+	}
+	if gapUpTo(j.Last); len(s.picks) > 0 && lastRow == "" {
 		view.WriteByte('\n') // Or an empty last line would be no line at all.
 	}
 	return view.String(), kept
@@ -73,6 +71,12 @@ func (j *Job) separatorBefore(n int) string {
 func (s *selection) finish() *pb.DistillResponse {
 	s = s.withKeep()
 	view, kept := s.render()
+	if j := s.job; !j.req.GetFlat() && !j.req.GetFollow() {
+		// A view is never longer than its text.
+		if whole, ok := j.showWithin(j.rest(), cost{tokens: j.limits().tokens, bytes: len(view) + 1}); ok && j.total() > 0 {
+			return j.response(strings.Clone(whole), []*pb.Span{{First: int32(j.First), Last: int32(j.Last)}}, nil)
+		}
+	}
 	return s.job.response(view, kept, s.warnings)
 }
 

@@ -36,6 +36,8 @@ type pick struct {
 	number  int
 	text    string // As shown: for a partial unit, its pieces and their markers.
 	partial bool
+	// forNext is set on a parent that was added for the pick after it, and goes with that.
+	forNext bool
 	cost    cost
 }
 
@@ -48,12 +50,15 @@ type selection struct {
 	spent    cost
 	marker   cost // Of the longest gap marker.
 	warnings []string
-	// mayCloseGaps lets in units that nobody chose, where they cost less than their marker.
+	// worth ranks the values inside a long unit.
+	worth func() []float32
+	// mayCloseGaps lets units that nobody chose into a flat view, where they cost less than their marker.
 	mayCloseGaps bool
 }
 
 func (j *Job) newSelection() *selection {
 	s := &selection{job: j, index: map[int]int{}}
+	s.worth = func() []float32 { return j.structure().worth() }
 	s.marker = j.costOf(j.gapMarker(j.Last, j.Last+1), unlimited)
 	s.marker.units = 0
 	s.marker.bytes += spanBytes
@@ -120,6 +125,9 @@ func (s *selection) settle(limit cost, floor int) {
 	for s.measure(); !s.spent.within(limit) && len(s.picks) > floor; s.measure() {
 		for !s.spent.within(limit) && len(s.picks) > floor {
 			s.dropLast()
+			for len(s.picks) > floor && s.picks[len(s.picks)-1].forNext {
+				s.dropLast()
+			}
 		}
 	}
 }

@@ -15,16 +15,20 @@ func (j *Job) wholeView() (string, bool) {
 	if j.req.GetFollow() || j.total() > limit.units {
 		return "", false
 	}
-	rest := j.Text.Source()
-	if j.First > 1 {
-		start, _ := j.Text.Bounds(j.First)
-		rest = rest[start:]
-	}
-	if view, ok := j.showWithin(rest, limit); ok {
+	if view, ok := j.showWithin(j.rest(), limit); ok {
 		return view, true
 	}
 	// White space or an empty array has no units to put a marker for.
 	return "", j.total() == 0
+}
+
+// rest returns the source from the first unit on.
+func (j *Job) rest() string {
+	if j.First == 1 || j.total() == 0 {
+		return j.Text.Source()
+	}
+	start, _ := j.Text.Bounds(j.First)
+	return j.Text.Source()[start:]
 }
 
 // showWithin returns text as a view shows it, unless that passes limit. It
@@ -47,7 +51,7 @@ func (j *Job) showWithin(text string, limit cost) (string, bool) {
 		if text != "" {
 			allowed = min(allowed, unlimited-joinSlack) + joinSlack
 		}
-		if len(view) > limit.bytes || j.countUpTo(view, allowed) > allowed {
+		if len(view) > limit.bytes || len(view) > allowed && j.countUpTo(view, allowed) > allowed {
 			return "", false
 		}
 	}

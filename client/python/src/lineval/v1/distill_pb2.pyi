@@ -52,7 +52,8 @@ Global___TextUnit: typing_extensions.TypeAlias = TextUnit
 @typing.final
 class DistillRequest(google.protobuf.message.Message):
     """A text to distill, and how much of it to keep. Distilling chooses units
-    (lines, records or sentences) and never writes one. A text within the limits
+    (lines, records or sentences) and never writes one. A unit comes with its
+    parents, such as a diff's file and hunk, or a JSON path and its record's name. A text within the limits
     comes back whole, and no model is asked, unless `follow` is set.
     """
 
@@ -83,7 +84,8 @@ class DistillRequest(google.protobuf.message.Message):
     question: builtins.str
     """What the reader wants to know. Default: what someone debugging this needs."""
     max_lines: builtins.int
-    """The most units to show; markers don't count. Default: 120, unless
+    """The most units to show, parents included. Markers don't count, nor do units
+    that stand in place of a marker longer than they are. Default: 120, unless
     `max_tokens` is set.
     """
     max_tokens: builtins.int
@@ -165,7 +167,8 @@ class DistillResponse(google.protobuf.message.Message):
     NEXT_LINE_FIELD_NUMBER: builtins.int
     view: builtins.str
     """The chosen units as they stand in the source, with a marker on a line of
-    its own for each gap, such as "[… lines 41-1244]". It is never masked.
+    its own for each gap, such as "[… lines 41-1244]". A marker may end in a
+    count or a JSON path: "[… lines 41-1244: 3 more files]". It is never masked.
     """
     kept_count: builtins.int
     """How many units `kept` covers."""
@@ -266,6 +269,9 @@ class PeekRequest(google.protobuf.message.Message):
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     RAW_FIELD_NUMBER: builtins.int
     UNIT_FIELD_NUMBER: builtins.int
+    PATH_FIELD_NUMBER: builtins.int
+    AROUND_FIELD_NUMBER: builtins.int
+    FIRST_CHAR_FIELD_NUMBER: builtins.int
     handle: builtins.str
     """From Distill, AppendCapture, a context item or a text that a reply cut. An
     unknown one is NOT_FOUND.
@@ -293,6 +299,21 @@ class PeekRequest(google.protobuf.message.Message):
     """Answer in `data`: the pages of a whole capture add up to its bytes."""
     unit: Global___TextUnit.ValueType
     """What the range counts and the pattern selects. Default: lines."""
+    path: builtins.str
+    """Only the values at this JSON path, each followed by "\\n": `.items[3].status`,
+    `.items[2:5]`, `.items[].name` or `.["a key"]`. It is looked up in each JSON
+    value of the text, so JSON Lines give one for each line of the range. With a
+    pattern, only the values that match. A path that leads nowhere is NOT_FOUND.
+    """
+    around: builtins.int
+    """With a pattern: where a unit has over ten times this many characters, only
+    this many on each side of each match, and a marker for each cut that gives
+    its characters' numbers. Zero: whole units.
+    """
+    first_char: builtins.int
+    """Start at this character of the unit `first_line`, counted from 1. It can't
+    go with a pattern or a path. Zero: from the unit's start.
+    """
     def __init__(
         self,
         *,
@@ -304,8 +325,11 @@ class PeekRequest(google.protobuf.message.Message):
         page_token: builtins.str = ...,
         raw: builtins.bool = ...,
         unit: Global___TextUnit.ValueType = ...,
+        path: builtins.str = ...,
+        around: builtins.int = ...,
+        first_char: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["first_line", b"first_line", "handle", b"handle", "last_line", b"last_line", "page_size", b"page_size", "page_token", b"page_token", "pattern", b"pattern", "raw", b"raw", "unit", b"unit"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["around", b"around", "first_char", b"first_char", "first_line", b"first_line", "handle", b"handle", "last_line", b"last_line", "page_size", b"page_size", "page_token", b"page_token", "path", b"path", "pattern", b"pattern", "raw", b"raw", "unit", b"unit"]) -> None: ...
 
 Global___PeekRequest: typing_extensions.TypeAlias = PeekRequest
 
@@ -330,7 +354,7 @@ class PeekResponse(google.protobuf.message.Message):
     """Opaque. Empty on the last page."""
     @property
     def matches(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Span]:
-        """With a pattern: the units on this page, whole or in part, in order."""
+        """With a pattern or a path: the units on this page, whole or in part, in order."""
 
     def __init__(
         self,

@@ -14,11 +14,12 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/distill.proto.
  */
 export const file_lineval_v1_distill: GenFile = /*@__PURE__*/
-  fileDesc("ChhsaW5ldmFsL3YxL2Rpc3RpbGwucHJvdG8SCmxpbmV2YWwudjEisQIKDkRpc3RpbGxSZXF1ZXN0Eg4KBHRleHQYASABKAlIABIOCgRkYXRhGAIgASgMSAASEAoGaGFuZGxlGAMgASgJSAASEAoIcXVlc3Rpb24YBCABKAkSEQoJbWF4X2xpbmVzGAUgASgFEhIKCm1heF90b2tlbnMYBiABKAUSEQoJdG9rZW5pemVyGAcgASgJEgwKBGtlZXAYCCABKAkSJAoFbW9kZWwYCSABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbBIiCgR1bml0GAogASgOMhQubGluZXZhbC52MS5UZXh0VW5pdBISCgpmaXJzdF9saW5lGAsgASgFEg4KBmZvbGxvdxgMIAEoCBINCgVwbGFpbhgNIAEoCBIMCgRmbGF0GA4gASgIQggKBnNvdXJjZSKkAgoPRGlzdGlsbFJlc3BvbnNlEgwKBHZpZXcYASABKAkSHgoEa2VwdBgCIAMoCzIQLmxpbmV2YWwudjEuU3BhbhISCgprZXB0X2NvdW50GAMgASgFEhMKC3RvdGFsX2NvdW50GAQgASgFEiIKBHVuaXQYBSABKA4yFC5saW5ldmFsLnYxLlRleHRVbml0Eg4KBmhhbmRsZRgGIAEoCRINCgVtb2RlbBgHIAEoCRIMCgRhc2tzGAggASgFEhIKCnVuYW5zd2VyZWQYCSABKAUSDgoGY2FjaGVkGAogASgIEhAKCHdhcm5pbmdzGAsgAygJEiAKBXVzYWdlGAwgASgLMhEubGluZXZhbC52MS5Vc2FnZRIRCgluZXh0X2xpbmUYDSABKAUiIwoEU3BhbhINCgVmaXJzdBgBIAEoBRIMCgRsYXN0GAIgASgFIq0BCgtQZWVrUmVxdWVzdBIOCgZoYW5kbGUYASABKAkSEgoKZmlyc3RfbGluZRgCIAEoBRIRCglsYXN0X2xpbmUYAyABKAUSDwoHcGF0dGVybhgEIAEoCRIRCglwYWdlX3NpemUYBSABKAUSEgoKcGFnZV90b2tlbhgGIAEoCRILCgNyYXcYByABKAgSIgoEdW5pdBgIIAEoDjIULmxpbmV2YWwudjEuVGV4dFVuaXQiewoMUGVla1Jlc3BvbnNlEgwKBHRleHQYASABKAkSDAoEZGF0YRgCIAEoDBITCgt0b3RhbF9saW5lcxgDIAEoBRIXCg9uZXh0X3BhZ2VfdG9rZW4YBCABKAkSIQoHbWF0Y2hlcxgFIAMoCzIQLmxpbmV2YWwudjEuU3BhbiJUChRBcHBlbmRDYXB0dXJlUmVxdWVzdBIOCgZoYW5kbGUYASABKAkSEwoGb2Zmc2V0GAIgASgDSACIAQESDAoEZGF0YRgDIAEoDEIJCgdfb2Zmc2V0IjUKFUFwcGVuZENhcHR1cmVSZXNwb25zZRIOCgZoYW5kbGUYASABKAkSDAoEc2l6ZRgCIAEoAypnCghUZXh0VW5pdBIZChVURVhUX1VOSVRfVU5TUEVDSUZJRUQQABISCg5URVhUX1VOSVRfTElORRABEhQKEFRFWFRfVU5JVF9SRUNPUkQQAhIWChJURVhUX1VOSVRfU0VOVEVOQ0UQA0I3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_lineval_v1_eval, file_lineval_v1_run]);
+  fileDesc("ChhsaW5ldmFsL3YxL2Rpc3RpbGwucHJvdG8SCmxpbmV2YWwudjEisQIKDkRpc3RpbGxSZXF1ZXN0Eg4KBHRleHQYASABKAlIABIOCgRkYXRhGAIgASgMSAASEAoGaGFuZGxlGAMgASgJSAASEAoIcXVlc3Rpb24YBCABKAkSEQoJbWF4X2xpbmVzGAUgASgFEhIKCm1heF90b2tlbnMYBiABKAUSEQoJdG9rZW5pemVyGAcgASgJEgwKBGtlZXAYCCABKAkSJAoFbW9kZWwYCSABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbBIiCgR1bml0GAogASgOMhQubGluZXZhbC52MS5UZXh0VW5pdBISCgpmaXJzdF9saW5lGAsgASgFEg4KBmZvbGxvdxgMIAEoCBINCgVwbGFpbhgNIAEoCBIMCgRmbGF0GA4gASgIQggKBnNvdXJjZSKkAgoPRGlzdGlsbFJlc3BvbnNlEgwKBHZpZXcYASABKAkSHgoEa2VwdBgCIAMoCzIQLmxpbmV2YWwudjEuU3BhbhISCgprZXB0X2NvdW50GAMgASgFEhMKC3RvdGFsX2NvdW50GAQgASgFEiIKBHVuaXQYBSABKA4yFC5saW5ldmFsLnYxLlRleHRVbml0Eg4KBmhhbmRsZRgGIAEoCRINCgVtb2RlbBgHIAEoCRIMCgRhc2tzGAggASgFEhIKCnVuYW5zd2VyZWQYCSABKAUSDgoGY2FjaGVkGAogASgIEhAKCHdhcm5pbmdzGAsgAygJEiAKBXVzYWdlGAwgASgLMhEubGluZXZhbC52MS5Vc2FnZRIRCgluZXh0X2xpbmUYDSABKAUiIwoEU3BhbhINCgVmaXJzdBgBIAEoBRIMCgRsYXN0GAIgASgFIt8BCgtQZWVrUmVxdWVzdBIOCgZoYW5kbGUYASABKAkSEgoKZmlyc3RfbGluZRgCIAEoBRIRCglsYXN0X2xpbmUYAyABKAUSDwoHcGF0dGVybhgEIAEoCRIRCglwYWdlX3NpemUYBSABKAUSEgoKcGFnZV90b2tlbhgGIAEoCRILCgNyYXcYByABKAgSIgoEdW5pdBgIIAEoDjIULmxpbmV2YWwudjEuVGV4dFVuaXQSDAoEcGF0aBgJIAEoCRIOCgZhcm91bmQYCiABKAUSEgoKZmlyc3RfY2hhchgLIAEoBSJ7CgxQZWVrUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIMCgRkYXRhGAIgASgMEhMKC3RvdGFsX2xpbmVzGAMgASgFEhcKD25leHRfcGFnZV90b2tlbhgEIAEoCRIhCgdtYXRjaGVzGAUgAygLMhAubGluZXZhbC52MS5TcGFuIlQKFEFwcGVuZENhcHR1cmVSZXF1ZXN0Eg4KBmhhbmRsZRgBIAEoCRITCgZvZmZzZXQYAiABKANIAIgBARIMCgRkYXRhGAMgASgMQgkKB19vZmZzZXQiNQoVQXBwZW5kQ2FwdHVyZVJlc3BvbnNlEg4KBmhhbmRsZRgBIAEoCRIMCgRzaXplGAIgASgDKmcKCFRleHRVbml0EhkKFVRFWFRfVU5JVF9VTlNQRUNJRklFRBAAEhIKDlRFWFRfVU5JVF9MSU5FEAESFAoQVEVYVF9VTklUX1JFQ09SRBACEhYKElRFWFRfVU5JVF9TRU5URU5DRRADQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_lineval_v1_eval, file_lineval_v1_run]);
 
 /**
  * A text to distill, and how much of it to keep. Distilling chooses units
- * (lines, records or sentences) and never writes one. A text within the limits
+ * (lines, records or sentences) and never writes one. A unit comes with its
+ * parents, such as a diff's file and hunk, or a JSON path and its record's name. A text within the limits
  * comes back whole, and no model is asked, unless `follow` is set.
  *
  * @generated from message lineval.v1.DistillRequest
@@ -64,7 +65,8 @@ export type DistillRequest = Message<"lineval.v1.DistillRequest"> & {
   question: string;
 
   /**
-   * The most units to show; markers don't count. Default: 120, unless
+   * The most units to show, parents included. Markers don't count, nor do units
+   * that stand in place of a marker longer than they are. Default: 120, unless
    * `max_tokens` is set.
    *
    * @generated from field: int32 max_lines = 5;
@@ -145,7 +147,8 @@ export type DistillRequest = Message<"lineval.v1.DistillRequest"> & {
 
 /**
  * A text to distill, and how much of it to keep. Distilling chooses units
- * (lines, records or sentences) and never writes one. A text within the limits
+ * (lines, records or sentences) and never writes one. A unit comes with its
+ * parents, such as a diff's file and hunk, or a JSON path and its record's name. A text within the limits
  * comes back whole, and no model is asked, unless `follow` is set.
  *
  * @generated from message lineval.v1.DistillRequest
@@ -181,7 +184,8 @@ export type DistillRequestJson = {
   question?: string;
 
   /**
-   * The most units to show; markers don't count. Default: 120, unless
+   * The most units to show, parents included. Markers don't count, nor do units
+   * that stand in place of a marker longer than they are. Default: 120, unless
    * `max_tokens` is set.
    *
    * @generated from field: int32 max_lines = 5;
@@ -275,7 +279,8 @@ export const DistillRequestSchema: GenMessage<DistillRequest, {jsonType: Distill
 export type DistillResponse = Message<"lineval.v1.DistillResponse"> & {
   /**
    * The chosen units as they stand in the source, with a marker on a line of
-   * its own for each gap, such as "[… lines 41-1244]". It is never masked.
+   * its own for each gap, such as "[… lines 41-1244]". A marker may end in a
+   * count or a JSON path: "[… lines 41-1244: 3 more files]". It is never masked.
    *
    * @generated from field: string view = 1;
    */
@@ -378,7 +383,8 @@ export type DistillResponse = Message<"lineval.v1.DistillResponse"> & {
 export type DistillResponseJson = {
   /**
    * The chosen units as they stand in the source, with a marker on a line of
-   * its own for each gap, such as "[… lines 41-1244]". It is never masked.
+   * its own for each gap, such as "[… lines 41-1244]". A marker may end in a
+   * count or a JSON path: "[… lines 41-1244: 3 more files]". It is never masked.
    *
    * @generated from field: string view = 1;
    */
@@ -598,6 +604,33 @@ export type PeekRequest = Message<"lineval.v1.PeekRequest"> & {
    * @generated from field: lineval.v1.TextUnit unit = 8;
    */
   unit: TextUnit;
+
+  /**
+   * Only the values at this JSON path, each followed by "\n": `.items[3].status`,
+   * `.items[2:5]`, `.items[].name` or `.["a key"]`. It is looked up in each JSON
+   * value of the text, so JSON Lines give one for each line of the range. With a
+   * pattern, only the values that match. A path that leads nowhere is NOT_FOUND.
+   *
+   * @generated from field: string path = 9;
+   */
+  path: string;
+
+  /**
+   * With a pattern: where a unit has over ten times this many characters, only
+   * this many on each side of each match, and a marker for each cut that gives
+   * its characters' numbers. Zero: whole units.
+   *
+   * @generated from field: int32 around = 10;
+   */
+  around: number;
+
+  /**
+   * Start at this character of the unit `first_line`, counted from 1. It can't
+   * go with a pattern or a path. Zero: from the unit's start.
+   *
+   * @generated from field: int32 first_char = 11;
+   */
+  firstChar: number;
 };
 
 /**
@@ -669,6 +702,33 @@ export type PeekRequestJson = {
    * @generated from field: lineval.v1.TextUnit unit = 8;
    */
   unit?: TextUnitJson;
+
+  /**
+   * Only the values at this JSON path, each followed by "\n": `.items[3].status`,
+   * `.items[2:5]`, `.items[].name` or `.["a key"]`. It is looked up in each JSON
+   * value of the text, so JSON Lines give one for each line of the range. With a
+   * pattern, only the values that match. A path that leads nowhere is NOT_FOUND.
+   *
+   * @generated from field: string path = 9;
+   */
+  path?: string;
+
+  /**
+   * With a pattern: where a unit has over ten times this many characters, only
+   * this many on each side of each match, and a marker for each cut that gives
+   * its characters' numbers. Zero: whole units.
+   *
+   * @generated from field: int32 around = 10;
+   */
+  around?: number;
+
+  /**
+   * Start at this character of the unit `first_line`, counted from 1. It can't
+   * go with a pattern or a path. Zero: from the unit's start.
+   *
+   * @generated from field: int32 first_char = 11;
+   */
+  firstChar?: number;
 };
 
 /**
@@ -713,7 +773,7 @@ export type PeekResponse = Message<"lineval.v1.PeekResponse"> & {
   nextPageToken: string;
 
   /**
-   * With a pattern: the units on this page, whole or in part, in order.
+   * With a pattern or a path: the units on this page, whole or in part, in order.
    *
    * @generated from field: repeated lineval.v1.Span matches = 5;
    */
@@ -755,7 +815,7 @@ export type PeekResponseJson = {
   nextPageToken?: string;
 
   /**
-   * With a pattern: the units on this page, whole or in part, in order.
+   * With a pattern or a path: the units on this page, whole or in part, in order.
    *
    * @generated from field: repeated lineval.v1.Span matches = 5;
    */
