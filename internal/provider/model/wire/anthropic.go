@@ -75,7 +75,7 @@ func (s *anthropicStream) finished() bool { return s.stopped }
 func (s *anthropicStream) body() string {
 	var blocks []string
 	for _, block := range s.blocks {
-		if input := block.input.String(); gjson.Valid(input) && gjson.Parse(input).IsObject() {
+		if input := block.input.String(); valid(input) && gjson.Parse(input).IsObject() {
 			block.field("input").set(input)
 		} else if strings.TrimSpace(input) != "" {
 			// Arguments that are malformed or cut short must still go back as an object.

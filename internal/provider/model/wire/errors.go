@@ -12,7 +12,7 @@ import (
 // status, or "".
 func ErrorIn(body string) string {
 	// Inside a JSON string the quote would be escaped, so most bodies need no parsing.
-	if !strings.Contains(body, `error"`) || !gjson.Valid(body) {
+	if !strings.Contains(body, `error"`) || !valid(body) {
 		return ""
 	}
 	for _, path := range []string{"error", "response.error", "choices.0.error"} {
@@ -32,7 +32,7 @@ type Error struct{ Type, Code, Message string }
 // ReadError finds the error object: wrapped, bare (older vLLM), in an array (Gemini) or only
 // a string (Ollama). It returns the zero Error if there is none.
 func ReadError(body string) Error {
-	if !gjson.Valid(body) {
+	if !valid(body) {
 		return Error{}
 	}
 	found := gjson.Parse(body)

@@ -1,12 +1,22 @@
 package wire
 
 import (
+	"encoding/json"
 	"iter"
 	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 )
+
+// valid also refuses JSON that nests deep enough to overflow the stack, which the faster gjson doesn't.
+func valid(text string) bool {
+	const maxDepth = 10_000 // encoding/json's
+	if len(text) <= maxDepth {
+		return gjson.Valid(text)
+	}
+	return json.Valid([]byte(text))
+}
 
 // fieldsOf yields nothing for a value that isn't an object.
 func fieldsOf(object gjson.Result) iter.Seq2[string, gjson.Result] {

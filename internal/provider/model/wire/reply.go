@@ -43,7 +43,7 @@ var stops = map[string]Stop{
 // Read reads the body of a reply that holds no error (see ErrorIn).
 func Read(format chat.Format, body string) (reply Reply, err error) {
 	body = strings.ToValidUTF8(body, "\ufffd")
-	if !gjson.Valid(body) {
+	if !valid(body) {
 		return reply, errors.New("it isn't JSON")
 	}
 	read := readChat

@@ -65,7 +65,7 @@ func (a *Assembler) Add(data string) (delta Delta) {
 	case a.ended || data == "":
 	case data == ChatEnd:
 		_, a.ended = a.stream.(*chatStream)
-	case !gjson.Valid(data):
+	case !valid(data):
 		// Skipping it would lose a piece of the reply unseen.
 		a.failure, a.ended = `"an event of the stream isn't JSON"`, true
 	default:

@@ -115,6 +115,15 @@ func TestErrorEvents(t *testing.T) {
 	assert.Empty(t, wire.ErrorIn(`{"error":null,"choices":[{"message":{"content":"{\"error\":1}"}}]}`))
 }
 
+func TestEndlessNestingIsAnError(t *testing.T) {
+	nested := strings.Repeat("[", 20_000) + strings.Repeat("]", 20_000)
+	_, err := wire.Read(chat.OpenAI, `{"choices":[{"message":{"content":"a","b":`+nested+`}}]}`)
+	assert.Error(t, err)
+	body, err := assemble(chat.OpenAI, chunks(`{"b":`+nested+`}`))
+	require.NoError(t, err)
+	assert.NotEmpty(t, wire.ErrorIn(body))
+}
+
 func FuzzAssembler(f *testing.F) {
 	for _, c := range streams {
 		f.Add(c.events)
