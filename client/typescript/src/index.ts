@@ -11,6 +11,7 @@ export type { ServerOptions } from "./server.js";
 export { loadSpec } from "./specfile.js";
 export type { CallOptions, Stub } from "./transport.js";
 
+export * from "./gen/lineval/v1/call_pb.js";
 export * from "./gen/lineval/v1/compress_pb.js";
 export * from "./gen/lineval/v1/context_pb.js";
 export * from "./gen/lineval/v1/distill_pb.js";
@@ -24,3 +25,4 @@ export * from "./gen/lineval/v1/run_requests_pb.js";
 export * from "./gen/lineval/v1/spec_pb.js";
 export * from "./gen/lineval/v1/suite_pb.js";
 export * from "./gen/lineval/v1/suite_service_pb.js";
+export * from "./gen/lineval/v1/tool_pb.js";

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/lineval/lineval/proto/lineval/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -64,8 +65,16 @@ type Head struct {
 	OutputBudget int32 `protobuf:"varint,17,opt,name=output_budget,json=outputBudget,proto3" json:"output_budget,omitempty"`
 	// The same for feedback.
 	FeedbackBudget int32 `protobuf:"varint,18,opt,name=feedback_budget,json=feedbackBudget,proto3" json:"feedback_budget,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// In a conversation: the Preamble of the next step, once it is made.
+	PreambleHandle string `protobuf:"bytes,19,opt,name=preamble_handle,json=preambleHandle,proto3" json:"preamble_handle,omitempty"`
+	// The folder's name among the engine's workspaces, once it is made.
+	Workspace string `protobuf:"bytes,20,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// The run's MCP servers have been started, so starting them again loses their state.
+	McpStarted bool `protobuf:"varint,21,opt,name=mcp_started,json=mcpStarted,proto3" json:"mcp_started,omitempty"`
+	// The provider has refused signed reasoning after a compaction.
+	DropReasoning bool `protobuf:"varint,22,opt,name=drop_reasoning,json=dropReasoning,proto3" json:"drop_reasoning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Head) Reset() {
@@ -224,6 +233,34 @@ func (x *Head) GetFeedbackBudget() int32 {
 	return 0
 }
 
+func (x *Head) GetPreambleHandle() string {
+	if x != nil {
+		return x.PreambleHandle
+	}
+	return ""
+}
+
+func (x *Head) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *Head) GetMcpStarted() bool {
+	if x != nil {
+		return x.McpStarted
+	}
+	return false
+}
+
+func (x *Head) GetDropReasoning() bool {
+	if x != nil {
+		return x.DropReasoning
+	}
+	return false
+}
+
 // A run whose first steps a fork shares.
 type Ancestor struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -320,7 +357,20 @@ type Step struct {
 	// Why `ends` is set, in words.
 	EndsDetail string `protobuf:"bytes,5,opt,name=ends_detail,json=endsDetail,proto3" json:"ends_detail,omitempty"`
 	// Feedback was asked for, and there was none to give.
-	NoFeedback    bool `protobuf:"varint,6,opt,name=no_feedback,json=noFeedback,proto3" json:"no_feedback,omitempty"`
+	NoFeedback bool `protobuf:"varint,6,opt,name=no_feedback,json=noFeedback,proto3" json:"no_feedback,omitempty"`
+	// In a conversation: the Preamble that its prompt began with. `step` then has
+	// no `tool_calls`, which are read from `messages` and `calls`.
+	PreambleHandle string `protobuf:"bytes,7,opt,name=preamble_handle,json=preambleHandle,proto3" json:"preamble_handle,omitempty"`
+	// In a conversation: the reply (one message, or several Responses items), then
+	// the results and the user's or system's messages that follow it.
+	Messages []*Message `protobuf:"bytes,8,rep,name=messages,proto3" json:"messages,omitempty"`
+	// What the messages don't say of the reply's calls. A run that its client
+	// drives may have none.
+	Calls []*Call `protobuf:"bytes,9,rep,name=calls,proto3" json:"calls,omitempty"`
+	// The user turns that have answered replies so far, this step's included.
+	UserTurns int32 `protobuf:"varint,10,opt,name=user_turns,json=userTurns,proto3" json:"user_turns,omitempty"`
+	// The format of `messages`: "openai", "responses" or "anthropic".
+	Format        string `protobuf:"bytes,11,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,11 +447,248 @@ func (x *Step) GetNoFeedback() bool {
 	return false
 }
 
+func (x *Step) GetPreambleHandle() string {
+	if x != nil {
+		return x.PreambleHandle
+	}
+	return ""
+}
+
+func (x *Step) GetMessages() []*Message {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *Step) GetCalls() []*Call {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *Step) GetUserTurns() int32 {
+	if x != nil {
+		return x.UserTurns
+	}
+	return 0
+}
+
+func (x *Step) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+// One element of a wire format's list, byte for byte.
+type Message struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its JSON, if that is short.
+	Json string `protobuf:"bytes,1,opt,name=json,proto3" json:"json,omitempty"`
+	// Else the text that holds it, so that writing the step again stays cheap.
+	Handle        string `protobuf:"bytes,2,opt,name=handle,proto3" json:"handle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Message) Reset() {
+	*x = Message{}
+	mi := &file_lineval_record_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Message) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Message) ProtoMessage() {}
+
+func (x *Message) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_record_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Message.ProtoReflect.Descriptor instead.
+func (*Message) Descriptor() ([]byte, []int) {
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Message) GetJson() string {
+	if x != nil {
+		return x.Json
+	}
+	return ""
+}
+
+func (x *Message) GetHandle() string {
+	if x != nil {
+		return x.Handle
+	}
+	return ""
+}
+
+// A call that has been answered.
+type Call struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in the reply.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// It failed. Only Anthropic's format can say so itself.
+	IsError bool `protobuf:"varint,2,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
+	// How long it took.
+	Duration *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	// Its result, until every call has one and they move to Step.messages.
+	Result        []*Message `protobuf:"bytes,4,rep,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Call) Reset() {
+	*x = Call{}
+	mi := &file_lineval_record_v1_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Call) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Call) ProtoMessage() {}
+
+func (x *Call) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_record_v1_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Call.ProtoReflect.Descriptor instead.
+func (*Call) Descriptor() ([]byte, []int) {
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Call) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Call) GetIsError() bool {
+	if x != nil {
+		return x.IsError
+	}
+	return false
+}
+
+func (x *Call) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *Call) GetResult() []*Message {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+// What a conversation's prompts begin with. It is stored as a text, in protobuf's encoding.
+type Preamble struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the JSON below: "openai", "responses" or "anthropic".
+	Format string `protobuf:"bytes,1,opt,name=format,proto3" json:"format,omitempty"`
+	// The JSON of a system prompt that stands outside the list, as Anthropic's
+	// `system` and Responses' `instructions` do.
+	System string `protobuf:"bytes,2,opt,name=system,proto3" json:"system,omitempty"`
+	// The JSON of each tool's definition.
+	Tools []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	// The JSON of each message before the first step.
+	Messages      []string `protobuf:"bytes,4,rep,name=messages,proto3" json:"messages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Preamble) Reset() {
+	*x = Preamble{}
+	mi := &file_lineval_record_v1_record_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Preamble) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Preamble) ProtoMessage() {}
+
+func (x *Preamble) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_record_v1_record_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Preamble.ProtoReflect.Descriptor instead.
+func (*Preamble) Descriptor() ([]byte, []int) {
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Preamble) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *Preamble) GetSystem() string {
+	if x != nil {
+		return x.System
+	}
+	return ""
+}
+
+func (x *Preamble) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Preamble) GetMessages() []string {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
 var File_lineval_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1elineval/record/v1/record.proto\x12\x11lineval.record.v1\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xbe\x05\n" +
+	"\x1elineval/record/v1/record.proto\x12\x11lineval.record.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xcd\x06\n" +
 	"\x04Head\x12!\n" +
 	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\x12\x1f\n" +
 	"\vspec_handle\x18\x02 \x01(\tR\n" +
@@ -425,14 +712,19 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\rinput_checked\x18\x0f \x01(\bR\finputChecked\x12@\n" +
 	"\x10input_judgements\x18\x10 \x03(\v2\x15.lineval.v1.JudgementR\x0finputJudgements\x12#\n" +
 	"\routput_budget\x18\x11 \x01(\x05R\foutputBudget\x12'\n" +
-	"\x0ffeedback_budget\x18\x12 \x01(\x05R\x0efeedbackBudget\"\xa2\x01\n" +
+	"\x0ffeedback_budget\x18\x12 \x01(\x05R\x0efeedbackBudget\x12'\n" +
+	"\x0fpreamble_handle\x18\x13 \x01(\tR\x0epreambleHandle\x12\x1c\n" +
+	"\tworkspace\x18\x14 \x01(\tR\tworkspace\x12\x1f\n" +
+	"\vmcp_started\x18\x15 \x01(\bR\n" +
+	"mcpStarted\x12%\n" +
+	"\x0edrop_reasoning\x18\x16 \x01(\bR\rdropReasoning\"\xa2\x01\n" +
 	"\bAncestor\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x1b\n" +
 	"\tlast_step\x18\x02 \x01(\x05R\blastStep\x12\x1f\n" +
 	"\vspec_handle\x18\x03 \x01(\tR\n" +
 	"specHandle\x12!\n" +
 	"\finput_handle\x18\x04 \x01(\tR\vinputHandle\x12#\n" +
-	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\xc4\x01\n" +
+	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\x8b\x03\n" +
 	"\x04Step\x12$\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.lineval.v1.StepR\x04step\x12\x14\n" +
 	"\x05notes\x18\x02 \x03(\fR\x05notes\x12*\n" +
@@ -441,7 +733,27 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\vends_detail\x18\x05 \x01(\tR\n" +
 	"endsDetail\x12\x1f\n" +
 	"\vno_feedback\x18\x06 \x01(\bR\n" +
-	"noFeedbackB0Z.github.com/lineval/lineval/internal/api/recordb\x06proto3"
+	"noFeedback\x12'\n" +
+	"\x0fpreamble_handle\x18\a \x01(\tR\x0epreambleHandle\x126\n" +
+	"\bmessages\x18\b \x03(\v2\x1a.lineval.record.v1.MessageR\bmessages\x12-\n" +
+	"\x05calls\x18\t \x03(\v2\x17.lineval.record.v1.CallR\x05calls\x12\x1d\n" +
+	"\n" +
+	"user_turns\x18\n" +
+	" \x01(\x05R\tuserTurns\x12\x16\n" +
+	"\x06format\x18\v \x01(\tR\x06format\"5\n" +
+	"\aMessage\x12\x12\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\x12\x16\n" +
+	"\x06handle\x18\x02 \x01(\tR\x06handle\"\x9c\x01\n" +
+	"\x04Call\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
+	"\bis_error\x18\x02 \x01(\bR\aisError\x125\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\x122\n" +
+	"\x06result\x18\x04 \x03(\v2\x1a.lineval.record.v1.MessageR\x06result\"l\n" +
+	"\bPreamble\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\tR\x06format\x12\x16\n" +
+	"\x06system\x18\x02 \x01(\tR\x06system\x12\x14\n" +
+	"\x05tools\x18\x03 \x03(\tR\x05tools\x12\x1a\n" +
+	"\bmessages\x18\x04 \x03(\tR\bmessagesB0Z.github.com/lineval/lineval/internal/api/recordb\x06proto3"
 
 var (
 	file_lineval_record_v1_record_proto_rawDescOnce sync.Once
@@ -455,31 +767,39 @@ func file_lineval_record_v1_record_proto_rawDescGZIP() []byte {
 	return file_lineval_record_v1_record_proto_rawDescData
 }
 
-var file_lineval_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_lineval_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_lineval_record_v1_record_proto_goTypes = []any{
-	(*Head)(nil),         // 0: lineval.record.v1.Head
-	(*Ancestor)(nil),     // 1: lineval.record.v1.Ancestor
-	(*Step)(nil),         // 2: lineval.record.v1.Step
-	(*v1.Run)(nil),       // 3: lineval.v1.Run
-	(*v1.Limits)(nil),    // 4: lineval.v1.Limits
-	(v1.Role)(0),         // 5: lineval.v1.Role
-	(*v1.Judgement)(nil), // 6: lineval.v1.Judgement
-	(*v1.Step)(nil),      // 7: lineval.v1.Step
-	(v1.StopReason)(0),   // 8: lineval.v1.StopReason
+	(*Head)(nil),                // 0: lineval.record.v1.Head
+	(*Ancestor)(nil),            // 1: lineval.record.v1.Ancestor
+	(*Step)(nil),                // 2: lineval.record.v1.Step
+	(*Message)(nil),             // 3: lineval.record.v1.Message
+	(*Call)(nil),                // 4: lineval.record.v1.Call
+	(*Preamble)(nil),            // 5: lineval.record.v1.Preamble
+	(*v1.Run)(nil),              // 6: lineval.v1.Run
+	(*v1.Limits)(nil),           // 7: lineval.v1.Limits
+	(v1.Role)(0),                // 8: lineval.v1.Role
+	(*v1.Judgement)(nil),        // 9: lineval.v1.Judgement
+	(*v1.Step)(nil),             // 10: lineval.v1.Step
+	(v1.StopReason)(0),          // 11: lineval.v1.StopReason
+	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
 }
 var file_lineval_record_v1_record_proto_depIdxs = []int32{
-	3, // 0: lineval.record.v1.Head.run:type_name -> lineval.v1.Run
-	4, // 1: lineval.record.v1.Head.limits:type_name -> lineval.v1.Limits
-	1, // 2: lineval.record.v1.Head.ancestors:type_name -> lineval.record.v1.Ancestor
-	5, // 3: lineval.record.v1.Head.waiting_for:type_name -> lineval.v1.Role
-	6, // 4: lineval.record.v1.Head.input_judgements:type_name -> lineval.v1.Judgement
-	7, // 5: lineval.record.v1.Step.step:type_name -> lineval.v1.Step
-	8, // 6: lineval.record.v1.Step.ends:type_name -> lineval.v1.StopReason
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6,  // 0: lineval.record.v1.Head.run:type_name -> lineval.v1.Run
+	7,  // 1: lineval.record.v1.Head.limits:type_name -> lineval.v1.Limits
+	1,  // 2: lineval.record.v1.Head.ancestors:type_name -> lineval.record.v1.Ancestor
+	8,  // 3: lineval.record.v1.Head.waiting_for:type_name -> lineval.v1.Role
+	9,  // 4: lineval.record.v1.Head.input_judgements:type_name -> lineval.v1.Judgement
+	10, // 5: lineval.record.v1.Step.step:type_name -> lineval.v1.Step
+	11, // 6: lineval.record.v1.Step.ends:type_name -> lineval.v1.StopReason
+	3,  // 7: lineval.record.v1.Step.messages:type_name -> lineval.record.v1.Message
+	4,  // 8: lineval.record.v1.Step.calls:type_name -> lineval.record.v1.Call
+	12, // 9: lineval.record.v1.Call.duration:type_name -> google.protobuf.Duration
+	3,  // 10: lineval.record.v1.Call.result:type_name -> lineval.record.v1.Message
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_lineval_record_v1_record_proto_init() }
@@ -493,7 +813,7 @@ func file_lineval_record_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_record_v1_record_proto_rawDesc), len(file_lineval_record_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,7 +31,8 @@ const (
 // same, with each item's step and role named), `step` (counted from 1) and
 // `vars`. Feedback also sees `output` and `answer`, which aren't in its
 // `context` yet. Predicates and scorers see those, `feedback` and `exit_code`
-// (null if there is none). A value put into a template is never read as a
+// (null if there is none); their expressions also see `tool_calls`, the step's
+// calls, each with `name`, `args`, `result` and `is_error`. A value put into a template is never read as a
 // template again.
 type Eval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -42,6 +43,7 @@ type Eval struct {
 	//	*Eval_Script
 	//	*Eval_Command
 	//	*Eval_Client
+	//	*Eval_User
 	Kind          isEval_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -129,6 +131,15 @@ func (x *Eval) GetClient() *ClientEval {
 	return nil
 }
 
+func (x *Eval) GetUser() *UserEval {
+	if x != nil {
+		if x, ok := x.Kind.(*Eval_User); ok {
+			return x.User
+		}
+	}
+	return nil
+}
+
 type isEval_Kind interface {
 	isEval_Kind()
 }
@@ -158,6 +169,11 @@ type Eval_Client struct {
 	Client *ClientEval `protobuf:"bytes,5,opt,name=client,proto3,oneof"`
 }
 
+type Eval_User struct {
+	// Feedback only: plays the user of a conversation.
+	User *UserEval `protobuf:"bytes,6,opt,name=user,proto3,oneof"`
+}
+
 func (*Eval_Model) isEval_Kind() {}
 
 func (*Eval_Expression) isEval_Kind() {}
@@ -167,6 +183,8 @@ func (*Eval_Script) isEval_Kind() {}
 func (*Eval_Command) isEval_Kind() {}
 
 func (*Eval_Client) isEval_Kind() {}
+
+func (*Eval_User) isEval_Kind() {}
 
 // One call to a chat model.
 type ModelEval struct {
@@ -285,7 +303,11 @@ type ScriptEval struct {
 	// One text for each step.
 	Outputs []string `protobuf:"bytes,1,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// Or the var that holds them, as a JSON array.
-	OutputsVar    string `protobuf:"bytes,2,opt,name=outputs_var,json=outputsVar,proto3" json:"outputs_var,omitempty"`
+	OutputsVar string `protobuf:"bytes,2,opt,name=outputs_var,json=outputsVar,proto3" json:"outputs_var,omitempty"`
+	// Or one reply for each step, which can call tools.
+	Replies []*ScriptReply `protobuf:"bytes,3,rep,name=replies,proto3" json:"replies,omitempty"`
+	// Or the var that holds those, as a JSON array.
+	RepliesVar    string `protobuf:"bytes,4,opt,name=replies_var,json=repliesVar,proto3" json:"replies_var,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +356,214 @@ func (x *ScriptEval) GetOutputsVar() string {
 	return ""
 }
 
+func (x *ScriptEval) GetReplies() []*ScriptReply {
+	if x != nil {
+		return x.Replies
+	}
+	return nil
+}
+
+func (x *ScriptEval) GetRepliesVar() string {
+	if x != nil {
+		return x.RepliesVar
+	}
+	return ""
+}
+
+// One reply of a script.
+type ScriptReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it says.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// What it calls.
+	ToolCalls     []*ScriptCall `protobuf:"bytes,2,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScriptReply) Reset() {
+	*x = ScriptReply{}
+	mi := &file_lineval_v1_eval_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScriptReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScriptReply) ProtoMessage() {}
+
+func (x *ScriptReply) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_eval_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScriptReply.ProtoReflect.Descriptor instead.
+func (*ScriptReply) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ScriptReply) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ScriptReply) GetToolCalls() []*ScriptCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+// One call in a script's reply.
+type ScriptCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tool.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// An object. A string is taken as the arguments' JSON, even if that is malformed.
+	Arguments     *structpb.Value `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScriptCall) Reset() {
+	*x = ScriptCall{}
+	mi := &file_lineval_v1_eval_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScriptCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScriptCall) ProtoMessage() {}
+
+func (x *ScriptCall) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_eval_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScriptCall.ProtoReflect.Descriptor instead.
+func (*ScriptCall) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ScriptCall) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ScriptCall) GetArguments() *structpb.Value {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
+// A simulated user. It sees the whole chat with the roles flipped, and none of the
+// tool traffic. Set `model` or `script`.
+type UserEval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Plays the user. Its `system`, if set, replaces the built-in instructions.
+	Model *ModelEval `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// Who the user is and what they want: a template over `input` and `vars`, which
+	// goes in the system message.
+	Persona string `protobuf:"bytes,2,opt,name=persona,proto3" json:"persona,omitempty"`
+	// The user speaks first.
+	Opens bool `protobuf:"varint,3,opt,name=opens,proto3" json:"opens,omitempty"`
+	// A turn that holds this finishes the run with USER_ENDED. Default: "[END]".
+	EndMarker string `protobuf:"bytes,4,opt,name=end_marker,json=endMarker,proto3" json:"end_marker,omitempty"`
+	// The user's turns in order, for a run with no model.
+	Script        []string `protobuf:"bytes,5,rep,name=script,proto3" json:"script,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UserEval) Reset() {
+	*x = UserEval{}
+	mi := &file_lineval_v1_eval_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UserEval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UserEval) ProtoMessage() {}
+
+func (x *UserEval) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_eval_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UserEval.ProtoReflect.Descriptor instead.
+func (*UserEval) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *UserEval) GetModel() *ModelEval {
+	if x != nil {
+		return x.Model
+	}
+	return nil
+}
+
+func (x *UserEval) GetPersona() string {
+	if x != nil {
+		return x.Persona
+	}
+	return ""
+}
+
+func (x *UserEval) GetOpens() bool {
+	if x != nil {
+		return x.Opens
+	}
+	return false
+}
+
+func (x *UserEval) GetEndMarker() string {
+	if x != nil {
+		return x.EndMarker
+	}
+	return ""
+}
+
+func (x *UserEval) GetScript() []string {
+	if x != nil {
+		return x.Script
+	}
+	return nil
+}
+
 // Runs a program with no shell. As the eval, its standard output is the result,
 // and a non-zero exit or a timeout fails the run. As feedback, standard output
 // and error are the text, and the exit code (124 for a timeout) is `exit_code`.
@@ -346,14 +576,17 @@ type CommandEval struct {
 	Timeout *durationpb.Duration `protobuf:"bytes,2,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// A template. Unset: the prompt's messages joined by "\n" for an eval, and
 	// `answer` for feedback.
-	Stdin         string `protobuf:"bytes,3,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	Stdin string `protobuf:"bytes,3,opt,name=stdin,proto3" json:"stdin,omitempty"`
+	// Further variables. Each value is a template over `input` and `vars`. A server
+	// needs --allow-env for each name. LINEVAL_RUN_ID is always set.
+	Env           map[string]string `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CommandEval) Reset() {
 	*x = CommandEval{}
-	mi := &file_lineval_v1_eval_proto_msgTypes[3]
+	mi := &file_lineval_v1_eval_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +598,7 @@ func (x *CommandEval) String() string {
 func (*CommandEval) ProtoMessage() {}
 
 func (x *CommandEval) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_eval_proto_msgTypes[3]
+	mi := &file_lineval_v1_eval_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +611,7 @@ func (x *CommandEval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandEval.ProtoReflect.Descriptor instead.
 func (*CommandEval) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{3}
+	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CommandEval) GetArgv() []string {
@@ -402,6 +635,13 @@ func (x *CommandEval) GetStdin() string {
 	return ""
 }
 
+func (x *CommandEval) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
 // The run waits, and the caller answers with Advance.
 type ClientEval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -415,7 +655,7 @@ type ClientEval struct {
 
 func (x *ClientEval) Reset() {
 	*x = ClientEval{}
-	mi := &file_lineval_v1_eval_proto_msgTypes[4]
+	mi := &file_lineval_v1_eval_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +667,7 @@ func (x *ClientEval) String() string {
 func (*ClientEval) ProtoMessage() {}
 
 func (x *ClientEval) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_eval_proto_msgTypes[4]
+	mi := &file_lineval_v1_eval_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +680,7 @@ func (x *ClientEval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientEval.ProtoReflect.Descriptor instead.
 func (*ClientEval) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{4}
+	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ClientEval) GetSystem() string {
@@ -462,7 +702,7 @@ var File_lineval_v1_eval_proto protoreflect.FileDescriptor
 const file_lineval_v1_eval_proto_rawDesc = "" +
 	"\n" +
 	"\x15lineval/v1/eval.proto\x12\n" +
-	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xf8\x01\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa4\x02\n" +
 	"\x04Eval\x12-\n" +
 	"\x05model\x18\x01 \x01(\v2\x15.lineval.v1.ModelEvalH\x00R\x05model\x12 \n" +
 	"\n" +
@@ -470,7 +710,8 @@ const file_lineval_v1_eval_proto_rawDesc = "" +
 	"expression\x120\n" +
 	"\x06script\x18\x03 \x01(\v2\x16.lineval.v1.ScriptEvalH\x00R\x06script\x123\n" +
 	"\acommand\x18\x04 \x01(\v2\x17.lineval.v1.CommandEvalH\x00R\acommand\x120\n" +
-	"\x06client\x18\x05 \x01(\v2\x16.lineval.v1.ClientEvalH\x00R\x06clientB\x06\n" +
+	"\x06client\x18\x05 \x01(\v2\x16.lineval.v1.ClientEvalH\x00R\x06client\x12*\n" +
+	"\x04user\x18\x06 \x01(\v2\x14.lineval.v1.UserEvalH\x00R\x04userB\x06\n" +
 	"\x04kind\"\xa8\x02\n" +
 	"\tModelEval\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -483,16 +724,38 @@ const file_lineval_v1_eval_proto_rawDesc = "" +
 	"\n" +
 	"extra_body\x18\b \x01(\v2\x17.google.protobuf.StructR\textraBodyB\x0e\n" +
 	"\f_temperatureB\a\n" +
-	"\x05_seed\"G\n" +
+	"\x05_seed\"\x9b\x01\n" +
 	"\n" +
 	"ScriptEval\x12\x18\n" +
 	"\aoutputs\x18\x01 \x03(\tR\aoutputs\x12\x1f\n" +
 	"\voutputs_var\x18\x02 \x01(\tR\n" +
-	"outputsVar\"l\n" +
+	"outputsVar\x121\n" +
+	"\areplies\x18\x03 \x03(\v2\x17.lineval.v1.ScriptReplyR\areplies\x12\x1f\n" +
+	"\vreplies_var\x18\x04 \x01(\tR\n" +
+	"repliesVar\"X\n" +
+	"\vScriptReply\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x125\n" +
+	"\n" +
+	"tool_calls\x18\x02 \x03(\v2\x16.lineval.v1.ScriptCallR\ttoolCalls\"V\n" +
+	"\n" +
+	"ScriptCall\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
+	"\targuments\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\targuments\"\x9e\x01\n" +
+	"\bUserEval\x12+\n" +
+	"\x05model\x18\x01 \x01(\v2\x15.lineval.v1.ModelEvalR\x05model\x12\x18\n" +
+	"\apersona\x18\x02 \x01(\tR\apersona\x12\x14\n" +
+	"\x05opens\x18\x03 \x01(\bR\x05opens\x12\x1d\n" +
+	"\n" +
+	"end_marker\x18\x04 \x01(\tR\tendMarker\x12\x16\n" +
+	"\x06script\x18\x05 \x03(\tR\x06script\"\xd8\x01\n" +
 	"\vCommandEval\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\tR\x04argv\x123\n" +
 	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x14\n" +
-	"\x05stdin\x18\x03 \x01(\tR\x05stdin\"<\n" +
+	"\x05stdin\x18\x03 \x01(\tR\x05stdin\x122\n" +
+	"\x03env\x18\x04 \x03(\v2 .lineval.v1.CommandEval.EnvEntryR\x03env\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
 	"\n" +
 	"ClientEval\x12\x16\n" +
 	"\x06system\x18\x01 \x01(\tR\x06system\x12\x16\n" +
@@ -510,28 +773,39 @@ func file_lineval_v1_eval_proto_rawDescGZIP() []byte {
 	return file_lineval_v1_eval_proto_rawDescData
 }
 
-var file_lineval_v1_eval_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_lineval_v1_eval_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_lineval_v1_eval_proto_goTypes = []any{
 	(*Eval)(nil),                // 0: lineval.v1.Eval
 	(*ModelEval)(nil),           // 1: lineval.v1.ModelEval
 	(*ScriptEval)(nil),          // 2: lineval.v1.ScriptEval
-	(*CommandEval)(nil),         // 3: lineval.v1.CommandEval
-	(*ClientEval)(nil),          // 4: lineval.v1.ClientEval
-	(*structpb.Struct)(nil),     // 5: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*ScriptReply)(nil),         // 3: lineval.v1.ScriptReply
+	(*ScriptCall)(nil),          // 4: lineval.v1.ScriptCall
+	(*UserEval)(nil),            // 5: lineval.v1.UserEval
+	(*CommandEval)(nil),         // 6: lineval.v1.CommandEval
+	(*ClientEval)(nil),          // 7: lineval.v1.ClientEval
+	nil,                         // 8: lineval.v1.CommandEval.EnvEntry
+	(*structpb.Struct)(nil),     // 9: google.protobuf.Struct
+	(*structpb.Value)(nil),      // 10: google.protobuf.Value
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_lineval_v1_eval_proto_depIdxs = []int32{
-	1, // 0: lineval.v1.Eval.model:type_name -> lineval.v1.ModelEval
-	2, // 1: lineval.v1.Eval.script:type_name -> lineval.v1.ScriptEval
-	3, // 2: lineval.v1.Eval.command:type_name -> lineval.v1.CommandEval
-	4, // 3: lineval.v1.Eval.client:type_name -> lineval.v1.ClientEval
-	5, // 4: lineval.v1.ModelEval.extra_body:type_name -> google.protobuf.Struct
-	6, // 5: lineval.v1.CommandEval.timeout:type_name -> google.protobuf.Duration
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	1,  // 0: lineval.v1.Eval.model:type_name -> lineval.v1.ModelEval
+	2,  // 1: lineval.v1.Eval.script:type_name -> lineval.v1.ScriptEval
+	6,  // 2: lineval.v1.Eval.command:type_name -> lineval.v1.CommandEval
+	7,  // 3: lineval.v1.Eval.client:type_name -> lineval.v1.ClientEval
+	5,  // 4: lineval.v1.Eval.user:type_name -> lineval.v1.UserEval
+	9,  // 5: lineval.v1.ModelEval.extra_body:type_name -> google.protobuf.Struct
+	3,  // 6: lineval.v1.ScriptEval.replies:type_name -> lineval.v1.ScriptReply
+	4,  // 7: lineval.v1.ScriptReply.tool_calls:type_name -> lineval.v1.ScriptCall
+	10, // 8: lineval.v1.ScriptCall.arguments:type_name -> google.protobuf.Value
+	1,  // 9: lineval.v1.UserEval.model:type_name -> lineval.v1.ModelEval
+	11, // 10: lineval.v1.CommandEval.timeout:type_name -> google.protobuf.Duration
+	8,  // 11: lineval.v1.CommandEval.env:type_name -> lineval.v1.CommandEval.EnvEntry
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_eval_proto_init() }
@@ -545,6 +819,7 @@ func file_lineval_v1_eval_proto_init() {
 		(*Eval_Script)(nil),
 		(*Eval_Command)(nil),
 		(*Eval_Client)(nil),
+		(*Eval_User)(nil),
 	}
 	file_lineval_v1_eval_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
@@ -553,7 +828,7 @@ func file_lineval_v1_eval_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_eval_proto_rawDesc), len(file_lineval_v1_eval_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -38,6 +38,7 @@ type Predicate struct {
 	//	*Predicate_All
 	//	*Predicate_Any
 	//	*Predicate_Negate
+	//	*Predicate_ToolCall
 	Kind isPredicate_Kind `protobuf_oneof:"kind"`
 	// Test the step's feedback instead of its output, here and in nested predicates.
 	InFeedback    bool `protobuf:"varint,12,opt,name=in_feedback,json=inFeedback,proto3" json:"in_feedback,omitempty"`
@@ -181,6 +182,15 @@ func (x *Predicate) GetNegate() *Predicate {
 	return nil
 }
 
+func (x *Predicate) GetToolCall() *ToolCallMatch {
+	if x != nil {
+		if x, ok := x.Kind.(*Predicate_ToolCall); ok {
+			return x.ToolCall
+		}
+	}
+	return nil
+}
+
 func (x *Predicate) GetInFeedback() bool {
 	if x != nil {
 		return x.InFeedback
@@ -247,6 +257,11 @@ type Predicate_Negate struct {
 	Negate *Predicate `protobuf:"bytes,11,opt,name=negate,proto3,oneof"`
 }
 
+type Predicate_ToolCall struct {
+	// The step made such a call.
+	ToolCall *ToolCallMatch `protobuf:"bytes,13,opt,name=tool_call,json=toolCall,proto3,oneof"`
+}
+
 func (*Predicate_Contains) isPredicate_Kind() {}
 
 func (*Predicate_Equals) isPredicate_Kind() {}
@@ -269,6 +284,81 @@ func (*Predicate_Any) isPredicate_Kind() {}
 
 func (*Predicate_Negate) isPredicate_Kind() {}
 
+func (*Predicate_ToolCall) isPredicate_Kind() {}
+
+// Holds if one call of the step matches every field that is set.
+type ToolCallMatch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tool's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// An RE2 pattern that matches somewhere in the arguments' JSON.
+	Arguments string `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// An RE2 pattern that matches somewhere in the result's text.
+	Result string `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	// Whether the call failed.
+	IsError       *bool `protobuf:"varint,4,opt,name=is_error,json=isError,proto3,oneof" json:"is_error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolCallMatch) Reset() {
+	*x = ToolCallMatch{}
+	mi := &file_lineval_v1_predicate_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolCallMatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolCallMatch) ProtoMessage() {}
+
+func (x *ToolCallMatch) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_predicate_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolCallMatch.ProtoReflect.Descriptor instead.
+func (*ToolCallMatch) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ToolCallMatch) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolCallMatch) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+func (x *ToolCallMatch) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
+func (x *ToolCallMatch) GetIsError() bool {
+	if x != nil && x.IsError != nil {
+		return *x.IsError
+	}
+	return false
+}
+
 // A list of predicates.
 type Predicates struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -280,7 +370,7 @@ type Predicates struct {
 
 func (x *Predicates) Reset() {
 	*x = Predicates{}
-	mi := &file_lineval_v1_predicate_proto_msgTypes[1]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -292,7 +382,7 @@ func (x *Predicates) String() string {
 func (*Predicates) ProtoMessage() {}
 
 func (x *Predicates) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_predicate_proto_msgTypes[1]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -305,7 +395,7 @@ func (x *Predicates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Predicates.ProtoReflect.Descriptor instead.
 func (*Predicates) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{1}
+	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Predicates) GetOf() []*Predicate {
@@ -328,7 +418,7 @@ type Converged struct {
 
 func (x *Converged) Reset() {
 	*x = Converged{}
-	mi := &file_lineval_v1_predicate_proto_msgTypes[2]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -340,7 +430,7 @@ func (x *Converged) String() string {
 func (*Converged) ProtoMessage() {}
 
 func (x *Converged) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_predicate_proto_msgTypes[2]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -353,7 +443,7 @@ func (x *Converged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Converged.ProtoReflect.Descriptor instead.
 func (*Converged) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{2}
+	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Converged) GetSimilarity() float64 {
@@ -379,7 +469,7 @@ type Cycle struct {
 
 func (x *Cycle) Reset() {
 	*x = Cycle{}
-	mi := &file_lineval_v1_predicate_proto_msgTypes[3]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +481,7 @@ func (x *Cycle) String() string {
 func (*Cycle) ProtoMessage() {}
 
 func (x *Cycle) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_predicate_proto_msgTypes[3]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +494,7 @@ func (x *Cycle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cycle.ProtoReflect.Descriptor instead.
 func (*Cycle) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{3}
+	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{4}
 }
 
 // Asks a model a yes-or-no question. A reply that is neither is a warning, and
@@ -431,7 +521,7 @@ type Judge struct {
 
 func (x *Judge) Reset() {
 	*x = Judge{}
-	mi := &file_lineval_v1_predicate_proto_msgTypes[4]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +533,7 @@ func (x *Judge) String() string {
 func (*Judge) ProtoMessage() {}
 
 func (x *Judge) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_predicate_proto_msgTypes[4]
+	mi := &file_lineval_v1_predicate_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +546,7 @@ func (x *Judge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judge.ProtoReflect.Descriptor instead.
 func (*Judge) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{4}
+	return file_lineval_v1_predicate_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Judge) GetModel() *ModelEval {
@@ -499,7 +589,7 @@ var File_lineval_v1_predicate_proto protoreflect.FileDescriptor
 const file_lineval_v1_predicate_proto_rawDesc = "" +
 	"\n" +
 	"\x1alineval/v1/predicate.proto\x12\n" +
-	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/eval.proto\"\xfc\x03\n" +
+	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/eval.proto\"\xb6\x04\n" +
 	"\tPredicate\x12\x1c\n" +
 	"\bcontains\x18\x01 \x01(\tH\x00R\bcontains\x12\x18\n" +
 	"\x06equals\x18\x02 \x01(\tH\x00R\x06equals\x12\x1a\n" +
@@ -515,10 +605,17 @@ const file_lineval_v1_predicate_proto_rawDesc = "" +
 	"\x03all\x18\t \x01(\v2\x16.lineval.v1.PredicatesH\x00R\x03all\x12*\n" +
 	"\x03any\x18\n" +
 	" \x01(\v2\x16.lineval.v1.PredicatesH\x00R\x03any\x12/\n" +
-	"\x06negate\x18\v \x01(\v2\x15.lineval.v1.PredicateH\x00R\x06negate\x12\x1f\n" +
+	"\x06negate\x18\v \x01(\v2\x15.lineval.v1.PredicateH\x00R\x06negate\x128\n" +
+	"\ttool_call\x18\r \x01(\v2\x19.lineval.v1.ToolCallMatchH\x00R\btoolCall\x12\x1f\n" +
 	"\vin_feedback\x18\f \x01(\bR\n" +
 	"inFeedbackB\x06\n" +
-	"\x04kind\"3\n" +
+	"\x04kind\"\x86\x01\n" +
+	"\rToolCallMatch\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\targuments\x18\x02 \x01(\tR\targuments\x12\x16\n" +
+	"\x06result\x18\x03 \x01(\tR\x06result\x12\x1e\n" +
+	"\bis_error\x18\x04 \x01(\bH\x00R\aisError\x88\x01\x01B\v\n" +
+	"\t_is_error\"3\n" +
 	"\n" +
 	"Predicates\x12%\n" +
 	"\x02of\x18\x01 \x03(\v2\x15.lineval.v1.PredicateR\x02of\"p\n" +
@@ -550,31 +647,33 @@ func file_lineval_v1_predicate_proto_rawDescGZIP() []byte {
 	return file_lineval_v1_predicate_proto_rawDescData
 }
 
-var file_lineval_v1_predicate_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_lineval_v1_predicate_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_lineval_v1_predicate_proto_goTypes = []any{
 	(*Predicate)(nil),       // 0: lineval.v1.Predicate
-	(*Predicates)(nil),      // 1: lineval.v1.Predicates
-	(*Converged)(nil),       // 2: lineval.v1.Converged
-	(*Cycle)(nil),           // 3: lineval.v1.Cycle
-	(*Judge)(nil),           // 4: lineval.v1.Judge
-	(*structpb.Struct)(nil), // 5: google.protobuf.Struct
-	(*ModelEval)(nil),       // 6: lineval.v1.ModelEval
+	(*ToolCallMatch)(nil),   // 1: lineval.v1.ToolCallMatch
+	(*Predicates)(nil),      // 2: lineval.v1.Predicates
+	(*Converged)(nil),       // 3: lineval.v1.Converged
+	(*Cycle)(nil),           // 4: lineval.v1.Cycle
+	(*Judge)(nil),           // 5: lineval.v1.Judge
+	(*structpb.Struct)(nil), // 6: google.protobuf.Struct
+	(*ModelEval)(nil),       // 7: lineval.v1.ModelEval
 }
 var file_lineval_v1_predicate_proto_depIdxs = []int32{
-	2, // 0: lineval.v1.Predicate.converged:type_name -> lineval.v1.Converged
-	3, // 1: lineval.v1.Predicate.cycle:type_name -> lineval.v1.Cycle
-	5, // 2: lineval.v1.Predicate.json_schema:type_name -> google.protobuf.Struct
-	4, // 3: lineval.v1.Predicate.judge:type_name -> lineval.v1.Judge
-	1, // 4: lineval.v1.Predicate.all:type_name -> lineval.v1.Predicates
-	1, // 5: lineval.v1.Predicate.any:type_name -> lineval.v1.Predicates
-	0, // 6: lineval.v1.Predicate.negate:type_name -> lineval.v1.Predicate
-	0, // 7: lineval.v1.Predicates.of:type_name -> lineval.v1.Predicate
-	6, // 8: lineval.v1.Judge.model:type_name -> lineval.v1.ModelEval
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	3,  // 0: lineval.v1.Predicate.converged:type_name -> lineval.v1.Converged
+	4,  // 1: lineval.v1.Predicate.cycle:type_name -> lineval.v1.Cycle
+	6,  // 2: lineval.v1.Predicate.json_schema:type_name -> google.protobuf.Struct
+	5,  // 3: lineval.v1.Predicate.judge:type_name -> lineval.v1.Judge
+	2,  // 4: lineval.v1.Predicate.all:type_name -> lineval.v1.Predicates
+	2,  // 5: lineval.v1.Predicate.any:type_name -> lineval.v1.Predicates
+	0,  // 6: lineval.v1.Predicate.negate:type_name -> lineval.v1.Predicate
+	1,  // 7: lineval.v1.Predicate.tool_call:type_name -> lineval.v1.ToolCallMatch
+	0,  // 8: lineval.v1.Predicates.of:type_name -> lineval.v1.Predicate
+	7,  // 9: lineval.v1.Judge.model:type_name -> lineval.v1.ModelEval
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_predicate_proto_init() }
@@ -595,15 +694,17 @@ func file_lineval_v1_predicate_proto_init() {
 		(*Predicate_All)(nil),
 		(*Predicate_Any)(nil),
 		(*Predicate_Negate)(nil),
+		(*Predicate_ToolCall)(nil),
 	}
-	file_lineval_v1_predicate_proto_msgTypes[2].OneofWrappers = []any{}
+	file_lineval_v1_predicate_proto_msgTypes[1].OneofWrappers = []any{}
+	file_lineval_v1_predicate_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_predicate_proto_rawDesc), len(file_lineval_v1_predicate_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,6 +31,8 @@ const (
 	Role_ROLE_OUTPUT Role = 1
 	// What `feedback` gave.
 	Role_ROLE_FEEDBACK Role = 2
+	// What a tool gave.
+	Role_ROLE_TOOL Role = 3
 )
 
 // Enum value maps for Role.
@@ -39,11 +41,13 @@ var (
 		0: "ROLE_UNSPECIFIED",
 		1: "ROLE_OUTPUT",
 		2: "ROLE_FEEDBACK",
+		3: "ROLE_TOOL",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
 		"ROLE_OUTPUT":      1,
 		"ROLE_FEEDBACK":    2,
+		"ROLE_TOOL":        3,
 	}
 )
 
@@ -159,7 +163,16 @@ type Prompt struct {
 	// Cut to fit the reply: `handle` has it whole, as JSON.
 	Truncated bool `protobuf:"varint,8,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	// Set with `truncated`.
-	Handle        string `protobuf:"bytes,9,opt,name=handle,proto3" json:"handle,omitempty"`
+	Handle string `protobuf:"bytes,9,opt,name=handle,proto3" json:"handle,omitempty"`
+	// The tools that are offered. They count toward `token_count`.
+	Tools []*ToolDefinition `protobuf:"bytes,10,rep,name=tools,proto3" json:"tools,omitempty"`
+	// Set when results are asked for: the calls that still need one.
+	ToolCalls []*ToolCall `protobuf:"bytes,11,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// In a conversation: "openai", "responses" or "anthropic".
+	Format string `protobuf:"bytes,12,opt,name=format,proto3" json:"format,omitempty"`
+	// In a conversation: `messages` exactly as they are sent, as a JSON array in
+	// `format`. Left out if the prompt is truncated.
+	MessagesJson  string `protobuf:"bytes,13,opt,name=messages_json,json=messagesJson,proto3" json:"messages_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,13 +270,49 @@ func (x *Prompt) GetHandle() string {
 	return ""
 }
 
+func (x *Prompt) GetTools() []*ToolDefinition {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Prompt) GetToolCalls() []*ToolCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+func (x *Prompt) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *Prompt) GetMessagesJson() string {
+	if x != nil {
+		return x.MessagesJson
+	}
+	return ""
+}
+
 // One message of a chat.
 type ChatMessage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "system", "user" or "assistant".
+	// "system", "user", "assistant", or "tool" for one result.
 	Role string `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
-	// Never empty.
-	Content       string `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	// Never empty, outside a conversation.
+	Content string `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	// An assistant's calls.
+	ToolCalls []*ToolCall `protobuf:"bytes,3,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// The call that a tool's message answers.
+	ToolCallId string `protobuf:"bytes,4,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
+	// That call failed.
+	IsError bool `protobuf:"varint,5,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
+	// Images and other files.
+	Media         []*Media `protobuf:"bytes,6,rep,name=media,proto3" json:"media,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,12 +361,40 @@ func (x *ChatMessage) GetContent() string {
 	return ""
 }
 
-// One output or feedback, and how a prompt shows it.
+func (x *ChatMessage) GetToolCalls() []*ToolCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+func (x *ChatMessage) GetToolCallId() string {
+	if x != nil {
+		return x.ToolCallId
+	}
+	return ""
+}
+
+func (x *ChatMessage) GetIsError() bool {
+	if x != nil {
+		return x.IsError
+	}
+	return false
+}
+
+func (x *ChatMessage) GetMedia() []*Media {
+	if x != nil {
+		return x.Media
+	}
+	return nil
+}
+
+// One output, feedback, call or result, and how a prompt shows it.
 type ContextItem struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The step that made it.
 	Step int32 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
-	// Output or feedback.
+	// Output, feedback or tool. A call's arguments are output, with a `call_id`.
 	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=lineval.v1.Role" json:"role,omitempty"`
 	// The text as it was made.
 	RawData string `protobuf:"bytes,3,opt,name=raw_data,json=rawData,proto3" json:"raw_data,omitempty"`
@@ -334,7 +411,11 @@ type ContextItem struct {
 	// Of `raw_data`, for Peek.
 	Handle string `protobuf:"bytes,9,opt,name=handle,proto3" json:"handle,omitempty"`
 	// A text here was cut to fit the reply.
-	Truncated     bool `protobuf:"varint,10,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,10,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// The call whose arguments or result this is.
+	CallId string `protobuf:"bytes,11,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// That call's tool.
+	Tool          string `protobuf:"bytes,12,opt,name=tool,proto3" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,6 +520,20 @@ func (x *ContextItem) GetTruncated() bool {
 	return false
 }
 
+func (x *ContextItem) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *ContextItem) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
 // `high` is set on every item that has left the raw tier, and so is the tier shown.
 type Compressed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -508,7 +603,7 @@ var File_lineval_v1_prompt_proto protoreflect.FileDescriptor
 const file_lineval_v1_prompt_proto_rawDesc = "" +
 	"\n" +
 	"\x17lineval/v1/prompt.proto\x12\n" +
-	"lineval.v1\"\x9c\x02\n" +
+	"lineval.v1\x1a\x15lineval/v1/call.proto\"\xc0\x03\n" +
 	"\x06Prompt\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x05R\x04step\x12$\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x10.lineval.v1.RoleR\x04role\x12\x18\n" +
@@ -519,10 +614,22 @@ const file_lineval_v1_prompt_proto_rawDesc = "" +
 	"tokenCount\x12\x16\n" +
 	"\x06output\x18\a \x01(\tR\x06output\x12\x1c\n" +
 	"\ttruncated\x18\b \x01(\bR\ttruncated\x12\x16\n" +
-	"\x06handle\x18\t \x01(\tR\x06handle\";\n" +
+	"\x06handle\x18\t \x01(\tR\x06handle\x120\n" +
+	"\x05tools\x18\n" +
+	" \x03(\v2\x1a.lineval.v1.ToolDefinitionR\x05tools\x123\n" +
+	"\n" +
+	"tool_calls\x18\v \x03(\v2\x14.lineval.v1.ToolCallR\ttoolCalls\x12\x16\n" +
+	"\x06format\x18\f \x01(\tR\x06format\x12#\n" +
+	"\rmessages_json\x18\r \x01(\tR\fmessagesJson\"\xd6\x01\n" +
 	"\vChatMessage\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\tR\acontent\"\xc3\x02\n" +
+	"\acontent\x18\x02 \x01(\tR\acontent\x123\n" +
+	"\n" +
+	"tool_calls\x18\x03 \x03(\v2\x14.lineval.v1.ToolCallR\ttoolCalls\x12 \n" +
+	"\ftool_call_id\x18\x04 \x01(\tR\n" +
+	"toolCallId\x12\x19\n" +
+	"\bis_error\x18\x05 \x01(\bR\aisError\x12'\n" +
+	"\x05media\x18\x06 \x03(\v2\x11.lineval.v1.MediaR\x05media\"\xf0\x02\n" +
 	"\vContextItem\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x05R\x04step\x12$\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x10.lineval.v1.RoleR\x04role\x12\x19\n" +
@@ -537,18 +644,21 @@ const file_lineval_v1_prompt_proto_rawDesc = "" +
 	"\x06pinned\x18\b \x01(\bR\x06pinned\x12\x16\n" +
 	"\x06handle\x18\t \x01(\tR\x06handle\x12\x1c\n" +
 	"\ttruncated\x18\n" +
-	" \x01(\bR\ttruncated\"g\n" +
+	" \x01(\bR\ttruncated\x12\x17\n" +
+	"\acall_id\x18\v \x01(\tR\x06callId\x12\x12\n" +
+	"\x04tool\x18\f \x01(\tR\x04tool\"g\n" +
 	"\n" +
 	"Compressed\x12\x15\n" +
 	"\x03low\x18\x01 \x01(\tH\x00R\x03low\x88\x01\x01\x12\x1b\n" +
 	"\x06medium\x18\x02 \x01(\tH\x01R\x06medium\x88\x01\x01\x12\x12\n" +
 	"\x04high\x18\x03 \x01(\tR\x04highB\x06\n" +
 	"\x04_lowB\t\n" +
-	"\a_medium*@\n" +
+	"\a_medium*O\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_OUTPUT\x10\x01\x12\x11\n" +
-	"\rROLE_FEEDBACK\x10\x02*i\n" +
+	"\rROLE_FEEDBACK\x10\x02\x12\r\n" +
+	"\tROLE_TOOL\x10\x03*i\n" +
 	"\x04Tier\x12\x14\n" +
 	"\x10TIER_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bTIER_RAW\x10\x01\x12\f\n" +
@@ -572,24 +682,31 @@ func file_lineval_v1_prompt_proto_rawDescGZIP() []byte {
 var file_lineval_v1_prompt_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_lineval_v1_prompt_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_lineval_v1_prompt_proto_goTypes = []any{
-	(Role)(0),           // 0: lineval.v1.Role
-	(Tier)(0),           // 1: lineval.v1.Tier
-	(*Prompt)(nil),      // 2: lineval.v1.Prompt
-	(*ChatMessage)(nil), // 3: lineval.v1.ChatMessage
-	(*ContextItem)(nil), // 4: lineval.v1.ContextItem
-	(*Compressed)(nil),  // 5: lineval.v1.Compressed
+	(Role)(0),              // 0: lineval.v1.Role
+	(Tier)(0),              // 1: lineval.v1.Tier
+	(*Prompt)(nil),         // 2: lineval.v1.Prompt
+	(*ChatMessage)(nil),    // 3: lineval.v1.ChatMessage
+	(*ContextItem)(nil),    // 4: lineval.v1.ContextItem
+	(*Compressed)(nil),     // 5: lineval.v1.Compressed
+	(*ToolDefinition)(nil), // 6: lineval.v1.ToolDefinition
+	(*ToolCall)(nil),       // 7: lineval.v1.ToolCall
+	(*Media)(nil),          // 8: lineval.v1.Media
 }
 var file_lineval_v1_prompt_proto_depIdxs = []int32{
 	0, // 0: lineval.v1.Prompt.role:type_name -> lineval.v1.Role
 	3, // 1: lineval.v1.Prompt.messages:type_name -> lineval.v1.ChatMessage
-	0, // 2: lineval.v1.ContextItem.role:type_name -> lineval.v1.Role
-	1, // 3: lineval.v1.ContextItem.tier:type_name -> lineval.v1.Tier
-	5, // 4: lineval.v1.ContextItem.compressed:type_name -> lineval.v1.Compressed
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 2: lineval.v1.Prompt.tools:type_name -> lineval.v1.ToolDefinition
+	7, // 3: lineval.v1.Prompt.tool_calls:type_name -> lineval.v1.ToolCall
+	7, // 4: lineval.v1.ChatMessage.tool_calls:type_name -> lineval.v1.ToolCall
+	8, // 5: lineval.v1.ChatMessage.media:type_name -> lineval.v1.Media
+	0, // 6: lineval.v1.ContextItem.role:type_name -> lineval.v1.Role
+	1, // 7: lineval.v1.ContextItem.tier:type_name -> lineval.v1.Tier
+	5, // 8: lineval.v1.ContextItem.compressed:type_name -> lineval.v1.Compressed
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_prompt_proto_init() }
@@ -597,6 +714,7 @@ func file_lineval_v1_prompt_proto_init() {
 	if File_lineval_v1_prompt_proto != nil {
 		return
 	}
+	file_lineval_v1_call_proto_init()
 	file_lineval_v1_prompt_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -9,6 +9,7 @@ package linevalv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -111,21 +112,27 @@ const (
 	StopReason_STOP_REASON_NO_ANSWER StopReason = 8
 	// Advance said stop.
 	StopReason_STOP_REASON_CLIENT StopReason = 9
+	// In a conversation, a reply made no call, and no user turn was left.
+	StopReason_STOP_REASON_ANSWERED StopReason = 10
+	// The simulated user ended the conversation.
+	StopReason_STOP_REASON_USER_ENDED StopReason = 11
 )
 
 // Enum value maps for StopReason.
 var (
 	StopReason_name = map[int32]string{
-		0: "STOP_REASON_UNSPECIFIED",
-		1: "STOP_REASON_PREDICATE",
-		2: "STOP_REASON_MAX_STEPS",
-		3: "STOP_REASON_MAX_TOKENS",
-		4: "STOP_REASON_MAX_COST",
-		5: "STOP_REASON_TIMEOUT",
-		6: "STOP_REASON_CONTEXT_FULL",
-		7: "STOP_REASON_SCRIPT_ENDED",
-		8: "STOP_REASON_NO_ANSWER",
-		9: "STOP_REASON_CLIENT",
+		0:  "STOP_REASON_UNSPECIFIED",
+		1:  "STOP_REASON_PREDICATE",
+		2:  "STOP_REASON_MAX_STEPS",
+		3:  "STOP_REASON_MAX_TOKENS",
+		4:  "STOP_REASON_MAX_COST",
+		5:  "STOP_REASON_TIMEOUT",
+		6:  "STOP_REASON_CONTEXT_FULL",
+		7:  "STOP_REASON_SCRIPT_ENDED",
+		8:  "STOP_REASON_NO_ANSWER",
+		9:  "STOP_REASON_CLIENT",
+		10: "STOP_REASON_ANSWERED",
+		11: "STOP_REASON_USER_ENDED",
 	}
 	StopReason_value = map[string]int32{
 		"STOP_REASON_UNSPECIFIED":  0,
@@ -138,6 +145,8 @@ var (
 		"STOP_REASON_SCRIPT_ENDED": 7,
 		"STOP_REASON_NO_ANSWER":    8,
 		"STOP_REASON_CLIENT":       9,
+		"STOP_REASON_ANSWERED":     10,
+		"STOP_REASON_USER_ENDED":   11,
 	}
 )
 
@@ -203,7 +212,9 @@ type Run struct {
 	// The run that this one was forked from.
 	ParentRunId string `protobuf:"bytes,15,opt,name=parent_run_id,json=parentRunId,proto3" json:"parent_run_id,omitempty"`
 	// Warnings that belong to no finished step, as from judging the input.
-	Warnings      []string `protobuf:"bytes,16,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,16,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The path of its workspace, where the engine runs. Empty until that is made.
+	Workspace     string `protobuf:"bytes,17,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -350,6 +361,13 @@ func (x *Run) GetWarnings() []string {
 	return nil
 }
 
+func (x *Run) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
 // One finished step.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -357,7 +375,7 @@ type Step struct {
 	Number int32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	// What `eval` gave.
 	Output string `protobuf:"bytes,2,opt,name=output,proto3" json:"output,omitempty"`
-	// What `feedback` gave.
+	// What `feedback` gave. In a conversation, what the user said next.
 	Feedback string `protobuf:"bytes,3,opt,name=feedback,proto3" json:"feedback,omitempty"`
 	// Kept apart: never tested, scored or put in a context.
 	Reasoning string `protobuf:"bytes,4,opt,name=reasoning,proto3" json:"reasoning,omitempty"`
@@ -381,8 +399,19 @@ type Step struct {
 	Judgements []*Judgement `protobuf:"bytes,13,rep,name=judgements,proto3" json:"judgements,omitempty"`
 	// Of `reasoning`, set where that was cut.
 	ReasoningHandle string `protobuf:"bytes,14,opt,name=reasoning_handle,json=reasoningHandle,proto3" json:"reasoning_handle,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The reply's calls in order, each with its result.
+	ToolCalls []*ToolCall `protobuf:"bytes,15,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// Time spent on it, running or waiting for the caller. Its cost is in `usage`.
+	Duration *durationpb.Duration `protobuf:"bytes,16,opt,name=duration,proto3" json:"duration,omitempty"`
+	// With `with_messages`, in a conversation: the step's messages byte for byte, as
+	// a JSON array. The reply comes first, then what followed it.
+	MessagesJson string `protobuf:"bytes,17,opt,name=messages_json,json=messagesJson,proto3" json:"messages_json,omitempty"`
+	// Of `messages_json`: "openai", "responses" or "anthropic".
+	Format string `protobuf:"bytes,18,opt,name=format,proto3" json:"format,omitempty"`
+	// Of `messages_json`, for Peek. Set in its place where it wouldn't fit the reply.
+	MessagesHandle string `protobuf:"bytes,19,opt,name=messages_handle,json=messagesHandle,proto3" json:"messages_handle,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
@@ -509,6 +538,41 @@ func (x *Step) GetJudgements() []*Judgement {
 func (x *Step) GetReasoningHandle() string {
 	if x != nil {
 		return x.ReasoningHandle
+	}
+	return ""
+}
+
+func (x *Step) GetToolCalls() []*ToolCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+func (x *Step) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *Step) GetMessagesJson() string {
+	if x != nil {
+		return x.MessagesJson
+	}
+	return ""
+}
+
+func (x *Step) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *Step) GetMessagesHandle() string {
+	if x != nil {
+		return x.MessagesHandle
 	}
 	return ""
 }
@@ -664,7 +728,7 @@ var File_lineval_v1_run_proto protoreflect.FileDescriptor
 const file_lineval_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"\x14lineval/v1/run.proto\x12\n" +
-	"lineval.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17lineval/v1/prompt.proto\"\x92\x05\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\"\xb0\x05\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.lineval.v1.RunStateR\x05state\x12\x16\n" +
@@ -686,10 +750,11 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\ferror_reason\x18\r \x01(\tR\verrorReason\x123\n" +
 	"\x06labels\x18\x0e \x03(\v2\x1b.lineval.v1.Run.LabelsEntryR\x06labels\x12\"\n" +
 	"\rparent_run_id\x18\x0f \x01(\tR\vparentRunId\x12\x1a\n" +
-	"\bwarnings\x18\x10 \x03(\tR\bwarnings\x1a9\n" +
+	"\bwarnings\x18\x10 \x03(\tR\bwarnings\x12\x1c\n" +
+	"\tworkspace\x18\x11 \x01(\tR\tworkspace\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf6\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x05\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\x12\x1a\n" +
@@ -707,7 +772,13 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"judgements\x18\r \x03(\v2\x15.lineval.v1.JudgementR\n" +
 	"judgements\x12)\n" +
-	"\x10reasoning_handle\x18\x0e \x01(\tR\x0freasoningHandleB\f\n" +
+	"\x10reasoning_handle\x18\x0e \x01(\tR\x0freasoningHandle\x123\n" +
+	"\n" +
+	"tool_calls\x18\x0f \x03(\v2\x14.lineval.v1.ToolCallR\ttoolCalls\x125\n" +
+	"\bduration\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12#\n" +
+	"\rmessages_json\x18\x11 \x01(\tR\fmessagesJson\x12\x16\n" +
+	"\x06format\x18\x12 \x01(\tR\x06format\x12'\n" +
+	"\x0fmessages_handle\x18\x13 \x01(\tR\x0emessagesHandleB\f\n" +
 	"\n" +
 	"_exit_code\"L\n" +
 	"\tJudgement\x12\x1d\n" +
@@ -730,7 +801,7 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\x11RUN_STATE_WAITING\x10\x02\x12\x16\n" +
 	"\x12RUN_STATE_FINISHED\x10\x03\x12\x14\n" +
 	"\x10RUN_STATE_FAILED\x10\x04\x12\x17\n" +
-	"\x13RUN_STATE_CANCELLED\x10\x05*\x9d\x02\n" +
+	"\x13RUN_STATE_CANCELLED\x10\x05*\xd3\x02\n" +
 	"\n" +
 	"StopReason\x12\x1b\n" +
 	"\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n" +
@@ -742,7 +813,10 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\x18STOP_REASON_CONTEXT_FULL\x10\x06\x12\x1c\n" +
 	"\x18STOP_REASON_SCRIPT_ENDED\x10\a\x12\x19\n" +
 	"\x15STOP_REASON_NO_ANSWER\x10\b\x12\x16\n" +
-	"\x12STOP_REASON_CLIENT\x10\tB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
+	"\x12STOP_REASON_CLIENT\x10\t\x12\x18\n" +
+	"\x14STOP_REASON_ANSWERED\x10\n" +
+	"\x12\x1a\n" +
+	"\x16STOP_REASON_USER_ENDED\x10\vB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
 
 var (
 	file_lineval_v1_run_proto_rawDescOnce sync.Once
@@ -768,21 +842,25 @@ var file_lineval_v1_run_proto_goTypes = []any{
 	nil,                           // 6: lineval.v1.Run.LabelsEntry
 	(*Prompt)(nil),                // 7: lineval.v1.Prompt
 	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*ToolCall)(nil),              // 9: lineval.v1.ToolCall
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
 }
 var file_lineval_v1_run_proto_depIdxs = []int32{
-	0, // 0: lineval.v1.Run.state:type_name -> lineval.v1.RunState
-	1, // 1: lineval.v1.Run.stop_reason:type_name -> lineval.v1.StopReason
-	5, // 2: lineval.v1.Run.usage:type_name -> lineval.v1.Usage
-	7, // 3: lineval.v1.Run.pending:type_name -> lineval.v1.Prompt
-	8, // 4: lineval.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	6, // 5: lineval.v1.Run.labels:type_name -> lineval.v1.Run.LabelsEntry
-	5, // 6: lineval.v1.Step.usage:type_name -> lineval.v1.Usage
-	4, // 7: lineval.v1.Step.judgements:type_name -> lineval.v1.Judgement
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: lineval.v1.Run.state:type_name -> lineval.v1.RunState
+	1,  // 1: lineval.v1.Run.stop_reason:type_name -> lineval.v1.StopReason
+	5,  // 2: lineval.v1.Run.usage:type_name -> lineval.v1.Usage
+	7,  // 3: lineval.v1.Run.pending:type_name -> lineval.v1.Prompt
+	8,  // 4: lineval.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	6,  // 5: lineval.v1.Run.labels:type_name -> lineval.v1.Run.LabelsEntry
+	5,  // 6: lineval.v1.Step.usage:type_name -> lineval.v1.Usage
+	4,  // 7: lineval.v1.Step.judgements:type_name -> lineval.v1.Judgement
+	9,  // 8: lineval.v1.Step.tool_calls:type_name -> lineval.v1.ToolCall
+	10, // 9: lineval.v1.Step.duration:type_name -> google.protobuf.Duration
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_run_proto_init() }
@@ -790,6 +868,7 @@ func file_lineval_v1_run_proto_init() {
 	if File_lineval_v1_run_proto != nil {
 		return
 	}
+	file_lineval_v1_call_proto_init()
 	file_lineval_v1_prompt_proto_init()
 	file_lineval_v1_run_proto_msgTypes[1].OneofWrappers = []any{}
 	file_lineval_v1_run_proto_msgTypes[2].OneofWrappers = []any{}

@@ -152,7 +152,11 @@ type AdvanceRequest struct {
 	// What predicates see as `exit_code`.
 	ExitCode *int32 `protobuf:"varint,7,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
 	// Stored with the step, and never shown to an eval.
-	Reasoning     string `protobuf:"bytes,8,opt,name=reasoning,proto3" json:"reasoning,omitempty"`
+	Reasoning string `protobuf:"bytes,8,opt,name=reasoning,proto3" json:"reasoning,omitempty"`
+	// With an output, in a conversation: the calls that the reply makes.
+	ToolCalls []*ToolCall `protobuf:"bytes,9,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// With ROLE_TOOL: results for some or all of the calls in `Run.pending`.
+	ToolResults   []*ToolResult `protobuf:"bytes,10,rep,name=tool_results,json=toolResults,proto3" json:"tool_results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +245,20 @@ func (x *AdvanceRequest) GetReasoning() string {
 		return x.Reasoning
 	}
 	return ""
+}
+
+func (x *AdvanceRequest) GetToolCalls() []*ToolCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+func (x *AdvanceRequest) GetToolResults() []*ToolResult {
+	if x != nil {
+		return x.ToolResults
+	}
+	return nil
 }
 
 // The reply to Advance.
@@ -537,7 +555,9 @@ type ListStepsRequest struct {
 	// The last reply's `next_page_token`.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Start after this step.
-	AfterStep     int32 `protobuf:"varint,4,opt,name=after_step,json=afterStep,proto3" json:"after_step,omitempty"`
+	AfterStep int32 `protobuf:"varint,4,opt,name=after_step,json=afterStep,proto3" json:"after_step,omitempty"`
+	// Also give each step's `messages_json`.
+	WithMessages  bool `protobuf:"varint,5,opt,name=with_messages,json=withMessages,proto3" json:"with_messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -598,6 +618,13 @@ func (x *ListStepsRequest) GetAfterStep() int32 {
 		return x.AfterStep
 	}
 	return 0
+}
+
+func (x *ListStepsRequest) GetWithMessages() bool {
+	if x != nil {
+		return x.WithMessages
+	}
+	return false
 }
 
 // The reply to ListSteps.
@@ -807,7 +834,9 @@ type WatchRunRequest struct {
 	// The run.
 	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// Start after this step. To reconnect, give the last step received.
-	AfterStep     int32 `protobuf:"varint,2,opt,name=after_step,json=afterStep,proto3" json:"after_step,omitempty"`
+	AfterStep int32 `protobuf:"varint,2,opt,name=after_step,json=afterStep,proto3" json:"after_step,omitempty"`
+	// Also send the model's text as it comes. Only the process that drives the run can.
+	Deltas        bool `protobuf:"varint,3,opt,name=deltas,proto3" json:"deltas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -856,13 +885,21 @@ func (x *WatchRunRequest) GetAfterStep() int32 {
 	return 0
 }
 
-// Neither field set: a heartbeat.
+func (x *WatchRunRequest) GetDeltas() bool {
+	if x != nil {
+		return x.Deltas
+	}
+	return false
+}
+
+// No field set: a heartbeat.
 type WatchRunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Event:
 	//
 	//	*WatchRunResponse_Step
 	//	*WatchRunResponse_Run
+	//	*WatchRunResponse_Delta
 	Event         isWatchRunResponse_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -923,6 +960,15 @@ func (x *WatchRunResponse) GetRun() *Run {
 	return nil
 }
 
+func (x *WatchRunResponse) GetDelta() *Delta {
+	if x != nil {
+		if x, ok := x.Event.(*WatchRunResponse_Delta); ok {
+			return x.Delta
+		}
+	}
+	return nil
+}
+
 type isWatchRunResponse_Event interface {
 	isWatchRunResponse_Event()
 }
@@ -938,9 +984,99 @@ type WatchRunResponse_Run struct {
 	Run *Run `protobuf:"bytes,2,opt,name=run,proto3,oneof"`
 }
 
+type WatchRunResponse_Delta struct {
+	// Only if `deltas` was set.
+	Delta *Delta `protobuf:"bytes,3,opt,name=delta,proto3,oneof"`
+}
+
 func (*WatchRunResponse_Step) isWatchRunResponse_Event() {}
 
 func (*WatchRunResponse_Run) isWatchRunResponse_Event() {}
+
+func (*WatchRunResponse_Delta) isWatchRunResponse_Event() {}
+
+// The next piece of a reply that is under way. It is a preview, which a slow
+// watcher may miss part of: the step has the whole text.
+type Delta struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step under way.
+	Step int32 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
+	// Output or feedback.
+	Role Role `protobuf:"varint,2,opt,name=role,proto3,enum=lineval.v1.Role" json:"role,omitempty"`
+	// More of the text.
+	Text string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// More of the reasoning.
+	Reasoning string `protobuf:"bytes,4,opt,name=reasoning,proto3" json:"reasoning,omitempty"`
+	// The call has begun again, so drop the earlier pieces of this step and role.
+	Restart       bool `protobuf:"varint,5,opt,name=restart,proto3" json:"restart,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delta) Reset() {
+	*x = Delta{}
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delta) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delta) ProtoMessage() {}
+
+func (x *Delta) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delta.ProtoReflect.Descriptor instead.
+func (*Delta) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Delta) GetStep() int32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *Delta) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *Delta) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Delta) GetReasoning() string {
+	if x != nil {
+		return x.Reasoning
+	}
+	return ""
+}
+
+func (x *Delta) GetRestart() bool {
+	if x != nil {
+		return x.Restart
+	}
+	return false
+}
 
 // Asks to stop a run.
 type CancelRunRequest struct {
@@ -953,7 +1089,7 @@ type CancelRunRequest struct {
 
 func (x *CancelRunRequest) Reset() {
 	*x = CancelRunRequest{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[14]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1101,7 @@ func (x *CancelRunRequest) String() string {
 func (*CancelRunRequest) ProtoMessage() {}
 
 func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[14]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1114,7 @@ func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{14}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelRunRequest) GetRunId() string {
@@ -999,7 +1135,7 @@ type CancelRunResponse struct {
 
 func (x *CancelRunResponse) Reset() {
 	*x = CancelRunResponse{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[15]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1147,7 @@ func (x *CancelRunResponse) String() string {
 func (*CancelRunResponse) ProtoMessage() {}
 
 func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[15]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1160,7 @@ func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{15}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelRunResponse) GetRun() *Run {
@@ -1050,7 +1186,7 @@ type ResumeRunRequest struct {
 
 func (x *ResumeRunRequest) Reset() {
 	*x = ResumeRunRequest{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[16]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1198,7 @@ func (x *ResumeRunRequest) String() string {
 func (*ResumeRunRequest) ProtoMessage() {}
 
 func (x *ResumeRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[16]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1211,7 @@ func (x *ResumeRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRunRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRunRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{16}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ResumeRunRequest) GetRunId() string {
@@ -1110,7 +1246,7 @@ type ResumeRunResponse struct {
 
 func (x *ResumeRunResponse) Reset() {
 	*x = ResumeRunResponse{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[17]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1258,7 @@ func (x *ResumeRunResponse) String() string {
 func (*ResumeRunResponse) ProtoMessage() {}
 
 func (x *ResumeRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[17]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1271,7 @@ func (x *ResumeRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRunResponse.ProtoReflect.Descriptor instead.
 func (*ResumeRunResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{17}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ResumeRunResponse) GetRun() *Run {
@@ -1167,7 +1303,7 @@ type ForkRunRequest struct {
 
 func (x *ForkRunRequest) Reset() {
 	*x = ForkRunRequest{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[18]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1315,7 @@ func (x *ForkRunRequest) String() string {
 func (*ForkRunRequest) ProtoMessage() {}
 
 func (x *ForkRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[18]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1328,7 @@ func (x *ForkRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkRunRequest.ProtoReflect.Descriptor instead.
 func (*ForkRunRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{18}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ForkRunRequest) GetRunId() string {
@@ -1248,7 +1384,7 @@ type ForkRunResponse struct {
 
 func (x *ForkRunResponse) Reset() {
 	*x = ForkRunResponse{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[19]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1396,7 @@ func (x *ForkRunResponse) String() string {
 func (*ForkRunResponse) ProtoMessage() {}
 
 func (x *ForkRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[19]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1409,7 @@ func (x *ForkRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkRunResponse.ProtoReflect.Descriptor instead.
 func (*ForkRunResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{19}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ForkRunResponse) GetRun() *Run {
@@ -1294,7 +1430,7 @@ type DeleteRunRequest struct {
 
 func (x *DeleteRunRequest) Reset() {
 	*x = DeleteRunRequest{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[20]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1442,7 @@ func (x *DeleteRunRequest) String() string {
 func (*DeleteRunRequest) ProtoMessage() {}
 
 func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[20]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1455,7 @@ func (x *DeleteRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRunRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{20}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeleteRunRequest) GetRunId() string {
@@ -1338,7 +1474,7 @@ type DeleteRunResponse struct {
 
 func (x *DeleteRunResponse) Reset() {
 	*x = DeleteRunResponse{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[21]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1486,7 @@ func (x *DeleteRunResponse) String() string {
 func (*DeleteRunResponse) ProtoMessage() {}
 
 func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[21]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1499,7 @@ func (x *DeleteRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRunResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRunResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{21}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{22}
 }
 
 // Asks to free what no run refers to.
@@ -1380,7 +1516,7 @@ type CollectGarbageRequest struct {
 
 func (x *CollectGarbageRequest) Reset() {
 	*x = CollectGarbageRequest{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[22]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1528,7 @@ func (x *CollectGarbageRequest) String() string {
 func (*CollectGarbageRequest) ProtoMessage() {}
 
 func (x *CollectGarbageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[22]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1541,7 @@ func (x *CollectGarbageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectGarbageRequest.ProtoReflect.Descriptor instead.
 func (*CollectGarbageRequest) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{22}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CollectGarbageRequest) GetOlderThan() *durationpb.Duration {
@@ -1432,14 +1568,16 @@ type CollectGarbageResponse struct {
 	// Cached Distill answers freed.
 	CachedAnswers int64 `protobuf:"varint,3,opt,name=cached_answers,json=cachedAnswers,proto3" json:"cached_answers,omitempty"`
 	// Their size.
-	Bytes         int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Workspaces freed: those of deleted runs, and of runs that finished before `older_than`.
+	Workspaces    int64 `protobuf:"varint,5,opt,name=workspaces,proto3" json:"workspaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CollectGarbageResponse) Reset() {
 	*x = CollectGarbageResponse{}
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[23]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1451,7 +1589,7 @@ func (x *CollectGarbageResponse) String() string {
 func (*CollectGarbageResponse) ProtoMessage() {}
 
 func (x *CollectGarbageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_requests_proto_msgTypes[23]
+	mi := &file_lineval_v1_run_requests_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1464,7 +1602,7 @@ func (x *CollectGarbageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectGarbageResponse.ProtoReflect.Descriptor instead.
 func (*CollectGarbageResponse) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{23}
+	return file_lineval_v1_run_requests_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CollectGarbageResponse) GetTexts() int64 {
@@ -1495,12 +1633,19 @@ func (x *CollectGarbageResponse) GetBytes() int64 {
 	return 0
 }
 
+func (x *CollectGarbageResponse) GetWorkspaces() int64 {
+	if x != nil {
+		return x.Workspaces
+	}
+	return 0
+}
+
 var File_lineval_v1_run_requests_proto protoreflect.FileDescriptor
 
 const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"\n" +
 	"\x1dlineval/v1/run_requests.proto\x12\n" +
-	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"q\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"q\n" +
 	"\x0fEvaluateRequest\x12'\n" +
 	"\x04spec\x18\x01 \x01(\v2\x13.lineval.v1.RunSpecR\x04spec\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1e\n" +
@@ -1508,7 +1653,7 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"background\x18\x03 \x01(\bR\n" +
 	"background\"5\n" +
 	"\x10EvaluateResponse\x12!\n" +
-	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\"\x80\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\"\xf0\x02\n" +
 	"\x0eAdvanceRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\x05R\x04step\x12$\n" +
@@ -1517,7 +1662,11 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"\x04stop\x18\x05 \x01(\bR\x04stop\x12'\n" +
 	"\x05usage\x18\x06 \x01(\v2\x11.lineval.v1.UsageR\x05usage\x12 \n" +
 	"\texit_code\x18\a \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x1c\n" +
-	"\treasoning\x18\b \x01(\tR\treasoningB\f\n" +
+	"\treasoning\x18\b \x01(\tR\treasoning\x123\n" +
+	"\n" +
+	"tool_calls\x18\t \x03(\v2\x14.lineval.v1.ToolCallR\ttoolCalls\x129\n" +
+	"\ftool_results\x18\n" +
+	" \x03(\v2\x16.lineval.v1.ToolResultR\vtoolResultsB\f\n" +
 	"\n" +
 	"_exit_code\"4\n" +
 	"\x0fAdvanceResponse\x12!\n" +
@@ -1540,14 +1689,15 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"_\n" +
 	"\x10ListRunsResponse\x12#\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0f.lineval.v1.RunR\x04runs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x84\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa9\x01\n" +
 	"\x10ListStepsRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x1d\n" +
 	"\n" +
-	"after_step\x18\x04 \x01(\x05R\tafterStep\"c\n" +
+	"after_step\x18\x04 \x01(\x05R\tafterStep\x12#\n" +
+	"\rwith_messages\x18\x05 \x01(\bR\fwithMessages\"c\n" +
 	"\x11ListStepsResponse\x12&\n" +
 	"\x05steps\x18\x01 \x03(\v2\x10.lineval.v1.StepR\x05steps\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xac\x01\n" +
@@ -1561,15 +1711,23 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"\x11GetPromptResponse\x12*\n" +
 	"\x06prompt\x18\x01 \x01(\v2\x12.lineval.v1.PromptR\x06prompt\x12-\n" +
 	"\x05items\x18\x02 \x03(\v2\x17.lineval.v1.ContextItemR\x05items\x12&\n" +
-	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"G\n" +
+	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\"_\n" +
 	"\x0fWatchRunRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1d\n" +
 	"\n" +
-	"after_step\x18\x02 \x01(\x05R\tafterStep\"h\n" +
+	"after_step\x18\x02 \x01(\x05R\tafterStep\x12\x16\n" +
+	"\x06deltas\x18\x03 \x01(\bR\x06deltas\"\x93\x01\n" +
 	"\x10WatchRunResponse\x12&\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.lineval.v1.StepH\x00R\x04step\x12#\n" +
-	"\x03run\x18\x02 \x01(\v2\x0f.lineval.v1.RunH\x00R\x03runB\a\n" +
-	"\x05event\")\n" +
+	"\x03run\x18\x02 \x01(\v2\x0f.lineval.v1.RunH\x00R\x03run\x12)\n" +
+	"\x05delta\x18\x03 \x01(\v2\x11.lineval.v1.DeltaH\x00R\x05deltaB\a\n" +
+	"\x05event\"\x8d\x01\n" +
+	"\x05Delta\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\x05R\x04step\x12$\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x10.lineval.v1.RoleR\x04role\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x1c\n" +
+	"\treasoning\x18\x04 \x01(\tR\treasoning\x12\x18\n" +
+	"\arestart\x18\x05 \x01(\bR\arestart\")\n" +
 	"\x10CancelRunRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"6\n" +
 	"\x11CancelRunResponse\x12!\n" +
@@ -1601,12 +1759,15 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"\x15CollectGarbageRequest\x128\n" +
 	"\n" +
 	"older_than\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\tolderThan\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x87\x01\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xa7\x01\n" +
 	"\x16CollectGarbageResponse\x12\x14\n" +
 	"\x05texts\x18\x01 \x01(\x03R\x05texts\x12\x1a\n" +
 	"\bcaptures\x18\x02 \x01(\x03R\bcaptures\x12%\n" +
 	"\x0ecached_answers\x18\x03 \x01(\x03R\rcachedAnswers\x12\x14\n" +
-	"\x05bytes\x18\x04 \x01(\x03R\x05bytesB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
+	"\x05bytes\x18\x04 \x01(\x03R\x05bytes\x12\x1e\n" +
+	"\n" +
+	"workspaces\x18\x05 \x01(\x03R\n" +
+	"workspacesB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
 
 var (
 	file_lineval_v1_run_requests_proto_rawDescOnce sync.Once
@@ -1620,7 +1781,7 @@ func file_lineval_v1_run_requests_proto_rawDescGZIP() []byte {
 	return file_lineval_v1_run_requests_proto_rawDescData
 }
 
-var file_lineval_v1_run_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_lineval_v1_run_requests_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_lineval_v1_run_requests_proto_goTypes = []any{
 	(*EvaluateRequest)(nil),        // 0: lineval.v1.EvaluateRequest
 	(*EvaluateResponse)(nil),       // 1: lineval.v1.EvaluateResponse
@@ -1636,56 +1797,63 @@ var file_lineval_v1_run_requests_proto_goTypes = []any{
 	(*GetPromptResponse)(nil),      // 11: lineval.v1.GetPromptResponse
 	(*WatchRunRequest)(nil),        // 12: lineval.v1.WatchRunRequest
 	(*WatchRunResponse)(nil),       // 13: lineval.v1.WatchRunResponse
-	(*CancelRunRequest)(nil),       // 14: lineval.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),      // 15: lineval.v1.CancelRunResponse
-	(*ResumeRunRequest)(nil),       // 16: lineval.v1.ResumeRunRequest
-	(*ResumeRunResponse)(nil),      // 17: lineval.v1.ResumeRunResponse
-	(*ForkRunRequest)(nil),         // 18: lineval.v1.ForkRunRequest
-	(*ForkRunResponse)(nil),        // 19: lineval.v1.ForkRunResponse
-	(*DeleteRunRequest)(nil),       // 20: lineval.v1.DeleteRunRequest
-	(*DeleteRunResponse)(nil),      // 21: lineval.v1.DeleteRunResponse
-	(*CollectGarbageRequest)(nil),  // 22: lineval.v1.CollectGarbageRequest
-	(*CollectGarbageResponse)(nil), // 23: lineval.v1.CollectGarbageResponse
-	nil,                            // 24: lineval.v1.ListRunsRequest.LabelsEntry
-	(*RunSpec)(nil),                // 25: lineval.v1.RunSpec
-	(*Run)(nil),                    // 26: lineval.v1.Run
-	(Role)(0),                      // 27: lineval.v1.Role
-	(*Usage)(nil),                  // 28: lineval.v1.Usage
-	(RunState)(0),                  // 29: lineval.v1.RunState
-	(*Step)(nil),                   // 30: lineval.v1.Step
-	(*Prompt)(nil),                 // 31: lineval.v1.Prompt
-	(*ContextItem)(nil),            // 32: lineval.v1.ContextItem
-	(*Limits)(nil),                 // 33: lineval.v1.Limits
-	(*durationpb.Duration)(nil),    // 34: google.protobuf.Duration
+	(*Delta)(nil),                  // 14: lineval.v1.Delta
+	(*CancelRunRequest)(nil),       // 15: lineval.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),      // 16: lineval.v1.CancelRunResponse
+	(*ResumeRunRequest)(nil),       // 17: lineval.v1.ResumeRunRequest
+	(*ResumeRunResponse)(nil),      // 18: lineval.v1.ResumeRunResponse
+	(*ForkRunRequest)(nil),         // 19: lineval.v1.ForkRunRequest
+	(*ForkRunResponse)(nil),        // 20: lineval.v1.ForkRunResponse
+	(*DeleteRunRequest)(nil),       // 21: lineval.v1.DeleteRunRequest
+	(*DeleteRunResponse)(nil),      // 22: lineval.v1.DeleteRunResponse
+	(*CollectGarbageRequest)(nil),  // 23: lineval.v1.CollectGarbageRequest
+	(*CollectGarbageResponse)(nil), // 24: lineval.v1.CollectGarbageResponse
+	nil,                            // 25: lineval.v1.ListRunsRequest.LabelsEntry
+	(*RunSpec)(nil),                // 26: lineval.v1.RunSpec
+	(*Run)(nil),                    // 27: lineval.v1.Run
+	(Role)(0),                      // 28: lineval.v1.Role
+	(*Usage)(nil),                  // 29: lineval.v1.Usage
+	(*ToolCall)(nil),               // 30: lineval.v1.ToolCall
+	(*ToolResult)(nil),             // 31: lineval.v1.ToolResult
+	(RunState)(0),                  // 32: lineval.v1.RunState
+	(*Step)(nil),                   // 33: lineval.v1.Step
+	(*Prompt)(nil),                 // 34: lineval.v1.Prompt
+	(*ContextItem)(nil),            // 35: lineval.v1.ContextItem
+	(*Limits)(nil),                 // 36: lineval.v1.Limits
+	(*durationpb.Duration)(nil),    // 37: google.protobuf.Duration
 }
 var file_lineval_v1_run_requests_proto_depIdxs = []int32{
-	25, // 0: lineval.v1.EvaluateRequest.spec:type_name -> lineval.v1.RunSpec
-	26, // 1: lineval.v1.EvaluateResponse.run:type_name -> lineval.v1.Run
-	27, // 2: lineval.v1.AdvanceRequest.role:type_name -> lineval.v1.Role
-	28, // 3: lineval.v1.AdvanceRequest.usage:type_name -> lineval.v1.Usage
-	26, // 4: lineval.v1.AdvanceResponse.run:type_name -> lineval.v1.Run
-	26, // 5: lineval.v1.GetRunResponse.run:type_name -> lineval.v1.Run
-	25, // 6: lineval.v1.GetRunResponse.spec:type_name -> lineval.v1.RunSpec
-	29, // 7: lineval.v1.ListRunsRequest.state:type_name -> lineval.v1.RunState
-	24, // 8: lineval.v1.ListRunsRequest.labels:type_name -> lineval.v1.ListRunsRequest.LabelsEntry
-	26, // 9: lineval.v1.ListRunsResponse.runs:type_name -> lineval.v1.Run
-	30, // 10: lineval.v1.ListStepsResponse.steps:type_name -> lineval.v1.Step
-	27, // 11: lineval.v1.GetPromptRequest.role:type_name -> lineval.v1.Role
-	31, // 12: lineval.v1.GetPromptResponse.prompt:type_name -> lineval.v1.Prompt
-	32, // 13: lineval.v1.GetPromptResponse.items:type_name -> lineval.v1.ContextItem
-	30, // 14: lineval.v1.WatchRunResponse.step:type_name -> lineval.v1.Step
-	26, // 15: lineval.v1.WatchRunResponse.run:type_name -> lineval.v1.Run
-	26, // 16: lineval.v1.CancelRunResponse.run:type_name -> lineval.v1.Run
-	33, // 17: lineval.v1.ResumeRunRequest.limits:type_name -> lineval.v1.Limits
-	26, // 18: lineval.v1.ResumeRunResponse.run:type_name -> lineval.v1.Run
-	25, // 19: lineval.v1.ForkRunRequest.overrides:type_name -> lineval.v1.RunSpec
-	26, // 20: lineval.v1.ForkRunResponse.run:type_name -> lineval.v1.Run
-	34, // 21: lineval.v1.CollectGarbageRequest.older_than:type_name -> google.protobuf.Duration
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	26, // 0: lineval.v1.EvaluateRequest.spec:type_name -> lineval.v1.RunSpec
+	27, // 1: lineval.v1.EvaluateResponse.run:type_name -> lineval.v1.Run
+	28, // 2: lineval.v1.AdvanceRequest.role:type_name -> lineval.v1.Role
+	29, // 3: lineval.v1.AdvanceRequest.usage:type_name -> lineval.v1.Usage
+	30, // 4: lineval.v1.AdvanceRequest.tool_calls:type_name -> lineval.v1.ToolCall
+	31, // 5: lineval.v1.AdvanceRequest.tool_results:type_name -> lineval.v1.ToolResult
+	27, // 6: lineval.v1.AdvanceResponse.run:type_name -> lineval.v1.Run
+	27, // 7: lineval.v1.GetRunResponse.run:type_name -> lineval.v1.Run
+	26, // 8: lineval.v1.GetRunResponse.spec:type_name -> lineval.v1.RunSpec
+	32, // 9: lineval.v1.ListRunsRequest.state:type_name -> lineval.v1.RunState
+	25, // 10: lineval.v1.ListRunsRequest.labels:type_name -> lineval.v1.ListRunsRequest.LabelsEntry
+	27, // 11: lineval.v1.ListRunsResponse.runs:type_name -> lineval.v1.Run
+	33, // 12: lineval.v1.ListStepsResponse.steps:type_name -> lineval.v1.Step
+	28, // 13: lineval.v1.GetPromptRequest.role:type_name -> lineval.v1.Role
+	34, // 14: lineval.v1.GetPromptResponse.prompt:type_name -> lineval.v1.Prompt
+	35, // 15: lineval.v1.GetPromptResponse.items:type_name -> lineval.v1.ContextItem
+	33, // 16: lineval.v1.WatchRunResponse.step:type_name -> lineval.v1.Step
+	27, // 17: lineval.v1.WatchRunResponse.run:type_name -> lineval.v1.Run
+	14, // 18: lineval.v1.WatchRunResponse.delta:type_name -> lineval.v1.Delta
+	28, // 19: lineval.v1.Delta.role:type_name -> lineval.v1.Role
+	27, // 20: lineval.v1.CancelRunResponse.run:type_name -> lineval.v1.Run
+	36, // 21: lineval.v1.ResumeRunRequest.limits:type_name -> lineval.v1.Limits
+	27, // 22: lineval.v1.ResumeRunResponse.run:type_name -> lineval.v1.Run
+	26, // 23: lineval.v1.ForkRunRequest.overrides:type_name -> lineval.v1.RunSpec
+	27, // 24: lineval.v1.ForkRunResponse.run:type_name -> lineval.v1.Run
+	37, // 25: lineval.v1.CollectGarbageRequest.older_than:type_name -> google.protobuf.Duration
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_run_requests_proto_init() }
@@ -1693,6 +1861,7 @@ func file_lineval_v1_run_requests_proto_init() {
 	if File_lineval_v1_run_requests_proto != nil {
 		return
 	}
+	file_lineval_v1_call_proto_init()
 	file_lineval_v1_prompt_proto_init()
 	file_lineval_v1_run_proto_init()
 	file_lineval_v1_spec_proto_init()
@@ -1700,6 +1869,7 @@ func file_lineval_v1_run_requests_proto_init() {
 	file_lineval_v1_run_requests_proto_msgTypes[13].OneofWrappers = []any{
 		(*WatchRunResponse_Step)(nil),
 		(*WatchRunResponse_Run)(nil),
+		(*WatchRunResponse_Delta)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1707,7 +1877,7 @@ func file_lineval_v1_run_requests_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_run_requests_proto_rawDesc), len(file_lineval_v1_run_requests_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

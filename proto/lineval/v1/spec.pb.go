@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -23,6 +24,11 @@ const (
 )
 
 // What to run. A spec file is this message in YAML or JSON.
+//
+// A spec with `tools`, `mcp_servers`, `messages`, `turns` or a simulated user is a
+// conversation. Its step is one reply and the results of that reply's calls. A
+// reply with no calls is answered by the next of `turns`, else by `feedback`;
+// with neither, the run finishes with ANSWERED.
 type RunSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The text that the run starts from. Default: empty.
@@ -32,7 +38,8 @@ type RunSpec struct {
 	// Applied to each output: a test run, a critic, a simulated user. Its result
 	// joins the history after that output.
 	Feedback *Eval `protobuf:"bytes,3,opt,name=feedback,proto3" json:"feedback,omitempty"`
-	// What each step sees. Default: linear.
+	// What each step sees. Default: linear; for a conversation, distance if there
+	// is a budget, and else simple.
 	Context *ContextStrategy `protobuf:"bytes,4,opt,name=context,proto3" json:"context,omitempty"`
 	// Checked after each step. Unset: the run goes on until a limit.
 	Stop *Predicate `protobuf:"bytes,5,opt,name=stop,proto3" json:"stop,omitempty"`
@@ -49,7 +56,24 @@ type RunSpec struct {
 	AnswerPattern string `protobuf:"bytes,10,opt,name=answer_pattern,json=answerPattern,proto3" json:"answer_pattern,omitempty"`
 	// Which match of `answer_pattern` counts: "first" or "last". Default: the
 	// first, and a suite warns where the matches differ.
-	AnswerMatch   string `protobuf:"bytes,11,opt,name=answer_match,json=answerMatch,proto3" json:"answer_match,omitempty"`
+	AnswerMatch string `protobuf:"bytes,11,opt,name=answer_match,json=answerMatch,proto3" json:"answer_match,omitempty"`
+	// The chat that the run starts from, in the format of OpenAI Chat, OpenAI
+	// Responses or Anthropic. `input`, if set, is one more user message after it.
+	Messages []*structpb.Struct `protobuf:"bytes,12,rep,name=messages,proto3" json:"messages,omitempty"`
+	// Later user turns, given in advance. If nothing else opens the conversation,
+	// the first of them does.
+	Turns []string `protobuf:"bytes,13,rep,name=turns,proto3" json:"turns,omitempty"`
+	// What the eval may call.
+	Tools []*Tool `protobuf:"bytes,14,rep,name=tools,proto3" json:"tools,omitempty"`
+	// Servers with more tools.
+	McpServers []*McpServer `protobuf:"bytes,15,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty"`
+	// "auto" (default), "none", "required" or a tool's name. A name forces only the
+	// first call after each user turn; "required" holds at every step.
+	ToolChoice string `protobuf:"bytes,16,opt,name=tool_choice,json=toolChoice,proto3" json:"tool_choice,omitempty"`
+	// False runs a step's calls one after another, in order. Default: together.
+	ParallelToolCalls *bool `protobuf:"varint,17,opt,name=parallel_tool_calls,json=parallelToolCalls,proto3,oneof" json:"parallel_tool_calls,omitempty"`
+	// Unset: commands run in the engine's own working folder.
+	Workspace     *Workspace `protobuf:"bytes,18,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -161,6 +185,55 @@ func (x *RunSpec) GetAnswerMatch() string {
 	return ""
 }
 
+func (x *RunSpec) GetMessages() []*structpb.Struct {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *RunSpec) GetTurns() []string {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
+func (x *RunSpec) GetTools() []*Tool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *RunSpec) GetMcpServers() []*McpServer {
+	if x != nil {
+		return x.McpServers
+	}
+	return nil
+}
+
+func (x *RunSpec) GetToolChoice() string {
+	if x != nil {
+		return x.ToolChoice
+	}
+	return ""
+}
+
+func (x *RunSpec) GetParallelToolCalls() bool {
+	if x != nil && x.ParallelToolCalls != nil {
+		return *x.ParallelToolCalls
+	}
+	return false
+}
+
+func (x *RunSpec) GetWorkspace() *Workspace {
+	if x != nil {
+		return x.Workspace
+	}
+	return nil
+}
+
 // Reaching a limit finishes the run; it is not a failure. Zero means unset.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -239,7 +312,7 @@ var File_lineval_v1_spec_proto protoreflect.FileDescriptor
 const file_lineval_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"\x15lineval/v1/spec.proto\x12\n" +
-	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18lineval/v1/context.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\"\xf0\x04\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18lineval/v1/context.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\x1a\x15lineval/v1/tool.proto\"\xbe\a\n" +
 	"\aRunSpec\x12\x19\n" +
 	"\x05input\x18\x01 \x01(\tH\x00R\x05input\x88\x01\x01\x12$\n" +
 	"\x04eval\x18\x02 \x01(\v2\x10.lineval.v1.EvalR\x04eval\x12,\n" +
@@ -253,7 +326,16 @@ const file_lineval_v1_spec_proto_rawDesc = "" +
 	"\x06labels\x18\t \x03(\v2\x1f.lineval.v1.RunSpec.LabelsEntryR\x06labels\x12%\n" +
 	"\x0eanswer_pattern\x18\n" +
 	" \x01(\tR\ranswerPattern\x12!\n" +
-	"\fanswer_match\x18\v \x01(\tR\vanswerMatch\x1a7\n" +
+	"\fanswer_match\x18\v \x01(\tR\vanswerMatch\x123\n" +
+	"\bmessages\x18\f \x03(\v2\x17.google.protobuf.StructR\bmessages\x12\x14\n" +
+	"\x05turns\x18\r \x03(\tR\x05turns\x12&\n" +
+	"\x05tools\x18\x0e \x03(\v2\x10.lineval.v1.ToolR\x05tools\x126\n" +
+	"\vmcp_servers\x18\x0f \x03(\v2\x15.lineval.v1.McpServerR\n" +
+	"mcpServers\x12\x1f\n" +
+	"\vtool_choice\x18\x10 \x01(\tR\n" +
+	"toolChoice\x123\n" +
+	"\x13parallel_tool_calls\x18\x11 \x01(\bH\x02R\x11parallelToolCalls\x88\x01\x01\x123\n" +
+	"\tworkspace\x18\x12 \x01(\v2\x15.lineval.v1.WorkspaceR\tworkspace\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -261,7 +343,8 @@ const file_lineval_v1_spec_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_inputB\x0e\n" +
-	"\f_check_input\"\x9b\x01\n" +
+	"\f_check_inputB\x16\n" +
+	"\x14_parallel_tool_calls\"\x9b\x01\n" +
 	"\x06Limits\x12\x1b\n" +
 	"\tmax_steps\x18\x01 \x01(\x05R\bmaxSteps\x12\x1d\n" +
 	"\n" +
@@ -291,22 +374,30 @@ var file_lineval_v1_spec_proto_goTypes = []any{
 	(*Eval)(nil),                // 4: lineval.v1.Eval
 	(*ContextStrategy)(nil),     // 5: lineval.v1.ContextStrategy
 	(*Predicate)(nil),           // 6: lineval.v1.Predicate
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*structpb.Struct)(nil),     // 7: google.protobuf.Struct
+	(*Tool)(nil),                // 8: lineval.v1.Tool
+	(*McpServer)(nil),           // 9: lineval.v1.McpServer
+	(*Workspace)(nil),           // 10: lineval.v1.Workspace
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_lineval_v1_spec_proto_depIdxs = []int32{
-	4, // 0: lineval.v1.RunSpec.eval:type_name -> lineval.v1.Eval
-	4, // 1: lineval.v1.RunSpec.feedback:type_name -> lineval.v1.Eval
-	5, // 2: lineval.v1.RunSpec.context:type_name -> lineval.v1.ContextStrategy
-	6, // 3: lineval.v1.RunSpec.stop:type_name -> lineval.v1.Predicate
-	1, // 4: lineval.v1.RunSpec.limits:type_name -> lineval.v1.Limits
-	2, // 5: lineval.v1.RunSpec.vars:type_name -> lineval.v1.RunSpec.VarsEntry
-	3, // 6: lineval.v1.RunSpec.labels:type_name -> lineval.v1.RunSpec.LabelsEntry
-	7, // 7: lineval.v1.Limits.timeout:type_name -> google.protobuf.Duration
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	4,  // 0: lineval.v1.RunSpec.eval:type_name -> lineval.v1.Eval
+	4,  // 1: lineval.v1.RunSpec.feedback:type_name -> lineval.v1.Eval
+	5,  // 2: lineval.v1.RunSpec.context:type_name -> lineval.v1.ContextStrategy
+	6,  // 3: lineval.v1.RunSpec.stop:type_name -> lineval.v1.Predicate
+	1,  // 4: lineval.v1.RunSpec.limits:type_name -> lineval.v1.Limits
+	2,  // 5: lineval.v1.RunSpec.vars:type_name -> lineval.v1.RunSpec.VarsEntry
+	3,  // 6: lineval.v1.RunSpec.labels:type_name -> lineval.v1.RunSpec.LabelsEntry
+	7,  // 7: lineval.v1.RunSpec.messages:type_name -> google.protobuf.Struct
+	8,  // 8: lineval.v1.RunSpec.tools:type_name -> lineval.v1.Tool
+	9,  // 9: lineval.v1.RunSpec.mcp_servers:type_name -> lineval.v1.McpServer
+	10, // 10: lineval.v1.RunSpec.workspace:type_name -> lineval.v1.Workspace
+	11, // 11: lineval.v1.Limits.timeout:type_name -> google.protobuf.Duration
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_spec_proto_init() }
@@ -317,6 +408,7 @@ func file_lineval_v1_spec_proto_init() {
 	file_lineval_v1_context_proto_init()
 	file_lineval_v1_eval_proto_init()
 	file_lineval_v1_predicate_proto_init()
+	file_lineval_v1_tool_proto_init()
 	file_lineval_v1_spec_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

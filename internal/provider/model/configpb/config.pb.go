@@ -29,7 +29,9 @@ const (
 type Config struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By the name that a spec's `provider` gives.
-	Providers     map[string]*Provider `protobuf:"bytes,1,rep,name=providers,proto3" json:"providers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Providers map[string]*Provider `protobuf:"bytes,1,rep,name=providers,proto3" json:"providers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By the name that a spec's `mcp_servers` gives.
+	McpServers    map[string]*McpServer `protobuf:"bytes,2,rep,name=mcp_servers,json=mcpServers,proto3" json:"mcp_servers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -67,6 +69,77 @@ func (*Config) Descriptor() ([]byte, []int) {
 func (x *Config) GetProviders() map[string]*Provider {
 	if x != nil {
 		return x.Providers
+	}
+	return nil
+}
+
+func (x *Config) GetMcpServers() map[string]*McpServer {
+	if x != nil {
+		return x.McpServers
+	}
+	return nil
+}
+
+// An MCP server that is reached over streamable HTTP.
+type McpServer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its endpoint.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// The variable that holds its bearer token.
+	ApiKeyEnv string `protobuf:"bytes,2,opt,name=api_key_env,json=apiKeyEnv,proto3" json:"api_key_env,omitempty"`
+	// Further headers.
+	Headers       map[string]string `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *McpServer) Reset() {
+	*x = McpServer{}
+	mi := &file_lineval_config_v1_config_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *McpServer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*McpServer) ProtoMessage() {}
+
+func (x *McpServer) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_config_v1_config_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use McpServer.ProtoReflect.Descriptor instead.
+func (*McpServer) Descriptor() ([]byte, []int) {
+	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *McpServer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *McpServer) GetApiKeyEnv() string {
+	if x != nil {
+		return x.ApiKeyEnv
+	}
+	return ""
+}
+
+func (x *McpServer) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
 	}
 	return nil
 }
@@ -116,7 +189,7 @@ type Provider struct {
 
 func (x *Provider) Reset() {
 	*x = Provider{}
-	mi := &file_lineval_config_v1_config_proto_msgTypes[1]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -128,7 +201,7 @@ func (x *Provider) String() string {
 func (*Provider) ProtoMessage() {}
 
 func (x *Provider) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_config_v1_config_proto_msgTypes[1]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -141,7 +214,7 @@ func (x *Provider) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Provider.ProtoReflect.Descriptor instead.
 func (*Provider) Descriptor() ([]byte, []int) {
-	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{1}
+	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Provider) GetBaseUrl() string {
@@ -289,7 +362,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_lineval_config_v1_config_proto_msgTypes[2]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +374,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_config_v1_config_proto_msgTypes[2]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +387,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{2}
+	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Retry) GetMaxAttempts() int64 {
@@ -375,7 +448,7 @@ type Model struct {
 
 func (x *Model) Reset() {
 	*x = Model{}
-	mi := &file_lineval_config_v1_config_proto_msgTypes[3]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +460,7 @@ func (x *Model) String() string {
 func (*Model) ProtoMessage() {}
 
 func (x *Model) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_config_v1_config_proto_msgTypes[3]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +473,7 @@ func (x *Model) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Model.ProtoReflect.Descriptor instead.
 func (*Model) Descriptor() ([]byte, []int) {
-	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{3}
+	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Model) GetContextWindow() int64 {
@@ -471,7 +544,7 @@ type LongContext struct {
 
 func (x *LongContext) Reset() {
 	*x = LongContext{}
-	mi := &file_lineval_config_v1_config_proto_msgTypes[4]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +556,7 @@ func (x *LongContext) String() string {
 func (*LongContext) ProtoMessage() {}
 
 func (x *LongContext) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_config_v1_config_proto_msgTypes[4]
+	mi := &file_lineval_config_v1_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +569,7 @@ func (x *LongContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LongContext.ProtoReflect.Descriptor instead.
 func (*LongContext) Descriptor() ([]byte, []int) {
-	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{4}
+	return file_lineval_config_v1_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LongContext) GetAboveTokens() int64 {
@@ -538,12 +611,24 @@ var File_lineval_config_v1_config_proto protoreflect.FileDescriptor
 
 const file_lineval_config_v1_config_proto_rawDesc = "" +
 	"\n" +
-	"\x1elineval/config/v1/config.proto\x12\x11lineval.config.v1\x1a\x1egoogle/protobuf/duration.proto\"\xab\x01\n" +
+	"\x1elineval/config/v1/config.proto\x12\x11lineval.config.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd4\x02\n" +
 	"\x06Config\x12F\n" +
-	"\tproviders\x18\x01 \x03(\v2(.lineval.config.v1.Config.ProvidersEntryR\tproviders\x1aY\n" +
+	"\tproviders\x18\x01 \x03(\v2(.lineval.config.v1.Config.ProvidersEntryR\tproviders\x12J\n" +
+	"\vmcp_servers\x18\x02 \x03(\v2).lineval.config.v1.Config.McpServersEntryR\n" +
+	"mcpServers\x1aY\n" +
 	"\x0eProvidersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.lineval.config.v1.ProviderR\x05value:\x028\x01\"\xc5\a\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.lineval.config.v1.ProviderR\x05value:\x028\x01\x1a[\n" +
+	"\x0fMcpServersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.lineval.config.v1.McpServerR\x05value:\x028\x01\"\xbe\x01\n" +
+	"\tMcpServer\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1e\n" +
+	"\vapi_key_env\x18\x02 \x01(\tR\tapiKeyEnv\x12C\n" +
+	"\aheaders\x18\x03 \x03(\v2).lineval.config.v1.McpServer.HeadersEntryR\aheaders\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc5\a\n" +
 	"\bProvider\x12\x19\n" +
 	"\bbase_url\x18\x01 \x01(\tR\abaseUrl\x12\x10\n" +
 	"\x03api\x18\x02 \x01(\tR\x03api\x12\x1e\n" +
@@ -617,37 +702,43 @@ func file_lineval_config_v1_config_proto_rawDescGZIP() []byte {
 	return file_lineval_config_v1_config_proto_rawDescData
 }
 
-var file_lineval_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_lineval_config_v1_config_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_lineval_config_v1_config_proto_goTypes = []any{
 	(*Config)(nil),              // 0: lineval.config.v1.Config
-	(*Provider)(nil),            // 1: lineval.config.v1.Provider
-	(*Retry)(nil),               // 2: lineval.config.v1.Retry
-	(*Model)(nil),               // 3: lineval.config.v1.Model
-	(*LongContext)(nil),         // 4: lineval.config.v1.LongContext
-	nil,                         // 5: lineval.config.v1.Config.ProvidersEntry
-	nil,                         // 6: lineval.config.v1.Provider.HeadersEntry
-	nil,                         // 7: lineval.config.v1.Provider.ModelsEntry
-	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
+	(*McpServer)(nil),           // 1: lineval.config.v1.McpServer
+	(*Provider)(nil),            // 2: lineval.config.v1.Provider
+	(*Retry)(nil),               // 3: lineval.config.v1.Retry
+	(*Model)(nil),               // 4: lineval.config.v1.Model
+	(*LongContext)(nil),         // 5: lineval.config.v1.LongContext
+	nil,                         // 6: lineval.config.v1.Config.ProvidersEntry
+	nil,                         // 7: lineval.config.v1.Config.McpServersEntry
+	nil,                         // 8: lineval.config.v1.McpServer.HeadersEntry
+	nil,                         // 9: lineval.config.v1.Provider.HeadersEntry
+	nil,                         // 10: lineval.config.v1.Provider.ModelsEntry
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_lineval_config_v1_config_proto_depIdxs = []int32{
-	5,  // 0: lineval.config.v1.Config.providers:type_name -> lineval.config.v1.Config.ProvidersEntry
-	6,  // 1: lineval.config.v1.Provider.headers:type_name -> lineval.config.v1.Provider.HeadersEntry
-	8,  // 2: lineval.config.v1.Provider.timeout:type_name -> google.protobuf.Duration
-	8,  // 3: lineval.config.v1.Provider.idle_timeout:type_name -> google.protobuf.Duration
-	2,  // 4: lineval.config.v1.Provider.retry:type_name -> lineval.config.v1.Retry
-	7,  // 5: lineval.config.v1.Provider.models:type_name -> lineval.config.v1.Provider.ModelsEntry
-	8,  // 6: lineval.config.v1.Retry.initial_backoff:type_name -> google.protobuf.Duration
-	8,  // 7: lineval.config.v1.Retry.max_backoff:type_name -> google.protobuf.Duration
-	8,  // 8: lineval.config.v1.Retry.max_retry_after:type_name -> google.protobuf.Duration
-	8,  // 9: lineval.config.v1.Retry.give_up_after:type_name -> google.protobuf.Duration
-	4,  // 10: lineval.config.v1.Model.long_context:type_name -> lineval.config.v1.LongContext
-	1,  // 11: lineval.config.v1.Config.ProvidersEntry.value:type_name -> lineval.config.v1.Provider
-	3,  // 12: lineval.config.v1.Provider.ModelsEntry.value:type_name -> lineval.config.v1.Model
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	6,  // 0: lineval.config.v1.Config.providers:type_name -> lineval.config.v1.Config.ProvidersEntry
+	7,  // 1: lineval.config.v1.Config.mcp_servers:type_name -> lineval.config.v1.Config.McpServersEntry
+	8,  // 2: lineval.config.v1.McpServer.headers:type_name -> lineval.config.v1.McpServer.HeadersEntry
+	9,  // 3: lineval.config.v1.Provider.headers:type_name -> lineval.config.v1.Provider.HeadersEntry
+	11, // 4: lineval.config.v1.Provider.timeout:type_name -> google.protobuf.Duration
+	11, // 5: lineval.config.v1.Provider.idle_timeout:type_name -> google.protobuf.Duration
+	3,  // 6: lineval.config.v1.Provider.retry:type_name -> lineval.config.v1.Retry
+	10, // 7: lineval.config.v1.Provider.models:type_name -> lineval.config.v1.Provider.ModelsEntry
+	11, // 8: lineval.config.v1.Retry.initial_backoff:type_name -> google.protobuf.Duration
+	11, // 9: lineval.config.v1.Retry.max_backoff:type_name -> google.protobuf.Duration
+	11, // 10: lineval.config.v1.Retry.max_retry_after:type_name -> google.protobuf.Duration
+	11, // 11: lineval.config.v1.Retry.give_up_after:type_name -> google.protobuf.Duration
+	5,  // 12: lineval.config.v1.Model.long_context:type_name -> lineval.config.v1.LongContext
+	2,  // 13: lineval.config.v1.Config.ProvidersEntry.value:type_name -> lineval.config.v1.Provider
+	1,  // 14: lineval.config.v1.Config.McpServersEntry.value:type_name -> lineval.config.v1.McpServer
+	4,  // 15: lineval.config.v1.Provider.ModelsEntry.value:type_name -> lineval.config.v1.Model
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_lineval_config_v1_config_proto_init() }
@@ -655,16 +746,16 @@ func file_lineval_config_v1_config_proto_init() {
 	if File_lineval_config_v1_config_proto != nil {
 		return
 	}
-	file_lineval_config_v1_config_proto_msgTypes[1].OneofWrappers = []any{}
-	file_lineval_config_v1_config_proto_msgTypes[3].OneofWrappers = []any{}
+	file_lineval_config_v1_config_proto_msgTypes[2].OneofWrappers = []any{}
 	file_lineval_config_v1_config_proto_msgTypes[4].OneofWrappers = []any{}
+	file_lineval_config_v1_config_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_config_v1_config_proto_rawDesc), len(file_lineval_config_v1_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

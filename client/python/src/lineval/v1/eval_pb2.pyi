@@ -30,7 +30,8 @@ class Eval(google.protobuf.message.Message):
     same, with each item's step and role named), `step` (counted from 1) and
     `vars`. Feedback also sees `output` and `answer`, which aren't in its
     `context` yet. Predicates and scorers see those, `feedback` and `exit_code`
-    (null if there is none). A value put into a template is never read as a
+    (null if there is none); their expressions also see `tool_calls`, the step's
+    calls, each with `name`, `args`, `result` and `is_error`. A value put into a template is never read as a
     template again.
     """
 
@@ -41,6 +42,7 @@ class Eval(google.protobuf.message.Message):
     SCRIPT_FIELD_NUMBER: builtins.int
     COMMAND_FIELD_NUMBER: builtins.int
     CLIENT_FIELD_NUMBER: builtins.int
+    USER_FIELD_NUMBER: builtins.int
     expression: builtins.str
     """A CEL expression. Its value, as text, is the result."""
     @property
@@ -59,6 +61,10 @@ class Eval(google.protobuf.message.Message):
     def client(self) -> Global___ClientEval:
         """Waits for the caller."""
 
+    @property
+    def user(self) -> Global___UserEval:
+        """Feedback only: plays the user of a conversation."""
+
     def __init__(
         self,
         *,
@@ -67,10 +73,11 @@ class Eval(google.protobuf.message.Message):
         script: Global___ScriptEval | None = ...,
         command: Global___CommandEval | None = ...,
         client: Global___ClientEval | None = ...,
+        user: Global___UserEval | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["model", "expression", "script", "command", "client"] | None: ...
+    def HasField(self, field_name: typing.Literal["client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script", "user", b"user"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script", "user", b"user"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["model", "expression", "script", "command", "client", "user"] | None: ...
 
 Global___Eval: typing_extensions.TypeAlias = Eval
 
@@ -139,21 +146,123 @@ class ScriptEval(google.protobuf.message.Message):
 
     OUTPUTS_FIELD_NUMBER: builtins.int
     OUTPUTS_VAR_FIELD_NUMBER: builtins.int
+    REPLIES_FIELD_NUMBER: builtins.int
+    REPLIES_VAR_FIELD_NUMBER: builtins.int
     outputs_var: builtins.str
     """Or the var that holds them, as a JSON array."""
+    replies_var: builtins.str
+    """Or the var that holds those, as a JSON array."""
     @property
     def outputs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """One text for each step."""
+
+    @property
+    def replies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___ScriptReply]:
+        """Or one reply for each step, which can call tools."""
 
     def __init__(
         self,
         *,
         outputs: collections.abc.Iterable[builtins.str] | None = ...,
         outputs_var: builtins.str = ...,
+        replies: collections.abc.Iterable[Global___ScriptReply] | None = ...,
+        replies_var: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["outputs", b"outputs", "outputs_var", b"outputs_var"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["outputs", b"outputs", "outputs_var", b"outputs_var", "replies", b"replies", "replies_var", b"replies_var"]) -> None: ...
 
 Global___ScriptEval: typing_extensions.TypeAlias = ScriptEval
+
+@typing.final
+class ScriptReply(google.protobuf.message.Message):
+    """One reply of a script."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    TOOL_CALLS_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """What it says."""
+    @property
+    def tool_calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___ScriptCall]:
+        """What it calls."""
+
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        tool_calls: collections.abc.Iterable[Global___ScriptCall] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["text", b"text", "tool_calls", b"tool_calls"]) -> None: ...
+
+Global___ScriptReply: typing_extensions.TypeAlias = ScriptReply
+
+@typing.final
+class ScriptCall(google.protobuf.message.Message):
+    """One call in a script's reply."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    ARGUMENTS_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The tool."""
+    @property
+    def arguments(self) -> google.protobuf.struct_pb2.Value:
+        """An object. A string is taken as the arguments' JSON, even if that is malformed."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        arguments: google.protobuf.struct_pb2.Value | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["arguments", b"arguments"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["arguments", b"arguments", "name", b"name"]) -> None: ...
+
+Global___ScriptCall: typing_extensions.TypeAlias = ScriptCall
+
+@typing.final
+class UserEval(google.protobuf.message.Message):
+    """A simulated user. It sees the whole chat with the roles flipped, and none of the
+    tool traffic. Set `model` or `script`.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: builtins.int
+    PERSONA_FIELD_NUMBER: builtins.int
+    OPENS_FIELD_NUMBER: builtins.int
+    END_MARKER_FIELD_NUMBER: builtins.int
+    SCRIPT_FIELD_NUMBER: builtins.int
+    persona: builtins.str
+    """Who the user is and what they want: a template over `input` and `vars`, which
+    goes in the system message.
+    """
+    opens: builtins.bool
+    """The user speaks first."""
+    end_marker: builtins.str
+    """A turn that holds this finishes the run with USER_ENDED. Default: "[END]"."""
+    @property
+    def model(self) -> Global___ModelEval:
+        """Plays the user. Its `system`, if set, replaces the built-in instructions."""
+
+    @property
+    def script(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The user's turns in order, for a run with no model."""
+
+    def __init__(
+        self,
+        *,
+        model: Global___ModelEval | None = ...,
+        persona: builtins.str = ...,
+        opens: builtins.bool = ...,
+        end_marker: builtins.str = ...,
+        script: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["model", b"model"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["end_marker", b"end_marker", "model", b"model", "opens", b"opens", "persona", b"persona", "script", b"script"]) -> None: ...
+
+Global___UserEval: typing_extensions.TypeAlias = UserEval
 
 @typing.final
 class CommandEval(google.protobuf.message.Message):
@@ -164,9 +273,26 @@ class CommandEval(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class EnvEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     ARGV_FIELD_NUMBER: builtins.int
     TIMEOUT_FIELD_NUMBER: builtins.int
     STDIN_FIELD_NUMBER: builtins.int
+    ENV_FIELD_NUMBER: builtins.int
     stdin: builtins.str
     """A template. Unset: the prompt's messages joined by "\\n" for an eval, and
     `answer` for feedback.
@@ -181,15 +307,22 @@ class CommandEval(google.protobuf.message.Message):
     def timeout(self) -> google.protobuf.duration_pb2.Duration:
         """Default: 60 seconds."""
 
+    @property
+    def env(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Further variables. Each value is a template over `input` and `vars`. A server
+        needs --allow-env for each name. LINEVAL_RUN_ID is always set.
+        """
+
     def __init__(
         self,
         *,
         argv: collections.abc.Iterable[builtins.str] | None = ...,
         timeout: google.protobuf.duration_pb2.Duration | None = ...,
         stdin: builtins.str = ...,
+        env: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["timeout", b"timeout"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["argv", b"argv", "stdin", b"stdin", "timeout", b"timeout"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["argv", b"argv", "env", b"env", "stdin", b"stdin", "timeout", b"timeout"]) -> None: ...
 
 Global___CommandEval: typing_extensions.TypeAlias = CommandEval
 

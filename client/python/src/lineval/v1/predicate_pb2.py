@@ -26,7 +26,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from lineval.v1 import eval_pb2 as lineval_dot_v1_dot_eval__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alineval/v1/predicate.proto\x12\nlineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/eval.proto\"\x92\x03\n\tPredicate\x12\x12\n\x08\x63ontains\x18\x01 \x01(\tH\x00\x12\x10\n\x06\x65quals\x18\x02 \x01(\tH\x00\x12\x11\n\x07matches\x18\x03 \x01(\tH\x00\x12*\n\tconverged\x18\x04 \x01(\x0b\x32\x15.lineval.v1.ConvergedH\x00\x12\"\n\x05\x63ycle\x18\x05 \x01(\x0b\x32\x11.lineval.v1.CycleH\x00\x12.\n\x0bjson_schema\x18\x06 \x01(\x0b\x32\x17.google.protobuf.StructH\x00\x12\x14\n\nexpression\x18\x07 \x01(\tH\x00\x12\"\n\x05judge\x18\x08 \x01(\x0b\x32\x11.lineval.v1.JudgeH\x00\x12%\n\x03\x61ll\x18\t \x01(\x0b\x32\x16.lineval.v1.PredicatesH\x00\x12%\n\x03\x61ny\x18\n \x01(\x0b\x32\x16.lineval.v1.PredicatesH\x00\x12\'\n\x06negate\x18\x0b \x01(\x0b\x32\x15.lineval.v1.PredicateH\x00\x12\x13\n\x0bin_feedback\x18\x0c \x01(\x08\x42\x06\n\x04kind\"/\n\nPredicates\x12!\n\x02of\x18\x01 \x03(\x0b\x32\x15.lineval.v1.Predicate\"Y\n\tConverged\x12\x17\n\nsimilarity\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\ttolerance\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\r\n\x0b_similarityB\x0c\n\n_tolerance\"\x07\n\x05\x43ycle\"x\n\x05Judge\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEval\x12\x10\n\x08question\x18\x02 \x01(\t\x12\r\n\x05range\x18\x03 \x03(\x01\x12\x15\n\rscore_pattern\x18\x04 \x01(\t\x12\x11\n\teach_turn\x18\x05 \x01(\x08\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alineval/v1/predicate.proto\x12\nlineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/eval.proto\"\xc2\x03\n\tPredicate\x12\x12\n\x08\x63ontains\x18\x01 \x01(\tH\x00\x12\x10\n\x06\x65quals\x18\x02 \x01(\tH\x00\x12\x11\n\x07matches\x18\x03 \x01(\tH\x00\x12*\n\tconverged\x18\x04 \x01(\x0b\x32\x15.lineval.v1.ConvergedH\x00\x12\"\n\x05\x63ycle\x18\x05 \x01(\x0b\x32\x11.lineval.v1.CycleH\x00\x12.\n\x0bjson_schema\x18\x06 \x01(\x0b\x32\x17.google.protobuf.StructH\x00\x12\x14\n\nexpression\x18\x07 \x01(\tH\x00\x12\"\n\x05judge\x18\x08 \x01(\x0b\x32\x11.lineval.v1.JudgeH\x00\x12%\n\x03\x61ll\x18\t \x01(\x0b\x32\x16.lineval.v1.PredicatesH\x00\x12%\n\x03\x61ny\x18\n \x01(\x0b\x32\x16.lineval.v1.PredicatesH\x00\x12\'\n\x06negate\x18\x0b \x01(\x0b\x32\x15.lineval.v1.PredicateH\x00\x12.\n\ttool_call\x18\r \x01(\x0b\x32\x19.lineval.v1.ToolCallMatchH\x00\x12\x13\n\x0bin_feedback\x18\x0c \x01(\x08\x42\x06\n\x04kind\"d\n\rToolCallMatch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x15\n\x08is_error\x18\x04 \x01(\x08H\x00\x88\x01\x01\x42\x0b\n\t_is_error\"/\n\nPredicates\x12!\n\x02of\x18\x01 \x03(\x0b\x32\x15.lineval.v1.Predicate\"Y\n\tConverged\x12\x17\n\nsimilarity\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\ttolerance\x18\x02 \x01(\x01H\x01\x88\x01\x01\x42\r\n\x0b_similarityB\x0c\n\n_tolerance\"\x07\n\x05\x43ycle\"x\n\x05Judge\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEval\x12\x10\n\x08question\x18\x02 \x01(\t\x12\r\n\x05range\x18\x03 \x03(\x01\x12\x15\n\rscore_pattern\x18\x04 \x01(\t\x12\x11\n\teach_turn\x18\x05 \x01(\x08\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,13 +35,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1'
   _globals['_PREDICATE']._serialized_start=96
-  _globals['_PREDICATE']._serialized_end=498
-  _globals['_PREDICATES']._serialized_start=500
-  _globals['_PREDICATES']._serialized_end=547
-  _globals['_CONVERGED']._serialized_start=549
-  _globals['_CONVERGED']._serialized_end=638
-  _globals['_CYCLE']._serialized_start=640
-  _globals['_CYCLE']._serialized_end=647
-  _globals['_JUDGE']._serialized_start=649
-  _globals['_JUDGE']._serialized_end=769
+  _globals['_PREDICATE']._serialized_end=546
+  _globals['_TOOLCALLMATCH']._serialized_start=548
+  _globals['_TOOLCALLMATCH']._serialized_end=648
+  _globals['_PREDICATES']._serialized_start=650
+  _globals['_PREDICATES']._serialized_end=697
+  _globals['_CONVERGED']._serialized_start=699
+  _globals['_CONVERGED']._serialized_end=788
+  _globals['_CYCLE']._serialized_start=790
+  _globals['_CYCLE']._serialized_end=797
+  _globals['_JUDGE']._serialized_start=799
+  _globals['_JUDGE']._serialized_end=919
 # @@protoc_insertion_point(module_scope)

@@ -37,6 +37,7 @@ class Predicate(google.protobuf.message.Message):
     ALL_FIELD_NUMBER: builtins.int
     ANY_FIELD_NUMBER: builtins.int
     NEGATE_FIELD_NUMBER: builtins.int
+    TOOL_CALL_FIELD_NUMBER: builtins.int
     IN_FEEDBACK_FIELD_NUMBER: builtins.int
     contains: builtins.str
     """The text holds this."""
@@ -76,6 +77,10 @@ class Predicate(google.protobuf.message.Message):
     def negate(self) -> Global___Predicate:
         """This doesn't hold."""
 
+    @property
+    def tool_call(self) -> Global___ToolCallMatch:
+        """The step made such a call."""
+
     def __init__(
         self,
         *,
@@ -90,13 +95,46 @@ class Predicate(google.protobuf.message.Message):
         all: Global___Predicates | None = ...,
         any: Global___Predicates | None = ...,
         negate: Global___Predicate | None = ...,
+        tool_call: Global___ToolCallMatch | None = ...,
         in_feedback: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["all", b"all", "any", b"any", "contains", b"contains", "converged", b"converged", "cycle", b"cycle", "equals", b"equals", "expression", b"expression", "json_schema", b"json_schema", "judge", b"judge", "kind", b"kind", "matches", b"matches", "negate", b"negate"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["all", b"all", "any", b"any", "contains", b"contains", "converged", b"converged", "cycle", b"cycle", "equals", b"equals", "expression", b"expression", "in_feedback", b"in_feedback", "json_schema", b"json_schema", "judge", b"judge", "kind", b"kind", "matches", b"matches", "negate", b"negate"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["contains", "equals", "matches", "converged", "cycle", "json_schema", "expression", "judge", "all", "any", "negate"] | None: ...
+    def HasField(self, field_name: typing.Literal["all", b"all", "any", b"any", "contains", b"contains", "converged", b"converged", "cycle", b"cycle", "equals", b"equals", "expression", b"expression", "json_schema", b"json_schema", "judge", b"judge", "kind", b"kind", "matches", b"matches", "negate", b"negate", "tool_call", b"tool_call"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["all", b"all", "any", b"any", "contains", b"contains", "converged", b"converged", "cycle", b"cycle", "equals", b"equals", "expression", b"expression", "in_feedback", b"in_feedback", "json_schema", b"json_schema", "judge", b"judge", "kind", b"kind", "matches", b"matches", "negate", b"negate", "tool_call", b"tool_call"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["contains", "equals", "matches", "converged", "cycle", "json_schema", "expression", "judge", "all", "any", "negate", "tool_call"] | None: ...
 
 Global___Predicate: typing_extensions.TypeAlias = Predicate
+
+@typing.final
+class ToolCallMatch(google.protobuf.message.Message):
+    """Holds if one call of the step matches every field that is set."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    ARGUMENTS_FIELD_NUMBER: builtins.int
+    RESULT_FIELD_NUMBER: builtins.int
+    IS_ERROR_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The tool's name."""
+    arguments: builtins.str
+    """An RE2 pattern that matches somewhere in the arguments' JSON."""
+    result: builtins.str
+    """An RE2 pattern that matches somewhere in the result's text."""
+    is_error: builtins.bool
+    """Whether the call failed."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        arguments: builtins.str = ...,
+        result: builtins.str = ...,
+        is_error: builtins.bool | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_is_error", b"_is_error", "is_error", b"is_error"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_is_error", b"_is_error", "arguments", b"arguments", "is_error", b"is_error", "name", b"name", "result", b"result"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_is_error", b"_is_error"]) -> typing.Literal["is_error"] | None: ...
+
+Global___ToolCallMatch: typing_extensions.TypeAlias = ToolCallMatch
 
 @typing.final
 class Predicates(google.protobuf.message.Message):

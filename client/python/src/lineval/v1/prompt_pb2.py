@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from lineval.v1 import call_pb2 as lineval_dot_v1_dot_call__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17lineval/v1/prompt.proto\x12\nlineval.v1\"\xcc\x01\n\x06Prompt\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x0f\n\x07\x63ontext\x18\x03 \x01(\t\x12\x10\n\x08previous\x18\x04 \x01(\t\x12)\n\x08messages\x18\x05 \x03(\x0b\x32\x17.lineval.v1.ChatMessage\x12\x13\n\x0btoken_count\x18\x06 \x01(\x05\x12\x0e\n\x06output\x18\x07 \x01(\t\x12\x11\n\ttruncated\x18\x08 \x01(\x08\x12\x0e\n\x06handle\x18\t \x01(\t\",\n\x0b\x43hatMessage\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\"\xef\x01\n\x0b\x43ontextItem\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x10\n\x08raw_data\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\t\x12\x13\n\x0btoken_count\x18\x05 \x01(\x05\x12\x1e\n\x04tier\x18\x06 \x01(\x0e\x32\x10.lineval.v1.Tier\x12*\n\ncompressed\x18\x07 \x01(\x0b\x32\x16.lineval.v1.Compressed\x12\x0e\n\x06pinned\x18\x08 \x01(\x08\x12\x0e\n\x06handle\x18\t \x01(\t\x12\x11\n\ttruncated\x18\n \x01(\x08\"T\n\nCompressed\x12\x10\n\x03low\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06medium\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x0c\n\x04high\x18\x03 \x01(\tB\x06\n\x04_lowB\t\n\x07_medium*@\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_OUTPUT\x10\x01\x12\x11\n\rROLE_FEEDBACK\x10\x02*i\n\x04Tier\x12\x14\n\x10TIER_UNSPECIFIED\x10\x00\x12\x0c\n\x08TIER_RAW\x10\x01\x12\x0c\n\x08TIER_LOW\x10\x02\x12\x0f\n\x0bTIER_MEDIUM\x10\x03\x12\r\n\tTIER_HIGH\x10\x04\x12\x0f\n\x0bTIER_FOLDED\x10\x05\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17lineval/v1/prompt.proto\x12\nlineval.v1\x1a\x15lineval/v1/call.proto\"\xc8\x02\n\x06Prompt\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x0f\n\x07\x63ontext\x18\x03 \x01(\t\x12\x10\n\x08previous\x18\x04 \x01(\t\x12)\n\x08messages\x18\x05 \x03(\x0b\x32\x17.lineval.v1.ChatMessage\x12\x13\n\x0btoken_count\x18\x06 \x01(\x05\x12\x0e\n\x06output\x18\x07 \x01(\t\x12\x11\n\ttruncated\x18\x08 \x01(\x08\x12\x0e\n\x06handle\x18\t \x01(\t\x12)\n\x05tools\x18\n \x03(\x0b\x32\x1a.lineval.v1.ToolDefinition\x12(\n\ntool_calls\x18\x0b \x03(\x0b\x32\x14.lineval.v1.ToolCall\x12\x0e\n\x06\x66ormat\x18\x0c \x01(\t\x12\x15\n\rmessages_json\x18\r \x01(\t\"\xa0\x01\n\x0b\x43hatMessage\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12(\n\ntool_calls\x18\x03 \x03(\x0b\x32\x14.lineval.v1.ToolCall\x12\x14\n\x0ctool_call_id\x18\x04 \x01(\t\x12\x10\n\x08is_error\x18\x05 \x01(\x08\x12 \n\x05media\x18\x06 \x03(\x0b\x32\x11.lineval.v1.Media\"\x8e\x02\n\x0b\x43ontextItem\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x10\n\x08raw_data\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\t\x12\x13\n\x0btoken_count\x18\x05 \x01(\x05\x12\x1e\n\x04tier\x18\x06 \x01(\x0e\x32\x10.lineval.v1.Tier\x12*\n\ncompressed\x18\x07 \x01(\x0b\x32\x16.lineval.v1.Compressed\x12\x0e\n\x06pinned\x18\x08 \x01(\x08\x12\x0e\n\x06handle\x18\t \x01(\t\x12\x11\n\ttruncated\x18\n \x01(\x08\x12\x0f\n\x07\x63\x61ll_id\x18\x0b \x01(\t\x12\x0c\n\x04tool\x18\x0c \x01(\t\"T\n\nCompressed\x12\x10\n\x03low\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06medium\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x0c\n\x04high\x18\x03 \x01(\tB\x06\n\x04_lowB\t\n\x07_medium*O\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_OUTPUT\x10\x01\x12\x11\n\rROLE_FEEDBACK\x10\x02\x12\r\n\tROLE_TOOL\x10\x03*i\n\x04Tier\x12\x14\n\x10TIER_UNSPECIFIED\x10\x00\x12\x0c\n\x08TIER_RAW\x10\x01\x12\x0c\n\x08TIER_LOW\x10\x02\x12\x0f\n\x0bTIER_MEDIUM\x10\x03\x12\r\n\tTIER_HIGH\x10\x04\x12\x0f\n\x0bTIER_FOLDED\x10\x05\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,16 +33,16 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lineval.v1.prompt_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1'
-  _globals['_ROLE']._serialized_start=620
-  _globals['_ROLE']._serialized_end=684
-  _globals['_TIER']._serialized_start=686
-  _globals['_TIER']._serialized_end=791
-  _globals['_PROMPT']._serialized_start=40
-  _globals['_PROMPT']._serialized_end=244
-  _globals['_CHATMESSAGE']._serialized_start=246
-  _globals['_CHATMESSAGE']._serialized_end=290
-  _globals['_CONTEXTITEM']._serialized_start=293
-  _globals['_CONTEXTITEM']._serialized_end=532
-  _globals['_COMPRESSED']._serialized_start=534
-  _globals['_COMPRESSED']._serialized_end=618
+  _globals['_ROLE']._serialized_start=915
+  _globals['_ROLE']._serialized_end=994
+  _globals['_TIER']._serialized_start=996
+  _globals['_TIER']._serialized_end=1101
+  _globals['_PROMPT']._serialized_start=63
+  _globals['_PROMPT']._serialized_end=391
+  _globals['_CHATMESSAGE']._serialized_start=394
+  _globals['_CHATMESSAGE']._serialized_end=554
+  _globals['_CONTEXTITEM']._serialized_start=557
+  _globals['_CONTEXTITEM']._serialized_end=827
+  _globals['_COMPRESSED']._serialized_start=829
+  _globals['_COMPRESSED']._serialized_end=913
 # @@protoc_insertion_point(module_scope)

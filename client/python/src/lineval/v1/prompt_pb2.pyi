@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import lineval.v1.call_pb2
 import sys
 import typing
 
@@ -31,6 +32,8 @@ class _RoleEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeW
     """What `eval` gave."""
     ROLE_FEEDBACK: _Role.ValueType  # 2
     """What `feedback` gave."""
+    ROLE_TOOL: _Role.ValueType  # 3
+    """What a tool gave."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper):
     """Which part of a step a text is."""
@@ -41,6 +44,8 @@ ROLE_OUTPUT: Role.ValueType  # 1
 """What `eval` gave."""
 ROLE_FEEDBACK: Role.ValueType  # 2
 """What `feedback` gave."""
+ROLE_TOOL: Role.ValueType  # 3
+"""What a tool gave."""
 Global___Role: typing_extensions.TypeAlias = Role
 
 class _Tier:
@@ -94,6 +99,10 @@ class Prompt(google.protobuf.message.Message):
     OUTPUT_FIELD_NUMBER: builtins.int
     TRUNCATED_FIELD_NUMBER: builtins.int
     HANDLE_FIELD_NUMBER: builtins.int
+    TOOLS_FIELD_NUMBER: builtins.int
+    TOOL_CALLS_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
+    MESSAGES_JSON_FIELD_NUMBER: builtins.int
     step: builtins.int
     """Counted from 1."""
     role: Global___Role.ValueType
@@ -110,9 +119,23 @@ class Prompt(google.protobuf.message.Message):
     """Cut to fit the reply: `handle` has it whole, as JSON."""
     handle: builtins.str
     """Set with `truncated`."""
+    format: builtins.str
+    """In a conversation: "openai", "responses" or "anthropic"."""
+    messages_json: builtins.str
+    """In a conversation: `messages` exactly as they are sent, as a JSON array in
+    `format`. Left out if the prompt is truncated.
+    """
     @property
     def messages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___ChatMessage]:
         """Ready to send to a chat model."""
+
+    @property
+    def tools(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.ToolDefinition]:
+        """The tools that are offered. They count toward `token_count`."""
+
+    @property
+    def tool_calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.ToolCall]:
+        """Set when results are asked for: the calls that still need one."""
 
     def __init__(
         self,
@@ -126,8 +149,12 @@ class Prompt(google.protobuf.message.Message):
         output: builtins.str = ...,
         truncated: builtins.bool = ...,
         handle: builtins.str = ...,
+        tools: collections.abc.Iterable[lineval.v1.call_pb2.ToolDefinition] | None = ...,
+        tool_calls: collections.abc.Iterable[lineval.v1.call_pb2.ToolCall] | None = ...,
+        format: builtins.str = ...,
+        messages_json: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["context", b"context", "handle", b"handle", "messages", b"messages", "output", b"output", "previous", b"previous", "role", b"role", "step", b"step", "token_count", b"token_count", "truncated", b"truncated"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["context", b"context", "format", b"format", "handle", b"handle", "messages", b"messages", "messages_json", b"messages_json", "output", b"output", "previous", b"previous", "role", b"role", "step", b"step", "token_count", b"token_count", "tool_calls", b"tool_calls", "tools", b"tools", "truncated", b"truncated"]) -> None: ...
 
 Global___Prompt: typing_extensions.TypeAlias = Prompt
 
@@ -139,23 +166,43 @@ class ChatMessage(google.protobuf.message.Message):
 
     ROLE_FIELD_NUMBER: builtins.int
     CONTENT_FIELD_NUMBER: builtins.int
+    TOOL_CALLS_FIELD_NUMBER: builtins.int
+    TOOL_CALL_ID_FIELD_NUMBER: builtins.int
+    IS_ERROR_FIELD_NUMBER: builtins.int
+    MEDIA_FIELD_NUMBER: builtins.int
     role: builtins.str
-    """"system", "user" or "assistant"."""
+    """"system", "user", "assistant", or "tool" for one result."""
     content: builtins.str
-    """Never empty."""
+    """Never empty, outside a conversation."""
+    tool_call_id: builtins.str
+    """The call that a tool's message answers."""
+    is_error: builtins.bool
+    """That call failed."""
+    @property
+    def tool_calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.ToolCall]:
+        """An assistant's calls."""
+
+    @property
+    def media(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.Media]:
+        """Images and other files."""
+
     def __init__(
         self,
         *,
         role: builtins.str = ...,
         content: builtins.str = ...,
+        tool_calls: collections.abc.Iterable[lineval.v1.call_pb2.ToolCall] | None = ...,
+        tool_call_id: builtins.str = ...,
+        is_error: builtins.bool = ...,
+        media: collections.abc.Iterable[lineval.v1.call_pb2.Media] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["content", b"content", "role", b"role"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["content", b"content", "is_error", b"is_error", "media", b"media", "role", b"role", "tool_call_id", b"tool_call_id", "tool_calls", b"tool_calls"]) -> None: ...
 
 Global___ChatMessage: typing_extensions.TypeAlias = ChatMessage
 
 @typing.final
 class ContextItem(google.protobuf.message.Message):
-    """One output or feedback, and how a prompt shows it."""
+    """One output, feedback, call or result, and how a prompt shows it."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -169,10 +216,12 @@ class ContextItem(google.protobuf.message.Message):
     PINNED_FIELD_NUMBER: builtins.int
     HANDLE_FIELD_NUMBER: builtins.int
     TRUNCATED_FIELD_NUMBER: builtins.int
+    CALL_ID_FIELD_NUMBER: builtins.int
+    TOOL_FIELD_NUMBER: builtins.int
     step: builtins.int
     """The step that made it."""
     role: Global___Role.ValueType
-    """Output or feedback."""
+    """Output, feedback or tool. A call's arguments are output, with a `call_id`."""
     raw_data: builtins.str
     """The text as it was made."""
     data: builtins.str
@@ -187,6 +236,10 @@ class ContextItem(google.protobuf.message.Message):
     """Of `raw_data`, for Peek."""
     truncated: builtins.bool
     """A text here was cut to fit the reply."""
+    call_id: builtins.str
+    """The call whose arguments or result this is."""
+    tool: builtins.str
+    """That call's tool."""
     @property
     def compressed(self) -> Global___Compressed:
         """Its shorter forms."""
@@ -204,9 +257,11 @@ class ContextItem(google.protobuf.message.Message):
         pinned: builtins.bool = ...,
         handle: builtins.str = ...,
         truncated: builtins.bool = ...,
+        call_id: builtins.str = ...,
+        tool: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["compressed", b"compressed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["compressed", b"compressed", "data", b"data", "handle", b"handle", "pinned", b"pinned", "raw_data", b"raw_data", "role", b"role", "step", b"step", "tier", b"tier", "token_count", b"token_count", "truncated", b"truncated"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["call_id", b"call_id", "compressed", b"compressed", "data", b"data", "handle", b"handle", "pinned", b"pinned", "raw_data", b"raw_data", "role", b"role", "step", b"step", "tier", b"tier", "token_count", b"token_count", "tool", b"tool", "truncated", b"truncated"]) -> None: ...
 
 Global___ContextItem: typing_extensions.TypeAlias = ContextItem
 

@@ -22,11 +22,13 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from lineval.v1 import call_pb2 as lineval_dot_v1_dot_call__pb2
 from lineval.v1 import prompt_pb2 as lineval_dot_v1_dot_prompt__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14lineval/v1/run.proto\x12\nlineval.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17lineval/v1/prompt.proto\"\xe8\x03\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.lineval.v1.RunState\x12\x0e\n\x06output\x18\x03 \x01(\t\x12\x12\n\nstep_count\x18\x04 \x01(\x05\x12+\n\x0bstop_reason\x18\x05 \x01(\x0e\x32\x16.lineval.v1.StopReason\x12\x13\n\x0bstop_detail\x18\x06 \x01(\t\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12 \n\x05usage\x18\x08 \x01(\x0b\x32\x11.lineval.v1.Usage\x12#\n\x07pending\x18\t \x01(\x0b\x32\x12.lineval.v1.Prompt\x12\x15\n\routput_handle\x18\n \x01(\t\x12\x11\n\ttruncated\x18\x0b \x01(\x08\x12/\n\x0b\x63reate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x65rror_reason\x18\r \x01(\t\x12+\n\x06labels\x18\x0e \x03(\x0b\x32\x1b.lineval.v1.Run.LabelsEntry\x12\x15\n\rparent_run_id\x18\x0f \x01(\t\x12\x10\n\x08warnings\x18\x10 \x03(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xd7\x02\n\x04Step\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x10\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x03 \x01(\t\x12\x11\n\treasoning\x18\x04 \x01(\t\x12\x15\n\rprompt_tokens\x18\x05 \x01(\x05\x12\x11\n\tcompacted\x18\x06 \x01(\x08\x12 \n\x05usage\x18\x07 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12\x15\n\routput_handle\x18\t \x01(\t\x12\x17\n\x0f\x66\x65\x65\x64\x62\x61\x63k_handle\x18\n \x01(\t\x12\x11\n\ttruncated\x18\x0b \x01(\x08\x12\x16\n\texit_code\x18\x0c \x01(\x05H\x00\x88\x01\x01\x12)\n\njudgements\x18\r \x03(\x0b\x32\x15.lineval.v1.Judgement\x12\x18\n\x10reasoning_handle\x18\x0e \x01(\tB\x0c\n\n_exit_code\"<\n\tJudgement\x12\x14\n\x07verdict\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\r\n\x05reply\x18\x02 \x01(\tB\n\n\x08_verdict\"\xa6\x01\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x03 \x01(\x03\x12\x13\n\x0bmodel_calls\x18\x04 \x01(\x05\x12\x15\n\x08\x63ost_usd\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x06 \x01(\x03\x42\x0b\n\t_cost_usd*\x9a\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_RUNNING\x10\x01\x12\x15\n\x11RUN_STATE_WAITING\x10\x02\x12\x16\n\x12RUN_STATE_FINISHED\x10\x03\x12\x14\n\x10RUN_STATE_FAILED\x10\x04\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x05*\x9d\x02\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_PREDICATE\x10\x01\x12\x19\n\x15STOP_REASON_MAX_STEPS\x10\x02\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x03\x12\x18\n\x14STOP_REASON_MAX_COST\x10\x04\x12\x17\n\x13STOP_REASON_TIMEOUT\x10\x05\x12\x1c\n\x18STOP_REASON_CONTEXT_FULL\x10\x06\x12\x1c\n\x18STOP_REASON_SCRIPT_ENDED\x10\x07\x12\x19\n\x15STOP_REASON_NO_ANSWER\x10\x08\x12\x16\n\x12STOP_REASON_CLIENT\x10\tB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14lineval/v1/run.proto\x12\nlineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\"\xfb\x03\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.lineval.v1.RunState\x12\x0e\n\x06output\x18\x03 \x01(\t\x12\x12\n\nstep_count\x18\x04 \x01(\x05\x12+\n\x0bstop_reason\x18\x05 \x01(\x0e\x32\x16.lineval.v1.StopReason\x12\x13\n\x0bstop_detail\x18\x06 \x01(\t\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12 \n\x05usage\x18\x08 \x01(\x0b\x32\x11.lineval.v1.Usage\x12#\n\x07pending\x18\t \x01(\x0b\x32\x12.lineval.v1.Prompt\x12\x15\n\routput_handle\x18\n \x01(\t\x12\x11\n\ttruncated\x18\x0b \x01(\x08\x12/\n\x0b\x63reate_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0c\x65rror_reason\x18\r \x01(\t\x12+\n\x06labels\x18\x0e \x03(\x0b\x32\x1b.lineval.v1.Run.LabelsEntry\x12\x15\n\rparent_run_id\x18\x0f \x01(\t\x12\x10\n\x08warnings\x18\x10 \x03(\t\x12\x11\n\tworkspace\x18\x11 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xee\x03\n\x04Step\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x10\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x03 \x01(\t\x12\x11\n\treasoning\x18\x04 \x01(\t\x12\x15\n\rprompt_tokens\x18\x05 \x01(\x05\x12\x11\n\tcompacted\x18\x06 \x01(\x08\x12 \n\x05usage\x18\x07 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12\x15\n\routput_handle\x18\t \x01(\t\x12\x17\n\x0f\x66\x65\x65\x64\x62\x61\x63k_handle\x18\n \x01(\t\x12\x11\n\ttruncated\x18\x0b \x01(\x08\x12\x16\n\texit_code\x18\x0c \x01(\x05H\x00\x88\x01\x01\x12)\n\njudgements\x18\r \x03(\x0b\x32\x15.lineval.v1.Judgement\x12\x18\n\x10reasoning_handle\x18\x0e \x01(\t\x12(\n\ntool_calls\x18\x0f \x03(\x0b\x32\x14.lineval.v1.ToolCall\x12+\n\x08\x64uration\x18\x10 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x15\n\rmessages_json\x18\x11 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x12 \x01(\t\x12\x17\n\x0fmessages_handle\x18\x13 \x01(\tB\x0c\n\n_exit_code\"<\n\tJudgement\x12\x14\n\x07verdict\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\r\n\x05reply\x18\x02 \x01(\tB\n\n\x08_verdict\"\xa6\x01\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x03\x12\x15\n\routput_tokens\x18\x02 \x01(\x03\x12\x1b\n\x13\x63\x61\x63hed_input_tokens\x18\x03 \x01(\x03\x12\x13\n\x0bmodel_calls\x18\x04 \x01(\x05\x12\x15\n\x08\x63ost_usd\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x1a\n\x12\x63\x61\x63he_write_tokens\x18\x06 \x01(\x03\x42\x0b\n\t_cost_usd*\x9a\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_RUNNING\x10\x01\x12\x15\n\x11RUN_STATE_WAITING\x10\x02\x12\x16\n\x12RUN_STATE_FINISHED\x10\x03\x12\x14\n\x10RUN_STATE_FAILED\x10\x04\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x05*\xd3\x02\n\nStopReason\x12\x1b\n\x17STOP_REASON_UNSPECIFIED\x10\x00\x12\x19\n\x15STOP_REASON_PREDICATE\x10\x01\x12\x19\n\x15STOP_REASON_MAX_STEPS\x10\x02\x12\x1a\n\x16STOP_REASON_MAX_TOKENS\x10\x03\x12\x18\n\x14STOP_REASON_MAX_COST\x10\x04\x12\x17\n\x13STOP_REASON_TIMEOUT\x10\x05\x12\x1c\n\x18STOP_REASON_CONTEXT_FULL\x10\x06\x12\x1c\n\x18STOP_REASON_SCRIPT_ENDED\x10\x07\x12\x19\n\x15STOP_REASON_NO_ANSWER\x10\x08\x12\x16\n\x12STOP_REASON_CLIENT\x10\t\x12\x18\n\x14STOP_REASON_ANSWERED\x10\n\x12\x1a\n\x16STOP_REASON_USER_ENDED\x10\x0b\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,18 +38,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1'
   _globals['_RUN_LABELSENTRY']._loaded_options = None
   _globals['_RUN_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_RUNSTATE']._serialized_start=1163
-  _globals['_RUNSTATE']._serialized_end=1317
-  _globals['_STOPREASON']._serialized_start=1320
-  _globals['_STOPREASON']._serialized_end=1605
-  _globals['_RUN']._serialized_start=95
-  _globals['_RUN']._serialized_end=583
-  _globals['_RUN_LABELSENTRY']._serialized_start=538
-  _globals['_RUN_LABELSENTRY']._serialized_end=583
-  _globals['_STEP']._serialized_start=586
-  _globals['_STEP']._serialized_end=929
-  _globals['_JUDGEMENT']._serialized_start=931
-  _globals['_JUDGEMENT']._serialized_end=991
-  _globals['_USAGE']._serialized_start=994
-  _globals['_USAGE']._serialized_end=1160
+  _globals['_RUNSTATE']._serialized_start=1388
+  _globals['_RUNSTATE']._serialized_end=1542
+  _globals['_STOPREASON']._serialized_start=1545
+  _globals['_STOPREASON']._serialized_end=1884
+  _globals['_RUN']._serialized_start=150
+  _globals['_RUN']._serialized_end=657
+  _globals['_RUN_LABELSENTRY']._serialized_start=612
+  _globals['_RUN_LABELSENTRY']._serialized_end=657
+  _globals['_STEP']._serialized_start=660
+  _globals['_STEP']._serialized_end=1154
+  _globals['_JUDGEMENT']._serialized_start=1156
+  _globals['_JUDGEMENT']._serialized_end=1216
+  _globals['_USAGE']._serialized_start=1219
+  _globals['_USAGE']._serialized_end=1385
 # @@protoc_insertion_point(module_scope)

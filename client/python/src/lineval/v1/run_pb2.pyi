@@ -6,10 +6,12 @@ isort:skip_file
 import builtins
 import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.duration_pb2
 import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import google.protobuf.timestamp_pb2
+import lineval.v1.call_pb2
 import lineval.v1.prompt_pb2
 import sys
 import typing
@@ -83,6 +85,10 @@ class _StopReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     """The model refused, or gave no content."""
     STOP_REASON_CLIENT: _StopReason.ValueType  # 9
     """Advance said stop."""
+    STOP_REASON_ANSWERED: _StopReason.ValueType  # 10
+    """In a conversation, a reply made no call, and no user turn was left."""
+    STOP_REASON_USER_ENDED: _StopReason.ValueType  # 11
+    """The simulated user ended the conversation."""
 
 class StopReason(_StopReason, metaclass=_StopReasonEnumTypeWrapper):
     """Why a run finished."""
@@ -107,6 +113,10 @@ STOP_REASON_NO_ANSWER: StopReason.ValueType  # 8
 """The model refused, or gave no content."""
 STOP_REASON_CLIENT: StopReason.ValueType  # 9
 """Advance said stop."""
+STOP_REASON_ANSWERED: StopReason.ValueType  # 10
+"""In a conversation, a reply made no call, and no user turn was left."""
+STOP_REASON_USER_ENDED: StopReason.ValueType  # 11
+"""The simulated user ended the conversation."""
 Global___StopReason: typing_extensions.TypeAlias = StopReason
 
 @typing.final
@@ -147,6 +157,7 @@ class Run(google.protobuf.message.Message):
     LABELS_FIELD_NUMBER: builtins.int
     PARENT_RUN_ID_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    WORKSPACE_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The caller's `run_id`, or one that the server made."""
     state: Global___RunState.ValueType
@@ -169,6 +180,8 @@ class Run(google.protobuf.message.Message):
     """A stable name for the kind of `error`."""
     parent_run_id: builtins.str
     """The run that this one was forked from."""
+    workspace: builtins.str
+    """The path of its workspace, where the engine runs. Empty until that is made."""
     @property
     def usage(self) -> Global___Usage:
         """Every model call: evals, feedback, judges, compression. A fork counts the
@@ -210,9 +223,10 @@ class Run(google.protobuf.message.Message):
         labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         parent_run_id: builtins.str = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        workspace: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["create_time", b"create_time", "pending", b"pending", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "error", b"error", "error_reason", b"error_reason", "id", b"id", "labels", b"labels", "output", b"output", "output_handle", b"output_handle", "parent_run_id", b"parent_run_id", "pending", b"pending", "state", b"state", "step_count", b"step_count", "stop_detail", b"stop_detail", "stop_reason", b"stop_reason", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "error", b"error", "error_reason", b"error_reason", "id", b"id", "labels", b"labels", "output", b"output", "output_handle", b"output_handle", "parent_run_id", b"parent_run_id", "pending", b"pending", "state", b"state", "step_count", b"step_count", "stop_detail", b"stop_detail", "stop_reason", b"stop_reason", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings", "workspace", b"workspace"]) -> None: ...
 
 Global___Run: typing_extensions.TypeAlias = Run
 
@@ -236,12 +250,17 @@ class Step(google.protobuf.message.Message):
     EXIT_CODE_FIELD_NUMBER: builtins.int
     JUDGEMENTS_FIELD_NUMBER: builtins.int
     REASONING_HANDLE_FIELD_NUMBER: builtins.int
+    TOOL_CALLS_FIELD_NUMBER: builtins.int
+    DURATION_FIELD_NUMBER: builtins.int
+    MESSAGES_JSON_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
+    MESSAGES_HANDLE_FIELD_NUMBER: builtins.int
     number: builtins.int
     """Counted from 1."""
     output: builtins.str
     """What `eval` gave."""
     feedback: builtins.str
-    """What `feedback` gave."""
+    """What `feedback` gave. In a conversation, what the user said next."""
     reasoning: builtins.str
     """Kept apart: never tested, scored or put in a context."""
     prompt_tokens: builtins.int
@@ -258,6 +277,14 @@ class Step(google.protobuf.message.Message):
     """Of a feedback command, or as Advance gave it."""
     reasoning_handle: builtins.str
     """Of `reasoning`, set where that was cut."""
+    messages_json: builtins.str
+    """With `with_messages`, in a conversation: the step's messages byte for byte, as
+    a JSON array. The reply comes first, then what followed it.
+    """
+    format: builtins.str
+    """Of `messages_json`: "openai", "responses" or "anthropic"."""
+    messages_handle: builtins.str
+    """Of `messages_json`, for Peek. Set in its place where it wouldn't fit the reply."""
     @property
     def usage(self) -> Global___Usage:
         """This step's model calls."""
@@ -269,6 +296,14 @@ class Step(google.protobuf.message.Message):
     @property
     def judgements(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Judgement]:
         """What the judges in `stop` said, in the order asked."""
+
+    @property
+    def tool_calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.ToolCall]:
+        """The reply's calls in order, each with its result."""
+
+    @property
+    def duration(self) -> google.protobuf.duration_pb2.Duration:
+        """Time spent on it, running or waiting for the caller. Its cost is in `usage`."""
 
     def __init__(
         self,
@@ -287,9 +322,14 @@ class Step(google.protobuf.message.Message):
         exit_code: builtins.int | None = ...,
         judgements: collections.abc.Iterable[Global___Judgement] | None = ...,
         reasoning_handle: builtins.str = ...,
+        tool_calls: collections.abc.Iterable[lineval.v1.call_pb2.ToolCall] | None = ...,
+        duration: google.protobuf.duration_pb2.Duration | None = ...,
+        messages_json: builtins.str = ...,
+        format: builtins.str = ...,
+        messages_handle: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "compacted", b"compacted", "exit_code", b"exit_code", "feedback", b"feedback", "feedback_handle", b"feedback_handle", "judgements", b"judgements", "number", b"number", "output", b"output", "output_handle", b"output_handle", "prompt_tokens", b"prompt_tokens", "reasoning", b"reasoning", "reasoning_handle", b"reasoning_handle", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "duration", b"duration", "exit_code", b"exit_code", "usage", b"usage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "compacted", b"compacted", "duration", b"duration", "exit_code", b"exit_code", "feedback", b"feedback", "feedback_handle", b"feedback_handle", "format", b"format", "judgements", b"judgements", "messages_handle", b"messages_handle", "messages_json", b"messages_json", "number", b"number", "output", b"output", "output_handle", b"output_handle", "prompt_tokens", b"prompt_tokens", "reasoning", b"reasoning", "reasoning_handle", b"reasoning_handle", "tool_calls", b"tool_calls", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_exit_code", b"_exit_code"]) -> typing.Literal["exit_code"] | None: ...
 
 Global___Step: typing_extensions.TypeAlias = Step

@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.duration_pb2
 import google.protobuf.internal.containers
 import google.protobuf.message
+import lineval.v1.call_pb2
 import lineval.v1.prompt_pb2
 import lineval.v1.run_pb2
 import lineval.v1.spec_pb2
@@ -89,6 +90,8 @@ class AdvanceRequest(google.protobuf.message.Message):
     USAGE_FIELD_NUMBER: builtins.int
     EXIT_CODE_FIELD_NUMBER: builtins.int
     REASONING_FIELD_NUMBER: builtins.int
+    TOOL_CALLS_FIELD_NUMBER: builtins.int
+    TOOL_RESULTS_FIELD_NUMBER: builtins.int
     run_id: builtins.str
     """A waiting run."""
     step: builtins.int
@@ -107,6 +110,14 @@ class AdvanceRequest(google.protobuf.message.Message):
     def usage(self) -> lineval.v1.run_pb2.Usage:
         """What the caller spent, counted toward the limits."""
 
+    @property
+    def tool_calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.ToolCall]:
+        """With an output, in a conversation: the calls that the reply makes."""
+
+    @property
+    def tool_results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.ToolResult]:
+        """With ROLE_TOOL: results for some or all of the calls in `Run.pending`."""
+
     def __init__(
         self,
         *,
@@ -118,9 +129,11 @@ class AdvanceRequest(google.protobuf.message.Message):
         usage: lineval.v1.run_pb2.Usage | None = ...,
         exit_code: builtins.int | None = ...,
         reasoning: builtins.str = ...,
+        tool_calls: collections.abc.Iterable[lineval.v1.call_pb2.ToolCall] | None = ...,
+        tool_results: collections.abc.Iterable[lineval.v1.call_pb2.ToolResult] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "reasoning", b"reasoning", "role", b"role", "run_id", b"run_id", "step", b"step", "stop", b"stop", "text", b"text", "usage", b"usage"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "reasoning", b"reasoning", "role", b"role", "run_id", b"run_id", "step", b"step", "stop", b"stop", "text", b"text", "tool_calls", b"tool_calls", "tool_results", b"tool_results", "usage", b"usage"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_exit_code", b"_exit_code"]) -> typing.Literal["exit_code"] | None: ...
 
 Global___AdvanceRequest: typing_extensions.TypeAlias = AdvanceRequest
@@ -277,6 +290,7 @@ class ListStepsRequest(google.protobuf.message.Message):
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     AFTER_STEP_FIELD_NUMBER: builtins.int
+    WITH_MESSAGES_FIELD_NUMBER: builtins.int
     run_id: builtins.str
     """The run."""
     page_size: builtins.int
@@ -285,6 +299,8 @@ class ListStepsRequest(google.protobuf.message.Message):
     """The last reply's `next_page_token`."""
     after_step: builtins.int
     """Start after this step."""
+    with_messages: builtins.bool
+    """Also give each step's `messages_json`."""
     def __init__(
         self,
         *,
@@ -292,8 +308,9 @@ class ListStepsRequest(google.protobuf.message.Message):
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
         after_step: builtins.int = ...,
+        with_messages: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "with_messages", b"with_messages"]) -> None: ...
 
 Global___ListStepsRequest: typing_extensions.TypeAlias = ListStepsRequest
 
@@ -394,28 +411,33 @@ class WatchRunRequest(google.protobuf.message.Message):
 
     RUN_ID_FIELD_NUMBER: builtins.int
     AFTER_STEP_FIELD_NUMBER: builtins.int
+    DELTAS_FIELD_NUMBER: builtins.int
     run_id: builtins.str
     """The run."""
     after_step: builtins.int
     """Start after this step. To reconnect, give the last step received."""
+    deltas: builtins.bool
+    """Also send the model's text as it comes. Only the process that drives the run can."""
     def __init__(
         self,
         *,
         run_id: builtins.str = ...,
         after_step: builtins.int = ...,
+        deltas: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "run_id", b"run_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "deltas", b"deltas", "run_id", b"run_id"]) -> None: ...
 
 Global___WatchRunRequest: typing_extensions.TypeAlias = WatchRunRequest
 
 @typing.final
 class WatchRunResponse(google.protobuf.message.Message):
-    """Neither field set: a heartbeat."""
+    """No field set: a heartbeat."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     STEP_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
+    DELTA_FIELD_NUMBER: builtins.int
     @property
     def step(self) -> lineval.v1.run_pb2.Step:
         """Each step once, in order."""
@@ -426,17 +448,58 @@ class WatchRunResponse(google.protobuf.message.Message):
         is the ended run.
         """
 
+    @property
+    def delta(self) -> Global___Delta:
+        """Only if `deltas` was set."""
+
     def __init__(
         self,
         *,
         step: lineval.v1.run_pb2.Step | None = ...,
         run: lineval.v1.run_pb2.Run | None = ...,
+        delta: Global___Delta | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["event", b"event", "run", b"run", "step", b"step"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["event", b"event", "run", b"run", "step", b"step"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["step", "run"] | None: ...
+    def HasField(self, field_name: typing.Literal["delta", b"delta", "event", b"event", "run", b"run", "step", b"step"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["delta", b"delta", "event", b"event", "run", b"run", "step", b"step"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["step", "run", "delta"] | None: ...
 
 Global___WatchRunResponse: typing_extensions.TypeAlias = WatchRunResponse
+
+@typing.final
+class Delta(google.protobuf.message.Message):
+    """The next piece of a reply that is under way. It is a preview, which a slow
+    watcher may miss part of: the step has the whole text.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    STEP_FIELD_NUMBER: builtins.int
+    ROLE_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    REASONING_FIELD_NUMBER: builtins.int
+    RESTART_FIELD_NUMBER: builtins.int
+    step: builtins.int
+    """The step under way."""
+    role: lineval.v1.prompt_pb2.Role.ValueType
+    """Output or feedback."""
+    text: builtins.str
+    """More of the text."""
+    reasoning: builtins.str
+    """More of the reasoning."""
+    restart: builtins.bool
+    """The call has begun again, so drop the earlier pieces of this step and role."""
+    def __init__(
+        self,
+        *,
+        step: builtins.int = ...,
+        role: lineval.v1.prompt_pb2.Role.ValueType = ...,
+        text: builtins.str = ...,
+        reasoning: builtins.str = ...,
+        restart: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["reasoning", b"reasoning", "restart", b"restart", "role", b"role", "step", b"step", "text", b"text"]) -> None: ...
+
+Global___Delta: typing_extensions.TypeAlias = Delta
 
 @typing.final
 class CancelRunRequest(google.protobuf.message.Message):
@@ -662,6 +725,7 @@ class CollectGarbageResponse(google.protobuf.message.Message):
     CAPTURES_FIELD_NUMBER: builtins.int
     CACHED_ANSWERS_FIELD_NUMBER: builtins.int
     BYTES_FIELD_NUMBER: builtins.int
+    WORKSPACES_FIELD_NUMBER: builtins.int
     texts: builtins.int
     """Finished texts freed."""
     captures: builtins.int
@@ -670,6 +734,8 @@ class CollectGarbageResponse(google.protobuf.message.Message):
     """Cached Distill answers freed."""
     bytes: builtins.int
     """Their size."""
+    workspaces: builtins.int
+    """Workspaces freed: those of deleted runs, and of runs that finished before `older_than`."""
     def __init__(
         self,
         *,
@@ -677,7 +743,8 @@ class CollectGarbageResponse(google.protobuf.message.Message):
         captures: builtins.int = ...,
         cached_answers: builtins.int = ...,
         bytes: builtins.int = ...,
+        workspaces: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bytes", b"bytes", "cached_answers", b"cached_answers", "captures", b"captures", "texts", b"texts"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["bytes", b"bytes", "cached_answers", b"cached_answers", "captures", b"captures", "texts", b"texts", "workspaces", b"workspaces"]) -> None: ...
 
 Global___CollectGarbageResponse: typing_extensions.TypeAlias = CollectGarbageResponse

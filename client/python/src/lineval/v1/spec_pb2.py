@@ -23,12 +23,14 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from lineval.v1 import context_pb2 as lineval_dot_v1_dot_context__pb2
 from lineval.v1 import eval_pb2 as lineval_dot_v1_dot_eval__pb2
 from lineval.v1 import predicate_pb2 as lineval_dot_v1_dot_predicate__pb2
+from lineval.v1 import tool_pb2 as lineval_dot_v1_dot_tool__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15lineval/v1/spec.proto\x12\nlineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18lineval/v1/context.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\"\xf4\x03\n\x07RunSpec\x12\x12\n\x05input\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x1e\n\x04\x65val\x18\x02 \x01(\x0b\x32\x10.lineval.v1.Eval\x12\"\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x03 \x01(\x0b\x32\x10.lineval.v1.Eval\x12,\n\x07\x63ontext\x18\x04 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12#\n\x04stop\x18\x05 \x01(\x0b\x32\x15.lineval.v1.Predicate\x12\x18\n\x0b\x63heck_input\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\"\n\x06limits\x18\x07 \x01(\x0b\x32\x12.lineval.v1.Limits\x12+\n\x04vars\x18\x08 \x03(\x0b\x32\x1d.lineval.v1.RunSpec.VarsEntry\x12/\n\x06labels\x18\t \x03(\x0b\x32\x1f.lineval.v1.RunSpec.LabelsEntry\x12\x16\n\x0e\x61nswer_pattern\x18\n \x01(\t\x12\x14\n\x0c\x61nswer_match\x18\x0b \x01(\t\x1a+\n\tVarsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_inputB\x0e\n\x0c_check_input\"q\n\x06Limits\x12\x11\n\tmax_steps\x18\x01 \x01(\x05\x12\x12\n\nmax_tokens\x18\x02 \x01(\x03\x12\x14\n\x0cmax_cost_usd\x18\x03 \x01(\x01\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15lineval/v1/spec.proto\x12\nlineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18lineval/v1/context.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\x1a\x15lineval/v1/tool.proto\"\xf4\x05\n\x07RunSpec\x12\x12\n\x05input\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x1e\n\x04\x65val\x18\x02 \x01(\x0b\x32\x10.lineval.v1.Eval\x12\"\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x03 \x01(\x0b\x32\x10.lineval.v1.Eval\x12,\n\x07\x63ontext\x18\x04 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12#\n\x04stop\x18\x05 \x01(\x0b\x32\x15.lineval.v1.Predicate\x12\x18\n\x0b\x63heck_input\x18\x06 \x01(\x08H\x01\x88\x01\x01\x12\"\n\x06limits\x18\x07 \x01(\x0b\x32\x12.lineval.v1.Limits\x12+\n\x04vars\x18\x08 \x03(\x0b\x32\x1d.lineval.v1.RunSpec.VarsEntry\x12/\n\x06labels\x18\t \x03(\x0b\x32\x1f.lineval.v1.RunSpec.LabelsEntry\x12\x16\n\x0e\x61nswer_pattern\x18\n \x01(\t\x12\x14\n\x0c\x61nswer_match\x18\x0b \x01(\t\x12)\n\x08messages\x18\x0c \x03(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05turns\x18\r \x03(\t\x12\x1f\n\x05tools\x18\x0e \x03(\x0b\x32\x10.lineval.v1.Tool\x12*\n\x0bmcp_servers\x18\x0f \x03(\x0b\x32\x15.lineval.v1.McpServer\x12\x13\n\x0btool_choice\x18\x10 \x01(\t\x12 \n\x13parallel_tool_calls\x18\x11 \x01(\x08H\x02\x88\x01\x01\x12(\n\tworkspace\x18\x12 \x01(\x0b\x32\x15.lineval.v1.Workspace\x1a+\n\tVarsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_inputB\x0e\n\x0c_check_inputB\x16\n\x14_parallel_tool_calls\"q\n\x06Limits\x12\x11\n\tmax_steps\x18\x01 \x01(\x05\x12\x12\n\nmax_tokens\x18\x02 \x01(\x03\x12\x14\n\x0cmax_cost_usd\x18\x03 \x01(\x01\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.DurationB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,12 +42,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RUNSPEC_VARSENTRY']._serialized_options = b'8\001'
   _globals['_RUNSPEC_LABELSENTRY']._loaded_options = None
   _globals['_RUNSPEC_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_RUNSPEC']._serialized_start=147
-  _globals['_RUNSPEC']._serialized_end=647
-  _globals['_RUNSPEC_VARSENTRY']._serialized_start=531
-  _globals['_RUNSPEC_VARSENTRY']._serialized_end=574
-  _globals['_RUNSPEC_LABELSENTRY']._serialized_start=576
-  _globals['_RUNSPEC_LABELSENTRY']._serialized_end=621
-  _globals['_LIMITS']._serialized_start=649
-  _globals['_LIMITS']._serialized_end=762
+  _globals['_RUNSPEC']._serialized_start=200
+  _globals['_RUNSPEC']._serialized_end=956
+  _globals['_RUNSPEC_VARSENTRY']._serialized_start=816
+  _globals['_RUNSPEC_VARSENTRY']._serialized_end=859
+  _globals['_RUNSPEC_LABELSENTRY']._serialized_start=861
+  _globals['_RUNSPEC_LABELSENTRY']._serialized_end=906
+  _globals['_LIMITS']._serialized_start=958
+  _globals['_LIMITS']._serialized_end=1071
 # @@protoc_insertion_point(module_scope)

@@ -9,9 +9,11 @@ import google.protobuf.descriptor
 import google.protobuf.duration_pb2
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.struct_pb2
 import lineval.v1.context_pb2
 import lineval.v1.eval_pb2
 import lineval.v1.predicate_pb2
+import lineval.v1.tool_pb2
 import sys
 import typing
 
@@ -24,7 +26,13 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class RunSpec(google.protobuf.message.Message):
-    """What to run. A spec file is this message in YAML or JSON."""
+    """What to run. A spec file is this message in YAML or JSON.
+
+    A spec with `tools`, `mcp_servers`, `messages`, `turns` or a simulated user is a
+    conversation. Its step is one reply and the results of that reply's calls. A
+    reply with no calls is answered by the next of `turns`, else by `feedback`;
+    with neither, the run finishes with ANSWERED.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -71,6 +79,13 @@ class RunSpec(google.protobuf.message.Message):
     LABELS_FIELD_NUMBER: builtins.int
     ANSWER_PATTERN_FIELD_NUMBER: builtins.int
     ANSWER_MATCH_FIELD_NUMBER: builtins.int
+    MESSAGES_FIELD_NUMBER: builtins.int
+    TURNS_FIELD_NUMBER: builtins.int
+    TOOLS_FIELD_NUMBER: builtins.int
+    MCP_SERVERS_FIELD_NUMBER: builtins.int
+    TOOL_CHOICE_FIELD_NUMBER: builtins.int
+    PARALLEL_TOOL_CALLS_FIELD_NUMBER: builtins.int
+    WORKSPACE_FIELD_NUMBER: builtins.int
     input: builtins.str
     """The text that the run starts from. Default: empty."""
     check_input: builtins.bool
@@ -83,6 +98,12 @@ class RunSpec(google.protobuf.message.Message):
     """Which match of `answer_pattern` counts: "first" or "last". Default: the
     first, and a suite warns where the matches differ.
     """
+    tool_choice: builtins.str
+    """"auto" (default), "none", "required" or a tool's name. A name forces only the
+    first call after each user turn; "required" holds at every step.
+    """
+    parallel_tool_calls: builtins.bool
+    """False runs a step's calls one after another, in order. Default: together."""
     @property
     def eval(self) -> lineval.v1.eval_pb2.Eval:
         """Makes each step's output. Required."""
@@ -95,7 +116,9 @@ class RunSpec(google.protobuf.message.Message):
 
     @property
     def context(self) -> lineval.v1.context_pb2.ContextStrategy:
-        """What each step sees. Default: linear."""
+        """What each step sees. Default: linear; for a conversation, distance if there
+        is a budget, and else simple.
+        """
 
     @property
     def stop(self) -> lineval.v1.predicate_pb2.Predicate:
@@ -113,6 +136,30 @@ class RunSpec(google.protobuf.message.Message):
     def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """Tags to find the run by in ListRuns."""
 
+    @property
+    def messages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """The chat that the run starts from, in the format of OpenAI Chat, OpenAI
+        Responses or Anthropic. `input`, if set, is one more user message after it.
+        """
+
+    @property
+    def turns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Later user turns, given in advance. If nothing else opens the conversation,
+        the first of them does.
+        """
+
+    @property
+    def tools(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.tool_pb2.Tool]:
+        """What the eval may call."""
+
+    @property
+    def mcp_servers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.tool_pb2.McpServer]:
+        """Servers with more tools."""
+
+    @property
+    def workspace(self) -> lineval.v1.tool_pb2.Workspace:
+        """Unset: commands run in the engine's own working folder."""
+
     def __init__(
         self,
         *,
@@ -127,13 +174,22 @@ class RunSpec(google.protobuf.message.Message):
         labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         answer_pattern: builtins.str = ...,
         answer_match: builtins.str = ...,
+        messages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
+        turns: collections.abc.Iterable[builtins.str] | None = ...,
+        tools: collections.abc.Iterable[lineval.v1.tool_pb2.Tool] | None = ...,
+        mcp_servers: collections.abc.Iterable[lineval.v1.tool_pb2.McpServer] | None = ...,
+        tool_choice: builtins.str = ...,
+        parallel_tool_calls: builtins.bool | None = ...,
+        workspace: lineval.v1.tool_pb2.Workspace | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_check_input", b"_check_input", "_input", b"_input", "check_input", b"check_input", "context", b"context", "eval", b"eval", "feedback", b"feedback", "input", b"input", "limits", b"limits", "stop", b"stop"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_check_input", b"_check_input", "_input", b"_input", "answer_match", b"answer_match", "answer_pattern", b"answer_pattern", "check_input", b"check_input", "context", b"context", "eval", b"eval", "feedback", b"feedback", "input", b"input", "labels", b"labels", "limits", b"limits", "stop", b"stop", "vars", b"vars"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_check_input", b"_check_input", "_input", b"_input", "_parallel_tool_calls", b"_parallel_tool_calls", "check_input", b"check_input", "context", b"context", "eval", b"eval", "feedback", b"feedback", "input", b"input", "limits", b"limits", "parallel_tool_calls", b"parallel_tool_calls", "stop", b"stop", "workspace", b"workspace"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_check_input", b"_check_input", "_input", b"_input", "_parallel_tool_calls", b"_parallel_tool_calls", "answer_match", b"answer_match", "answer_pattern", b"answer_pattern", "check_input", b"check_input", "context", b"context", "eval", b"eval", "feedback", b"feedback", "input", b"input", "labels", b"labels", "limits", b"limits", "mcp_servers", b"mcp_servers", "messages", b"messages", "parallel_tool_calls", b"parallel_tool_calls", "stop", b"stop", "tool_choice", b"tool_choice", "tools", b"tools", "turns", b"turns", "vars", b"vars", "workspace", b"workspace"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_check_input", b"_check_input"]) -> typing.Literal["check_input"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_input", b"_input"]) -> typing.Literal["input"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_parallel_tool_calls", b"_parallel_tool_calls"]) -> typing.Literal["parallel_tool_calls"] | None: ...
 
 Global___RunSpec: typing_extensions.TypeAlias = RunSpec
 

@@ -4,7 +4,7 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Duration, DurationJson, StructJson } from "@bufbuild/protobuf/wkt";
+import type { Duration, DurationJson, StructJson, Value, ValueJson } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";
 import type { JsonObject, Message } from "@bufbuild/protobuf";
 
@@ -12,7 +12,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/eval.proto.
  */
 export const file_lineval_v1_eval: GenFile = /*@__PURE__*/
-  fileDesc("ChVsaW5ldmFsL3YxL2V2YWwucHJvdG8SCmxpbmV2YWwudjEizAEKBEV2YWwSJgoFbW9kZWwYASABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbEgAEhQKCmV4cHJlc3Npb24YAiABKAlIABIoCgZzY3JpcHQYAyABKAsyFi5saW5ldmFsLnYxLlNjcmlwdEV2YWxIABIqCgdjb21tYW5kGAQgASgLMhcubGluZXZhbC52MS5Db21tYW5kRXZhbEgAEigKBmNsaWVudBgFIAEoCzIWLmxpbmV2YWwudjEuQ2xpZW50RXZhbEgAQgYKBGtpbmQi2QEKCU1vZGVsRXZhbBIMCgRuYW1lGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEg4KBnN5c3RlbRgDIAEoCRIOCgZwcm9tcHQYBCABKAkSGAoLdGVtcGVyYXR1cmUYBSABKAFIAIgBARIZChFtYXhfb3V0cHV0X3Rva2VucxgGIAEoBRIRCgRzZWVkGAcgASgFSAGIAQESKwoKZXh0cmFfYm9keRgIIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3RCDgoMX3RlbXBlcmF0dXJlQgcKBV9zZWVkIjIKClNjcmlwdEV2YWwSDwoHb3V0cHV0cxgBIAMoCRITCgtvdXRwdXRzX3ZhchgCIAEoCSJWCgtDb21tYW5kRXZhbBIMCgRhcmd2GAEgAygJEioKB3RpbWVvdXQYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDQoFc3RkaW4YAyABKAkiLAoKQ2xpZW50RXZhbBIOCgZzeXN0ZW0YASABKAkSDgoGcHJvbXB0GAIgASgJQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_struct]);
+  fileDesc("ChVsaW5ldmFsL3YxL2V2YWwucHJvdG8SCmxpbmV2YWwudjEi8gEKBEV2YWwSJgoFbW9kZWwYASABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbEgAEhQKCmV4cHJlc3Npb24YAiABKAlIABIoCgZzY3JpcHQYAyABKAsyFi5saW5ldmFsLnYxLlNjcmlwdEV2YWxIABIqCgdjb21tYW5kGAQgASgLMhcubGluZXZhbC52MS5Db21tYW5kRXZhbEgAEigKBmNsaWVudBgFIAEoCzIWLmxpbmV2YWwudjEuQ2xpZW50RXZhbEgAEiQKBHVzZXIYBiABKAsyFC5saW5ldmFsLnYxLlVzZXJFdmFsSABCBgoEa2luZCLZAQoJTW9kZWxFdmFsEgwKBG5hbWUYASABKAkSEAoIcHJvdmlkZXIYAiABKAkSDgoGc3lzdGVtGAMgASgJEg4KBnByb21wdBgEIAEoCRIYCgt0ZW1wZXJhdHVyZRgFIAEoAUgAiAEBEhkKEW1heF9vdXRwdXRfdG9rZW5zGAYgASgFEhEKBHNlZWQYByABKAVIAYgBARIrCgpleHRyYV9ib2R5GAggASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdEIOCgxfdGVtcGVyYXR1cmVCBwoFX3NlZWQicQoKU2NyaXB0RXZhbBIPCgdvdXRwdXRzGAEgAygJEhMKC291dHB1dHNfdmFyGAIgASgJEigKB3JlcGxpZXMYAyADKAsyFy5saW5ldmFsLnYxLlNjcmlwdFJlcGx5EhMKC3JlcGxpZXNfdmFyGAQgASgJIkcKC1NjcmlwdFJlcGx5EgwKBHRleHQYASABKAkSKgoKdG9vbF9jYWxscxgCIAMoCzIWLmxpbmV2YWwudjEuU2NyaXB0Q2FsbCJFCgpTY3JpcHRDYWxsEgwKBG5hbWUYASABKAkSKQoJYXJndW1lbnRzGAIgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlInQKCFVzZXJFdmFsEiQKBW1vZGVsGAEgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWwSDwoHcGVyc29uYRgCIAEoCRINCgVvcGVucxgDIAEoCBISCgplbmRfbWFya2VyGAQgASgJEg4KBnNjcmlwdBgFIAMoCSKxAQoLQ29tbWFuZEV2YWwSDAoEYXJndhgBIAMoCRIqCgd0aW1lb3V0GAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEg0KBXN0ZGluGAMgASgJEi0KA2VudhgEIAMoCzIgLmxpbmV2YWwudjEuQ29tbWFuZEV2YWwuRW52RW50cnkaKgoIRW52RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIsCgpDbGllbnRFdmFsEg4KBnN5c3RlbRgBIAEoCRIOCgZwcm9tcHQYAiABKAlCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_struct]);
 
 /**
  * Something that turns a prompt into a text. One kind must be set.
@@ -23,7 +23,8 @@ export const file_lineval_v1_eval: GenFile = /*@__PURE__*/
  * same, with each item's step and role named), `step` (counted from 1) and
  * `vars`. Feedback also sees `output` and `answer`, which aren't in its
  * `context` yet. Predicates and scorers see those, `feedback` and `exit_code`
- * (null if there is none). A value put into a template is never read as a
+ * (null if there is none); their expressions also see `tool_calls`, the step's
+ * calls, each with `name`, `args`, `result` and `is_error`. A value put into a template is never read as a
  * template again.
  *
  * @generated from message lineval.v1.Eval
@@ -72,6 +73,14 @@ export type Eval = Message<"lineval.v1.Eval"> & {
      */
     value: ClientEval;
     case: "client";
+  } | {
+    /**
+     * Feedback only: plays the user of a conversation.
+     *
+     * @generated from field: lineval.v1.UserEval user = 6;
+     */
+    value: UserEval;
+    case: "user";
   } | { case: undefined; value?: undefined };
 };
 
@@ -84,7 +93,8 @@ export type Eval = Message<"lineval.v1.Eval"> & {
  * same, with each item's step and role named), `step` (counted from 1) and
  * `vars`. Feedback also sees `output` and `answer`, which aren't in its
  * `context` yet. Predicates and scorers see those, `feedback` and `exit_code`
- * (null if there is none). A value put into a template is never read as a
+ * (null if there is none); their expressions also see `tool_calls`, the step's
+ * calls, each with `name`, `args`, `result` and `is_error`. A value put into a template is never read as a
  * template again.
  *
  * @generated from message lineval.v1.Eval
@@ -124,6 +134,13 @@ export type EvalJson = {
    * @generated from field: lineval.v1.ClientEval client = 5;
    */
   client?: ClientEvalJson;
+
+  /**
+   * Feedback only: plays the user of a conversation.
+   *
+   * @generated from field: lineval.v1.UserEval user = 6;
+   */
+  user?: UserEvalJson;
 };
 
 /**
@@ -288,6 +305,20 @@ export type ScriptEval = Message<"lineval.v1.ScriptEval"> & {
    * @generated from field: string outputs_var = 2;
    */
   outputsVar: string;
+
+  /**
+   * Or one reply for each step, which can call tools.
+   *
+   * @generated from field: repeated lineval.v1.ScriptReply replies = 3;
+   */
+  replies: ScriptReply[];
+
+  /**
+   * Or the var that holds those, as a JSON array.
+   *
+   * @generated from field: string replies_var = 4;
+   */
+  repliesVar: string;
 };
 
 /**
@@ -310,6 +341,20 @@ export type ScriptEvalJson = {
    * @generated from field: string outputs_var = 2;
    */
   outputsVar?: string;
+
+  /**
+   * Or one reply for each step, which can call tools.
+   *
+   * @generated from field: repeated lineval.v1.ScriptReply replies = 3;
+   */
+  replies?: ScriptReplyJson[];
+
+  /**
+   * Or the var that holds those, as a JSON array.
+   *
+   * @generated from field: string replies_var = 4;
+   */
+  repliesVar?: string;
 };
 
 /**
@@ -318,6 +363,199 @@ export type ScriptEvalJson = {
  */
 export const ScriptEvalSchema: GenMessage<ScriptEval, {jsonType: ScriptEvalJson}> = /*@__PURE__*/
   messageDesc(file_lineval_v1_eval, 2);
+
+/**
+ * One reply of a script.
+ *
+ * @generated from message lineval.v1.ScriptReply
+ */
+export type ScriptReply = Message<"lineval.v1.ScriptReply"> & {
+  /**
+   * What it says.
+   *
+   * @generated from field: string text = 1;
+   */
+  text: string;
+
+  /**
+   * What it calls.
+   *
+   * @generated from field: repeated lineval.v1.ScriptCall tool_calls = 2;
+   */
+  toolCalls: ScriptCall[];
+};
+
+/**
+ * One reply of a script.
+ *
+ * @generated from message lineval.v1.ScriptReply
+ */
+export type ScriptReplyJson = {
+  /**
+   * What it says.
+   *
+   * @generated from field: string text = 1;
+   */
+  text?: string;
+
+  /**
+   * What it calls.
+   *
+   * @generated from field: repeated lineval.v1.ScriptCall tool_calls = 2;
+   */
+  toolCalls?: ScriptCallJson[];
+};
+
+/**
+ * Describes the message lineval.v1.ScriptReply.
+ * Use `create(ScriptReplySchema)` to create a new message.
+ */
+export const ScriptReplySchema: GenMessage<ScriptReply, {jsonType: ScriptReplyJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_eval, 3);
+
+/**
+ * One call in a script's reply.
+ *
+ * @generated from message lineval.v1.ScriptCall
+ */
+export type ScriptCall = Message<"lineval.v1.ScriptCall"> & {
+  /**
+   * The tool.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * An object. A string is taken as the arguments' JSON, even if that is malformed.
+   *
+   * @generated from field: google.protobuf.Value arguments = 2;
+   */
+  arguments?: Value | undefined;
+};
+
+/**
+ * One call in a script's reply.
+ *
+ * @generated from message lineval.v1.ScriptCall
+ */
+export type ScriptCallJson = {
+  /**
+   * The tool.
+   *
+   * @generated from field: string name = 1;
+   */
+  name?: string;
+
+  /**
+   * An object. A string is taken as the arguments' JSON, even if that is malformed.
+   *
+   * @generated from field: google.protobuf.Value arguments = 2;
+   */
+  arguments?: ValueJson;
+};
+
+/**
+ * Describes the message lineval.v1.ScriptCall.
+ * Use `create(ScriptCallSchema)` to create a new message.
+ */
+export const ScriptCallSchema: GenMessage<ScriptCall, {jsonType: ScriptCallJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_eval, 4);
+
+/**
+ * A simulated user. It sees the whole chat with the roles flipped, and none of the
+ * tool traffic. Set `model` or `script`.
+ *
+ * @generated from message lineval.v1.UserEval
+ */
+export type UserEval = Message<"lineval.v1.UserEval"> & {
+  /**
+   * Plays the user. Its `system`, if set, replaces the built-in instructions.
+   *
+   * @generated from field: lineval.v1.ModelEval model = 1;
+   */
+  model?: ModelEval | undefined;
+
+  /**
+   * Who the user is and what they want: a template over `input` and `vars`, which
+   * goes in the system message.
+   *
+   * @generated from field: string persona = 2;
+   */
+  persona: string;
+
+  /**
+   * The user speaks first.
+   *
+   * @generated from field: bool opens = 3;
+   */
+  opens: boolean;
+
+  /**
+   * A turn that holds this finishes the run with USER_ENDED. Default: "[END]".
+   *
+   * @generated from field: string end_marker = 4;
+   */
+  endMarker: string;
+
+  /**
+   * The user's turns in order, for a run with no model.
+   *
+   * @generated from field: repeated string script = 5;
+   */
+  script: string[];
+};
+
+/**
+ * A simulated user. It sees the whole chat with the roles flipped, and none of the
+ * tool traffic. Set `model` or `script`.
+ *
+ * @generated from message lineval.v1.UserEval
+ */
+export type UserEvalJson = {
+  /**
+   * Plays the user. Its `system`, if set, replaces the built-in instructions.
+   *
+   * @generated from field: lineval.v1.ModelEval model = 1;
+   */
+  model?: ModelEvalJson;
+
+  /**
+   * Who the user is and what they want: a template over `input` and `vars`, which
+   * goes in the system message.
+   *
+   * @generated from field: string persona = 2;
+   */
+  persona?: string;
+
+  /**
+   * The user speaks first.
+   *
+   * @generated from field: bool opens = 3;
+   */
+  opens?: boolean;
+
+  /**
+   * A turn that holds this finishes the run with USER_ENDED. Default: "[END]".
+   *
+   * @generated from field: string end_marker = 4;
+   */
+  endMarker?: string;
+
+  /**
+   * The user's turns in order, for a run with no model.
+   *
+   * @generated from field: repeated string script = 5;
+   */
+  script?: string[];
+};
+
+/**
+ * Describes the message lineval.v1.UserEval.
+ * Use `create(UserEvalSchema)` to create a new message.
+ */
+export const UserEvalSchema: GenMessage<UserEval, {jsonType: UserEvalJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_eval, 5);
 
 /**
  * Runs a program with no shell. As the eval, its standard output is the result,
@@ -349,6 +587,14 @@ export type CommandEval = Message<"lineval.v1.CommandEval"> & {
    * @generated from field: string stdin = 3;
    */
   stdin: string;
+
+  /**
+   * Further variables. Each value is a template over `input` and `vars`. A server
+   * needs --allow-env for each name. LINEVAL_RUN_ID is always set.
+   *
+   * @generated from field: map<string, string> env = 4;
+   */
+  env: { [key: string]: string };
 };
 
 /**
@@ -381,6 +627,14 @@ export type CommandEvalJson = {
    * @generated from field: string stdin = 3;
    */
   stdin?: string;
+
+  /**
+   * Further variables. Each value is a template over `input` and `vars`. A server
+   * needs --allow-env for each name. LINEVAL_RUN_ID is always set.
+   *
+   * @generated from field: map<string, string> env = 4;
+   */
+  env?: { [key: string]: string };
 };
 
 /**
@@ -388,7 +642,7 @@ export type CommandEvalJson = {
  * Use `create(CommandEvalSchema)` to create a new message.
  */
 export const CommandEvalSchema: GenMessage<CommandEval, {jsonType: CommandEvalJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_eval, 3);
+  messageDesc(file_lineval_v1_eval, 6);
 
 /**
  * The run waits, and the caller answers with Advance.
@@ -437,5 +691,5 @@ export type ClientEvalJson = {
  * Use `create(ClientEvalSchema)` to create a new message.
  */
 export const ClientEvalSchema: GenMessage<ClientEval, {jsonType: ClientEvalJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_eval, 4);
+  messageDesc(file_lineval_v1_eval, 7);
 

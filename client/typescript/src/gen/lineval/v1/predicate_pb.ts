@@ -14,7 +14,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/predicate.proto.
  */
 export const file_lineval_v1_predicate: GenFile = /*@__PURE__*/
-  fileDesc("ChpsaW5ldmFsL3YxL3ByZWRpY2F0ZS5wcm90bxIKbGluZXZhbC52MSKSAwoJUHJlZGljYXRlEhIKCGNvbnRhaW5zGAEgASgJSAASEAoGZXF1YWxzGAIgASgJSAASEQoHbWF0Y2hlcxgDIAEoCUgAEioKCWNvbnZlcmdlZBgEIAEoCzIVLmxpbmV2YWwudjEuQ29udmVyZ2VkSAASIgoFY3ljbGUYBSABKAsyES5saW5ldmFsLnYxLkN5Y2xlSAASLgoLanNvbl9zY2hlbWEYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0SAASFAoKZXhwcmVzc2lvbhgHIAEoCUgAEiIKBWp1ZGdlGAggASgLMhEubGluZXZhbC52MS5KdWRnZUgAEiUKA2FsbBgJIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEiUKA2FueRgKIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEicKBm5lZ2F0ZRgLIAEoCzIVLmxpbmV2YWwudjEuUHJlZGljYXRlSAASEwoLaW5fZmVlZGJhY2sYDCABKAhCBgoEa2luZCIvCgpQcmVkaWNhdGVzEiEKAm9mGAEgAygLMhUubGluZXZhbC52MS5QcmVkaWNhdGUiWQoJQ29udmVyZ2VkEhcKCnNpbWlsYXJpdHkYASABKAFIAIgBARIWCgl0b2xlcmFuY2UYAiABKAFIAYgBAUINCgtfc2ltaWxhcml0eUIMCgpfdG9sZXJhbmNlIgcKBUN5Y2xlIngKBUp1ZGdlEiQKBW1vZGVsGAEgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWwSEAoIcXVlc3Rpb24YAiABKAkSDQoFcmFuZ2UYAyADKAESFQoNc2NvcmVfcGF0dGVybhgEIAEoCRIRCgllYWNoX3R1cm4YBSABKAhCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_struct, file_lineval_v1_eval]);
+  fileDesc("ChpsaW5ldmFsL3YxL3ByZWRpY2F0ZS5wcm90bxIKbGluZXZhbC52MSLCAwoJUHJlZGljYXRlEhIKCGNvbnRhaW5zGAEgASgJSAASEAoGZXF1YWxzGAIgASgJSAASEQoHbWF0Y2hlcxgDIAEoCUgAEioKCWNvbnZlcmdlZBgEIAEoCzIVLmxpbmV2YWwudjEuQ29udmVyZ2VkSAASIgoFY3ljbGUYBSABKAsyES5saW5ldmFsLnYxLkN5Y2xlSAASLgoLanNvbl9zY2hlbWEYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0SAASFAoKZXhwcmVzc2lvbhgHIAEoCUgAEiIKBWp1ZGdlGAggASgLMhEubGluZXZhbC52MS5KdWRnZUgAEiUKA2FsbBgJIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEiUKA2FueRgKIAEoCzIWLmxpbmV2YWwudjEuUHJlZGljYXRlc0gAEicKBm5lZ2F0ZRgLIAEoCzIVLmxpbmV2YWwudjEuUHJlZGljYXRlSAASLgoJdG9vbF9jYWxsGA0gASgLMhkubGluZXZhbC52MS5Ub29sQ2FsbE1hdGNoSAASEwoLaW5fZmVlZGJhY2sYDCABKAhCBgoEa2luZCJkCg1Ub29sQ2FsbE1hdGNoEgwKBG5hbWUYASABKAkSEQoJYXJndW1lbnRzGAIgASgJEg4KBnJlc3VsdBgDIAEoCRIVCghpc19lcnJvchgEIAEoCEgAiAEBQgsKCV9pc19lcnJvciIvCgpQcmVkaWNhdGVzEiEKAm9mGAEgAygLMhUubGluZXZhbC52MS5QcmVkaWNhdGUiWQoJQ29udmVyZ2VkEhcKCnNpbWlsYXJpdHkYASABKAFIAIgBARIWCgl0b2xlcmFuY2UYAiABKAFIAYgBAUINCgtfc2ltaWxhcml0eUIMCgpfdG9sZXJhbmNlIgcKBUN5Y2xlIngKBUp1ZGdlEiQKBW1vZGVsGAEgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWwSEAoIcXVlc3Rpb24YAiABKAkSDQoFcmFuZ2UYAyADKAESFQoNc2NvcmVfcGF0dGVybhgEIAEoCRIRCgllYWNoX3R1cm4YBSABKAhCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_struct, file_lineval_v1_eval]);
 
 /**
  * A test of a step's output. One kind must be set. Nesting goes 32 deep at most.
@@ -113,6 +113,14 @@ export type Predicate = Message<"lineval.v1.Predicate"> & {
      */
     value: Predicate;
     case: "negate";
+  } | {
+    /**
+     * The step made such a call.
+     *
+     * @generated from field: lineval.v1.ToolCallMatch tool_call = 13;
+     */
+    value: ToolCallMatch;
+    case: "toolCall";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -207,6 +215,13 @@ export type PredicateJson = {
   negate?: PredicateJson;
 
   /**
+   * The step made such a call.
+   *
+   * @generated from field: lineval.v1.ToolCallMatch tool_call = 13;
+   */
+  toolCall?: ToolCallMatchJson;
+
+  /**
    * Test the step's feedback instead of its output, here and in nested predicates.
    *
    * @generated from field: bool in_feedback = 12;
@@ -220,6 +235,83 @@ export type PredicateJson = {
  */
 export const PredicateSchema: GenMessage<Predicate, {jsonType: PredicateJson}> = /*@__PURE__*/
   messageDesc(file_lineval_v1_predicate, 0);
+
+/**
+ * Holds if one call of the step matches every field that is set.
+ *
+ * @generated from message lineval.v1.ToolCallMatch
+ */
+export type ToolCallMatch = Message<"lineval.v1.ToolCallMatch"> & {
+  /**
+   * The tool's name.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * An RE2 pattern that matches somewhere in the arguments' JSON.
+   *
+   * @generated from field: string arguments = 2;
+   */
+  arguments: string;
+
+  /**
+   * An RE2 pattern that matches somewhere in the result's text.
+   *
+   * @generated from field: string result = 3;
+   */
+  result: string;
+
+  /**
+   * Whether the call failed.
+   *
+   * @generated from field: optional bool is_error = 4;
+   */
+  isError?: boolean | undefined;
+};
+
+/**
+ * Holds if one call of the step matches every field that is set.
+ *
+ * @generated from message lineval.v1.ToolCallMatch
+ */
+export type ToolCallMatchJson = {
+  /**
+   * The tool's name.
+   *
+   * @generated from field: string name = 1;
+   */
+  name?: string;
+
+  /**
+   * An RE2 pattern that matches somewhere in the arguments' JSON.
+   *
+   * @generated from field: string arguments = 2;
+   */
+  arguments?: string;
+
+  /**
+   * An RE2 pattern that matches somewhere in the result's text.
+   *
+   * @generated from field: string result = 3;
+   */
+  result?: string;
+
+  /**
+   * Whether the call failed.
+   *
+   * @generated from field: optional bool is_error = 4;
+   */
+  isError?: boolean;
+};
+
+/**
+ * Describes the message lineval.v1.ToolCallMatch.
+ * Use `create(ToolCallMatchSchema)` to create a new message.
+ */
+export const ToolCallMatchSchema: GenMessage<ToolCallMatch, {jsonType: ToolCallMatchJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_predicate, 1);
 
 /**
  * A list of predicates.
@@ -254,7 +346,7 @@ export type PredicatesJson = {
  * Use `create(PredicatesSchema)` to create a new message.
  */
 export const PredicatesSchema: GenMessage<Predicates, {jsonType: PredicatesJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_predicate, 1);
+  messageDesc(file_lineval_v1_predicate, 2);
 
 /**
  * The output equals the one before it, or is this close to it.
@@ -303,7 +395,7 @@ export type ConvergedJson = {
  * Use `create(ConvergedSchema)` to create a new message.
  */
 export const ConvergedSchema: GenMessage<Converged, {jsonType: ConvergedJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_predicate, 2);
+  messageDesc(file_lineval_v1_predicate, 3);
 
 /**
  * The output equals any earlier one.
@@ -326,7 +418,7 @@ export type CycleJson = {
  * Use `create(CycleSchema)` to create a new message.
  */
 export const CycleSchema: GenMessage<Cycle, {jsonType: CycleJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_predicate, 3);
+  messageDesc(file_lineval_v1_predicate, 4);
 
 /**
  * Asks a model a yes-or-no question. A reply that is neither is a warning, and
@@ -427,5 +519,5 @@ export type JudgeJson = {
  * Use `create(JudgeSchema)` to create a new message.
  */
 export const JudgeSchema: GenMessage<Judge, {jsonType: JudgeJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_predicate, 4);
+  messageDesc(file_lineval_v1_predicate, 5);
 

@@ -4,13 +4,15 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Media, MediaJson, ToolCall, ToolCallJson, ToolDefinition, ToolDefinitionJson } from "./call_pb.js";
+import { file_lineval_v1_call } from "./call_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file lineval/v1/prompt.proto.
  */
 export const file_lineval_v1_prompt: GenFile = /*@__PURE__*/
-  fileDesc("ChdsaW5ldmFsL3YxL3Byb21wdC5wcm90bxIKbGluZXZhbC52MSLMAQoGUHJvbXB0EgwKBHN0ZXAYASABKAUSHgoEcm9sZRgCIAEoDjIQLmxpbmV2YWwudjEuUm9sZRIPCgdjb250ZXh0GAMgASgJEhAKCHByZXZpb3VzGAQgASgJEikKCG1lc3NhZ2VzGAUgAygLMhcubGluZXZhbC52MS5DaGF0TWVzc2FnZRITCgt0b2tlbl9jb3VudBgGIAEoBRIOCgZvdXRwdXQYByABKAkSEQoJdHJ1bmNhdGVkGAggASgIEg4KBmhhbmRsZRgJIAEoCSIsCgtDaGF0TWVzc2FnZRIMCgRyb2xlGAEgASgJEg8KB2NvbnRlbnQYAiABKAki7wEKC0NvbnRleHRJdGVtEgwKBHN0ZXAYASABKAUSHgoEcm9sZRgCIAEoDjIQLmxpbmV2YWwudjEuUm9sZRIQCghyYXdfZGF0YRgDIAEoCRIMCgRkYXRhGAQgASgJEhMKC3Rva2VuX2NvdW50GAUgASgFEh4KBHRpZXIYBiABKA4yEC5saW5ldmFsLnYxLlRpZXISKgoKY29tcHJlc3NlZBgHIAEoCzIWLmxpbmV2YWwudjEuQ29tcHJlc3NlZBIOCgZwaW5uZWQYCCABKAgSDgoGaGFuZGxlGAkgASgJEhEKCXRydW5jYXRlZBgKIAEoCCJUCgpDb21wcmVzc2VkEhAKA2xvdxgBIAEoCUgAiAEBEhMKBm1lZGl1bRgCIAEoCUgBiAEBEgwKBGhpZ2gYAyABKAlCBgoEX2xvd0IJCgdfbWVkaXVtKkAKBFJvbGUSFAoQUk9MRV9VTlNQRUNJRklFRBAAEg8KC1JPTEVfT1VUUFVUEAESEQoNUk9MRV9GRUVEQkFDSxACKmkKBFRpZXISFAoQVElFUl9VTlNQRUNJRklFRBAAEgwKCFRJRVJfUkFXEAESDAoIVElFUl9MT1cQAhIPCgtUSUVSX01FRElVTRADEg0KCVRJRVJfSElHSBAEEg8KC1RJRVJfRk9MREVEEAVCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw");
+  fileDesc("ChdsaW5ldmFsL3YxL3Byb21wdC5wcm90bxIKbGluZXZhbC52MSLIAgoGUHJvbXB0EgwKBHN0ZXAYASABKAUSHgoEcm9sZRgCIAEoDjIQLmxpbmV2YWwudjEuUm9sZRIPCgdjb250ZXh0GAMgASgJEhAKCHByZXZpb3VzGAQgASgJEikKCG1lc3NhZ2VzGAUgAygLMhcubGluZXZhbC52MS5DaGF0TWVzc2FnZRITCgt0b2tlbl9jb3VudBgGIAEoBRIOCgZvdXRwdXQYByABKAkSEQoJdHJ1bmNhdGVkGAggASgIEg4KBmhhbmRsZRgJIAEoCRIpCgV0b29scxgKIAMoCzIaLmxpbmV2YWwudjEuVG9vbERlZmluaXRpb24SKAoKdG9vbF9jYWxscxgLIAMoCzIULmxpbmV2YWwudjEuVG9vbENhbGwSDgoGZm9ybWF0GAwgASgJEhUKDW1lc3NhZ2VzX2pzb24YDSABKAkioAEKC0NoYXRNZXNzYWdlEgwKBHJvbGUYASABKAkSDwoHY29udGVudBgCIAEoCRIoCgp0b29sX2NhbGxzGAMgAygLMhQubGluZXZhbC52MS5Ub29sQ2FsbBIUCgx0b29sX2NhbGxfaWQYBCABKAkSEAoIaXNfZXJyb3IYBSABKAgSIAoFbWVkaWEYBiADKAsyES5saW5ldmFsLnYxLk1lZGlhIo4CCgtDb250ZXh0SXRlbRIMCgRzdGVwGAEgASgFEh4KBHJvbGUYAiABKA4yEC5saW5ldmFsLnYxLlJvbGUSEAoIcmF3X2RhdGEYAyABKAkSDAoEZGF0YRgEIAEoCRITCgt0b2tlbl9jb3VudBgFIAEoBRIeCgR0aWVyGAYgASgOMhAubGluZXZhbC52MS5UaWVyEioKCmNvbXByZXNzZWQYByABKAsyFi5saW5ldmFsLnYxLkNvbXByZXNzZWQSDgoGcGlubmVkGAggASgIEg4KBmhhbmRsZRgJIAEoCRIRCgl0cnVuY2F0ZWQYCiABKAgSDwoHY2FsbF9pZBgLIAEoCRIMCgR0b29sGAwgASgJIlQKCkNvbXByZXNzZWQSEAoDbG93GAEgASgJSACIAQESEwoGbWVkaXVtGAIgASgJSAGIAQESDAoEaGlnaBgDIAEoCUIGCgRfbG93QgkKB19tZWRpdW0qTwoEUm9sZRIUChBST0xFX1VOU1BFQ0lGSUVEEAASDwoLUk9MRV9PVVRQVVQQARIRCg1ST0xFX0ZFRURCQUNLEAISDQoJUk9MRV9UT09MEAMqaQoEVGllchIUChBUSUVSX1VOU1BFQ0lGSUVEEAASDAoIVElFUl9SQVcQARIMCghUSUVSX0xPVxACEg8KC1RJRVJfTUVESVVNEAMSDQoJVElFUl9ISUdIEAQSDwoLVElFUl9GT0xERUQQBUI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_lineval_v1_call]);
 
 /**
  * What an eval is shown at one step.
@@ -80,6 +82,35 @@ export type Prompt = Message<"lineval.v1.Prompt"> & {
    * @generated from field: string handle = 9;
    */
   handle: string;
+
+  /**
+   * The tools that are offered. They count toward `token_count`.
+   *
+   * @generated from field: repeated lineval.v1.ToolDefinition tools = 10;
+   */
+  tools: ToolDefinition[];
+
+  /**
+   * Set when results are asked for: the calls that still need one.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 11;
+   */
+  toolCalls: ToolCall[];
+
+  /**
+   * In a conversation: "openai", "responses" or "anthropic".
+   *
+   * @generated from field: string format = 12;
+   */
+  format: string;
+
+  /**
+   * In a conversation: `messages` exactly as they are sent, as a JSON array in
+   * `format`. Left out if the prompt is truncated.
+   *
+   * @generated from field: string messages_json = 13;
+   */
+  messagesJson: string;
 };
 
 /**
@@ -150,6 +181,35 @@ export type PromptJson = {
    * @generated from field: string handle = 9;
    */
   handle?: string;
+
+  /**
+   * The tools that are offered. They count toward `token_count`.
+   *
+   * @generated from field: repeated lineval.v1.ToolDefinition tools = 10;
+   */
+  tools?: ToolDefinitionJson[];
+
+  /**
+   * Set when results are asked for: the calls that still need one.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 11;
+   */
+  toolCalls?: ToolCallJson[];
+
+  /**
+   * In a conversation: "openai", "responses" or "anthropic".
+   *
+   * @generated from field: string format = 12;
+   */
+  format?: string;
+
+  /**
+   * In a conversation: `messages` exactly as they are sent, as a JSON array in
+   * `format`. Left out if the prompt is truncated.
+   *
+   * @generated from field: string messages_json = 13;
+   */
+  messagesJson?: string;
 };
 
 /**
@@ -166,18 +226,46 @@ export const PromptSchema: GenMessage<Prompt, {jsonType: PromptJson}> = /*@__PUR
  */
 export type ChatMessage = Message<"lineval.v1.ChatMessage"> & {
   /**
-   * "system", "user" or "assistant".
+   * "system", "user", "assistant", or "tool" for one result.
    *
    * @generated from field: string role = 1;
    */
   role: string;
 
   /**
-   * Never empty.
+   * Never empty, outside a conversation.
    *
    * @generated from field: string content = 2;
    */
   content: string;
+
+  /**
+   * An assistant's calls.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 3;
+   */
+  toolCalls: ToolCall[];
+
+  /**
+   * The call that a tool's message answers.
+   *
+   * @generated from field: string tool_call_id = 4;
+   */
+  toolCallId: string;
+
+  /**
+   * That call failed.
+   *
+   * @generated from field: bool is_error = 5;
+   */
+  isError: boolean;
+
+  /**
+   * Images and other files.
+   *
+   * @generated from field: repeated lineval.v1.Media media = 6;
+   */
+  media: Media[];
 };
 
 /**
@@ -187,18 +275,46 @@ export type ChatMessage = Message<"lineval.v1.ChatMessage"> & {
  */
 export type ChatMessageJson = {
   /**
-   * "system", "user" or "assistant".
+   * "system", "user", "assistant", or "tool" for one result.
    *
    * @generated from field: string role = 1;
    */
   role?: string;
 
   /**
-   * Never empty.
+   * Never empty, outside a conversation.
    *
    * @generated from field: string content = 2;
    */
   content?: string;
+
+  /**
+   * An assistant's calls.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 3;
+   */
+  toolCalls?: ToolCallJson[];
+
+  /**
+   * The call that a tool's message answers.
+   *
+   * @generated from field: string tool_call_id = 4;
+   */
+  toolCallId?: string;
+
+  /**
+   * That call failed.
+   *
+   * @generated from field: bool is_error = 5;
+   */
+  isError?: boolean;
+
+  /**
+   * Images and other files.
+   *
+   * @generated from field: repeated lineval.v1.Media media = 6;
+   */
+  media?: MediaJson[];
 };
 
 /**
@@ -209,7 +325,7 @@ export const ChatMessageSchema: GenMessage<ChatMessage, {jsonType: ChatMessageJs
   messageDesc(file_lineval_v1_prompt, 1);
 
 /**
- * One output or feedback, and how a prompt shows it.
+ * One output, feedback, call or result, and how a prompt shows it.
  *
  * @generated from message lineval.v1.ContextItem
  */
@@ -222,7 +338,7 @@ export type ContextItem = Message<"lineval.v1.ContextItem"> & {
   step: number;
 
   /**
-   * Output or feedback.
+   * Output, feedback or tool. A call's arguments are output, with a `call_id`.
    *
    * @generated from field: lineval.v1.Role role = 2;
    */
@@ -283,10 +399,24 @@ export type ContextItem = Message<"lineval.v1.ContextItem"> & {
    * @generated from field: bool truncated = 10;
    */
   truncated: boolean;
+
+  /**
+   * The call whose arguments or result this is.
+   *
+   * @generated from field: string call_id = 11;
+   */
+  callId: string;
+
+  /**
+   * That call's tool.
+   *
+   * @generated from field: string tool = 12;
+   */
+  tool: string;
 };
 
 /**
- * One output or feedback, and how a prompt shows it.
+ * One output, feedback, call or result, and how a prompt shows it.
  *
  * @generated from message lineval.v1.ContextItem
  */
@@ -299,7 +429,7 @@ export type ContextItemJson = {
   step?: number;
 
   /**
-   * Output or feedback.
+   * Output, feedback or tool. A call's arguments are output, with a `call_id`.
    *
    * @generated from field: lineval.v1.Role role = 2;
    */
@@ -360,6 +490,20 @@ export type ContextItemJson = {
    * @generated from field: bool truncated = 10;
    */
   truncated?: boolean;
+
+  /**
+   * The call whose arguments or result this is.
+   *
+   * @generated from field: string call_id = 11;
+   */
+  callId?: string;
+
+  /**
+   * That call's tool.
+   *
+   * @generated from field: string tool = 12;
+   */
+  tool?: string;
 };
 
 /**
@@ -458,6 +602,13 @@ export enum Role {
    * @generated from enum value: ROLE_FEEDBACK = 2;
    */
   FEEDBACK = 2,
+
+  /**
+   * What a tool gave.
+   *
+   * @generated from enum value: ROLE_TOOL = 3;
+   */
+  TOOL = 3,
 }
 
 /**
@@ -465,7 +616,7 @@ export enum Role {
  *
  * @generated from enum lineval.v1.Role
  */
-export type RoleJson = "ROLE_UNSPECIFIED" | "ROLE_OUTPUT" | "ROLE_FEEDBACK";
+export type RoleJson = "ROLE_UNSPECIFIED" | "ROLE_OUTPUT" | "ROLE_FEEDBACK" | "ROLE_TOOL";
 
 /**
  * Describes the enum lineval.v1.Role.

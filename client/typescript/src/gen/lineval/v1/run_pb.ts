@@ -4,8 +4,10 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Duration, DurationJson, Timestamp, TimestampJson } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { ToolCall, ToolCallJson } from "./call_pb.js";
+import { file_lineval_v1_call } from "./call_pb.js";
 import type { Prompt, PromptJson } from "./prompt_pb.js";
 import { file_lineval_v1_prompt } from "./prompt_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/run.proto.
  */
 export const file_lineval_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChRsaW5ldmFsL3YxL3J1bi5wcm90bxIKbGluZXZhbC52MSLoAwoDUnVuEgoKAmlkGAEgASgJEiMKBXN0YXRlGAIgASgOMhQubGluZXZhbC52MS5SdW5TdGF0ZRIOCgZvdXRwdXQYAyABKAkSEgoKc3RlcF9jb3VudBgEIAEoBRIrCgtzdG9wX3JlYXNvbhgFIAEoDjIWLmxpbmV2YWwudjEuU3RvcFJlYXNvbhITCgtzdG9wX2RldGFpbBgGIAEoCRINCgVlcnJvchgHIAEoCRIgCgV1c2FnZRgIIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USIwoHcGVuZGluZxgJIAEoCzISLmxpbmV2YWwudjEuUHJvbXB0EhUKDW91dHB1dF9oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEi8KC2NyZWF0ZV90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxlcnJvcl9yZWFzb24YDSABKAkSKwoGbGFiZWxzGA4gAygLMhsubGluZXZhbC52MS5SdW4uTGFiZWxzRW50cnkSFQoNcGFyZW50X3J1bl9pZBgPIAEoCRIQCgh3YXJuaW5ncxgQIAMoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBItcCCgRTdGVwEg4KBm51bWJlchgBIAEoBRIOCgZvdXRwdXQYAiABKAkSEAoIZmVlZGJhY2sYAyABKAkSEQoJcmVhc29uaW5nGAQgASgJEhUKDXByb21wdF90b2tlbnMYBSABKAUSEQoJY29tcGFjdGVkGAYgASgIEiAKBXVzYWdlGAcgASgLMhEubGluZXZhbC52MS5Vc2FnZRIQCgh3YXJuaW5ncxgIIAMoCRIVCg1vdXRwdXRfaGFuZGxlGAkgASgJEhcKD2ZlZWRiYWNrX2hhbmRsZRgKIAEoCRIRCgl0cnVuY2F0ZWQYCyABKAgSFgoJZXhpdF9jb2RlGAwgASgFSACIAQESKQoKanVkZ2VtZW50cxgNIAMoCzIVLmxpbmV2YWwudjEuSnVkZ2VtZW50EhgKEHJlYXNvbmluZ19oYW5kbGUYDiABKAlCDAoKX2V4aXRfY29kZSI8CglKdWRnZW1lbnQSFAoHdmVyZGljdBgBIAEoCEgAiAEBEg0KBXJlcGx5GAIgASgJQgoKCF92ZXJkaWN0IqYBCgVVc2FnZRIUCgxpbnB1dF90b2tlbnMYASABKAMSFQoNb3V0cHV0X3Rva2VucxgCIAEoAxIbChNjYWNoZWRfaW5wdXRfdG9rZW5zGAMgASgDEhMKC21vZGVsX2NhbGxzGAQgASgFEhUKCGNvc3RfdXNkGAUgASgBSACIAQESGgoSY2FjaGVfd3JpdGVfdG9rZW5zGAYgASgDQgsKCV9jb3N0X3VzZCqaAQoIUnVuU3RhdGUSGQoVUlVOX1NUQVRFX1VOU1BFQ0lGSUVEEAASFQoRUlVOX1NUQVRFX1JVTk5JTkcQARIVChFSVU5fU1RBVEVfV0FJVElORxACEhYKElJVTl9TVEFURV9GSU5JU0hFRBADEhQKEFJVTl9TVEFURV9GQUlMRUQQBBIXChNSVU5fU1RBVEVfQ0FOQ0VMTEVEEAUqnQIKClN0b3BSZWFzb24SGwoXU1RPUF9SRUFTT05fVU5TUEVDSUZJRUQQABIZChVTVE9QX1JFQVNPTl9QUkVESUNBVEUQARIZChVTVE9QX1JFQVNPTl9NQVhfU1RFUFMQAhIaChZTVE9QX1JFQVNPTl9NQVhfVE9LRU5TEAMSGAoUU1RPUF9SRUFTT05fTUFYX0NPU1QQBBIXChNTVE9QX1JFQVNPTl9USU1FT1VUEAUSHAoYU1RPUF9SRUFTT05fQ09OVEVYVF9GVUxMEAYSHAoYU1RPUF9SRUFTT05fU0NSSVBUX0VOREVEEAcSGQoVU1RPUF9SRUFTT05fTk9fQU5TV0VSEAgSFgoSU1RPUF9SRUFTT05fQ0xJRU5UEAlCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_timestamp, file_lineval_v1_prompt]);
+  fileDesc("ChRsaW5ldmFsL3YxL3J1bi5wcm90bxIKbGluZXZhbC52MSL7AwoDUnVuEgoKAmlkGAEgASgJEiMKBXN0YXRlGAIgASgOMhQubGluZXZhbC52MS5SdW5TdGF0ZRIOCgZvdXRwdXQYAyABKAkSEgoKc3RlcF9jb3VudBgEIAEoBRIrCgtzdG9wX3JlYXNvbhgFIAEoDjIWLmxpbmV2YWwudjEuU3RvcFJlYXNvbhITCgtzdG9wX2RldGFpbBgGIAEoCRINCgVlcnJvchgHIAEoCRIgCgV1c2FnZRgIIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USIwoHcGVuZGluZxgJIAEoCzISLmxpbmV2YWwudjEuUHJvbXB0EhUKDW91dHB1dF9oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEi8KC2NyZWF0ZV90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxlcnJvcl9yZWFzb24YDSABKAkSKwoGbGFiZWxzGA4gAygLMhsubGluZXZhbC52MS5SdW4uTGFiZWxzRW50cnkSFQoNcGFyZW50X3J1bl9pZBgPIAEoCRIQCgh3YXJuaW5ncxgQIAMoCRIRCgl3b3Jrc3BhY2UYESABKAkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLuAwoEU3RlcBIOCgZudW1iZXIYASABKAUSDgoGb3V0cHV0GAIgASgJEhAKCGZlZWRiYWNrGAMgASgJEhEKCXJlYXNvbmluZxgEIAEoCRIVCg1wcm9tcHRfdG9rZW5zGAUgASgFEhEKCWNvbXBhY3RlZBgGIAEoCBIgCgV1c2FnZRgHIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USEAoId2FybmluZ3MYCCADKAkSFQoNb3V0cHV0X2hhbmRsZRgJIAEoCRIXCg9mZWVkYmFja19oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEhYKCWV4aXRfY29kZRgMIAEoBUgAiAEBEikKCmp1ZGdlbWVudHMYDSADKAsyFS5saW5ldmFsLnYxLkp1ZGdlbWVudBIYChByZWFzb25pbmdfaGFuZGxlGA4gASgJEigKCnRvb2xfY2FsbHMYDyADKAsyFC5saW5ldmFsLnYxLlRvb2xDYWxsEisKCGR1cmF0aW9uGBAgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhUKDW1lc3NhZ2VzX2pzb24YESABKAkSDgoGZm9ybWF0GBIgASgJEhcKD21lc3NhZ2VzX2hhbmRsZRgTIAEoCUIMCgpfZXhpdF9jb2RlIjwKCUp1ZGdlbWVudBIUCgd2ZXJkaWN0GAEgASgISACIAQESDQoFcmVwbHkYAiABKAlCCgoIX3ZlcmRpY3QipgEKBVVzYWdlEhQKDGlucHV0X3Rva2VucxgBIAEoAxIVCg1vdXRwdXRfdG9rZW5zGAIgASgDEhsKE2NhY2hlZF9pbnB1dF90b2tlbnMYAyABKAMSEwoLbW9kZWxfY2FsbHMYBCABKAUSFQoIY29zdF91c2QYBSABKAFIAIgBARIaChJjYWNoZV93cml0ZV90b2tlbnMYBiABKANCCwoJX2Nvc3RfdXNkKpoBCghSdW5TdGF0ZRIZChVSVU5fU1RBVEVfVU5TUEVDSUZJRUQQABIVChFSVU5fU1RBVEVfUlVOTklORxABEhUKEVJVTl9TVEFURV9XQUlUSU5HEAISFgoSUlVOX1NUQVRFX0ZJTklTSEVEEAMSFAoQUlVOX1NUQVRFX0ZBSUxFRBAEEhcKE1JVTl9TVEFURV9DQU5DRUxMRUQQBSrTAgoKU3RvcFJlYXNvbhIbChdTVE9QX1JFQVNPTl9VTlNQRUNJRklFRBAAEhkKFVNUT1BfUkVBU09OX1BSRURJQ0FURRABEhkKFVNUT1BfUkVBU09OX01BWF9TVEVQUxACEhoKFlNUT1BfUkVBU09OX01BWF9UT0tFTlMQAxIYChRTVE9QX1JFQVNPTl9NQVhfQ09TVBAEEhcKE1NUT1BfUkVBU09OX1RJTUVPVVQQBRIcChhTVE9QX1JFQVNPTl9DT05URVhUX0ZVTEwQBhIcChhTVE9QX1JFQVNPTl9TQ1JJUFRfRU5ERUQQBxIZChVTVE9QX1JFQVNPTl9OT19BTlNXRVIQCBIWChJTVE9QX1JFQVNPTl9DTElFTlQQCRIYChRTVE9QX1JFQVNPTl9BTlNXRVJFRBAKEhoKFlNUT1BfUkVBU09OX1VTRVJfRU5ERUQQC0I3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_lineval_v1_call, file_lineval_v1_prompt]);
 
 /**
  * One application of a spec.
@@ -134,6 +136,13 @@ export type Run = Message<"lineval.v1.Run"> & {
    * @generated from field: repeated string warnings = 16;
    */
   warnings: string[];
+
+  /**
+   * The path of its workspace, where the engine runs. Empty until that is made.
+   *
+   * @generated from field: string workspace = 17;
+   */
+  workspace: string;
 };
 
 /**
@@ -254,6 +263,13 @@ export type RunJson = {
    * @generated from field: repeated string warnings = 16;
    */
   warnings?: string[];
+
+  /**
+   * The path of its workspace, where the engine runs. Empty until that is made.
+   *
+   * @generated from field: string workspace = 17;
+   */
+  workspace?: string;
 };
 
 /**
@@ -284,7 +300,7 @@ export type Step = Message<"lineval.v1.Step"> & {
   output: string;
 
   /**
-   * What `feedback` gave.
+   * What `feedback` gave. In a conversation, what the user said next.
    *
    * @generated from field: string feedback = 3;
    */
@@ -366,6 +382,42 @@ export type Step = Message<"lineval.v1.Step"> & {
    * @generated from field: string reasoning_handle = 14;
    */
   reasoningHandle: string;
+
+  /**
+   * The reply's calls in order, each with its result.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 15;
+   */
+  toolCalls: ToolCall[];
+
+  /**
+   * Time spent on it, running or waiting for the caller. Its cost is in `usage`.
+   *
+   * @generated from field: google.protobuf.Duration duration = 16;
+   */
+  duration?: Duration | undefined;
+
+  /**
+   * With `with_messages`, in a conversation: the step's messages byte for byte, as
+   * a JSON array. The reply comes first, then what followed it.
+   *
+   * @generated from field: string messages_json = 17;
+   */
+  messagesJson: string;
+
+  /**
+   * Of `messages_json`: "openai", "responses" or "anthropic".
+   *
+   * @generated from field: string format = 18;
+   */
+  format: string;
+
+  /**
+   * Of `messages_json`, for Peek. Set in its place where it wouldn't fit the reply.
+   *
+   * @generated from field: string messages_handle = 19;
+   */
+  messagesHandle: string;
 };
 
 /**
@@ -389,7 +441,7 @@ export type StepJson = {
   output?: string;
 
   /**
-   * What `feedback` gave.
+   * What `feedback` gave. In a conversation, what the user said next.
    *
    * @generated from field: string feedback = 3;
    */
@@ -471,6 +523,42 @@ export type StepJson = {
    * @generated from field: string reasoning_handle = 14;
    */
   reasoningHandle?: string;
+
+  /**
+   * The reply's calls in order, each with its result.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 15;
+   */
+  toolCalls?: ToolCallJson[];
+
+  /**
+   * Time spent on it, running or waiting for the caller. Its cost is in `usage`.
+   *
+   * @generated from field: google.protobuf.Duration duration = 16;
+   */
+  duration?: DurationJson;
+
+  /**
+   * With `with_messages`, in a conversation: the step's messages byte for byte, as
+   * a JSON array. The reply comes first, then what followed it.
+   *
+   * @generated from field: string messages_json = 17;
+   */
+  messagesJson?: string;
+
+  /**
+   * Of `messages_json`: "openai", "responses" or "anthropic".
+   *
+   * @generated from field: string format = 18;
+   */
+  format?: string;
+
+  /**
+   * Of `messages_json`, for Peek. Set in its place where it wouldn't fit the reply.
+   *
+   * @generated from field: string messages_handle = 19;
+   */
+  messagesHandle?: string;
 };
 
 /**
@@ -771,6 +859,20 @@ export enum StopReason {
    * @generated from enum value: STOP_REASON_CLIENT = 9;
    */
   CLIENT = 9,
+
+  /**
+   * In a conversation, a reply made no call, and no user turn was left.
+   *
+   * @generated from enum value: STOP_REASON_ANSWERED = 10;
+   */
+  ANSWERED = 10,
+
+  /**
+   * The simulated user ended the conversation.
+   *
+   * @generated from enum value: STOP_REASON_USER_ENDED = 11;
+   */
+  USER_ENDED = 11,
 }
 
 /**
@@ -778,7 +880,7 @@ export enum StopReason {
  *
  * @generated from enum lineval.v1.StopReason
  */
-export type StopReasonJson = "STOP_REASON_UNSPECIFIED" | "STOP_REASON_PREDICATE" | "STOP_REASON_MAX_STEPS" | "STOP_REASON_MAX_TOKENS" | "STOP_REASON_MAX_COST" | "STOP_REASON_TIMEOUT" | "STOP_REASON_CONTEXT_FULL" | "STOP_REASON_SCRIPT_ENDED" | "STOP_REASON_NO_ANSWER" | "STOP_REASON_CLIENT";
+export type StopReasonJson = "STOP_REASON_UNSPECIFIED" | "STOP_REASON_PREDICATE" | "STOP_REASON_MAX_STEPS" | "STOP_REASON_MAX_TOKENS" | "STOP_REASON_MAX_COST" | "STOP_REASON_TIMEOUT" | "STOP_REASON_CONTEXT_FULL" | "STOP_REASON_SCRIPT_ENDED" | "STOP_REASON_NO_ANSWER" | "STOP_REASON_CLIENT" | "STOP_REASON_ANSWERED" | "STOP_REASON_USER_ENDED";
 
 /**
  * Describes the enum lineval.v1.StopReason.

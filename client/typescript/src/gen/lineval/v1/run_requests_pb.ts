@@ -6,6 +6,8 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, DurationJson } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { ToolCall, ToolCallJson, ToolResult, ToolResultJson } from "./call_pb.js";
+import { file_lineval_v1_call } from "./call_pb.js";
 import type { ContextItem, ContextItemJson, Prompt, PromptJson, Role, RoleJson } from "./prompt_pb.js";
 import { file_lineval_v1_prompt } from "./prompt_pb.js";
 import type { Run, RunJson, RunState, RunStateJson, Step, StepJson, Usage, UsageJson } from "./run_pb.js";
@@ -18,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/run_requests.proto.
  */
 export const file_lineval_v1_run_requests: GenFile = /*@__PURE__*/
-  fileDesc("Ch1saW5ldmFsL3YxL3J1bl9yZXF1ZXN0cy5wcm90bxIKbGluZXZhbC52MSJYCg9FdmFsdWF0ZVJlcXVlc3QSIQoEc3BlYxgBIAEoCzITLmxpbmV2YWwudjEuUnVuU3BlYxIOCgZydW5faWQYAiABKAkSEgoKYmFja2dyb3VuZBgDIAEoCCIwChBFdmFsdWF0ZVJlc3BvbnNlEhwKA3J1bhgBIAEoCzIPLmxpbmV2YWwudjEuUnVuIsUBCg5BZHZhbmNlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEc3RlcBgCIAEoBRIeCgRyb2xlGAMgASgOMhAubGluZXZhbC52MS5Sb2xlEgwKBHRleHQYBCABKAkSDAoEc3RvcBgFIAEoCBIgCgV1c2FnZRgGIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USFgoJZXhpdF9jb2RlGAcgASgFSACIAQESEQoJcmVhc29uaW5nGAggASgJQgwKCl9leGl0X2NvZGUiLwoPQWR2YW5jZVJlc3BvbnNlEhwKA3J1bhgBIAEoCzIPLmxpbmV2YWwudjEuUnVuIh8KDUdldFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJImYKDkdldFJ1blJlc3BvbnNlEhwKA3J1bhgBIAEoCzIPLmxpbmV2YWwudjEuUnVuEiEKBHNwZWMYAiABKAsyEy5saW5ldmFsLnYxLlJ1blNwZWMSEwoLc3BlY19oYW5kbGUYAyABKAkixQEKD0xpc3RSdW5zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKAUSEgoKcGFnZV90b2tlbhgCIAEoCRIjCgVzdGF0ZRgDIAEoDjIULmxpbmV2YWwudjEuUnVuU3RhdGUSNwoGbGFiZWxzGAQgAygLMicubGluZXZhbC52MS5MaXN0UnVuc1JlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJKChBMaXN0UnVuc1Jlc3BvbnNlEh0KBHJ1bnMYASADKAsyDy5saW5ldmFsLnYxLlJ1bhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiXQoQTGlzdFN0ZXBzUmVxdWVzdBIOCgZydW5faWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgFEhIKCnBhZ2VfdG9rZW4YAyABKAkSEgoKYWZ0ZXJfc3RlcBgEIAEoBSJNChFMaXN0U3RlcHNSZXNwb25zZRIfCgVzdGVwcxgBIAMoCzIQLmxpbmV2YWwudjEuU3RlcBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkifgoQR2V0UHJvbXB0UmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEc3RlcBgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJEh4KBHJvbGUYBCABKA4yEC5saW5ldmFsLnYxLlJvbGUSGAoQaXRlbXNfYWZ0ZXJfc3RlcBgFIAEoBSJ4ChFHZXRQcm9tcHRSZXNwb25zZRIiCgZwcm9tcHQYASABKAsyEi5saW5ldmFsLnYxLlByb21wdBImCgVpdGVtcxgCIAMoCzIXLmxpbmV2YWwudjEuQ29udGV4dEl0ZW0SFwoPbmV4dF9wYWdlX3Rva2VuGAMgASgJIjUKD1dhdGNoUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkSEgoKYWZ0ZXJfc3RlcBgCIAEoBSJdChBXYXRjaFJ1blJlc3BvbnNlEiAKBHN0ZXAYASABKAsyEC5saW5ldmFsLnYxLlN0ZXBIABIeCgNydW4YAiABKAsyDy5saW5ldmFsLnYxLlJ1bkgAQgcKBWV2ZW50IiIKEENhbmNlbFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJIjEKEUNhbmNlbFJ1blJlc3BvbnNlEhwKA3J1bhgBIAEoCzIPLmxpbmV2YWwudjEuUnVuIloKEFJlc3VtZVJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEiIKBmxpbWl0cxgCIAEoCzISLmxpbmV2YWwudjEuTGltaXRzEhIKCmJhY2tncm91bmQYAyABKAgiMQoRUmVzdW1lUnVuUmVzcG9uc2USHAoDcnVuGAEgASgLMg8ubGluZXZhbC52MS5SdW4ikwEKDkZvcmtSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRISCgphZnRlcl9zdGVwGAIgASgFEiYKCW92ZXJyaWRlcxgDIAEoCzITLmxpbmV2YWwudjEuUnVuU3BlYxISCgpuZXdfcnVuX2lkGAQgASgJEhIKCmJhY2tncm91bmQYBSABKAgSDQoFY2xlYXIYBiADKAkiLwoPRm9ya1J1blJlc3BvbnNlEhwKA3J1bhgBIAEoCzIPLmxpbmV2YWwudjEuUnVuIiIKEERlbGV0ZVJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJIhMKEURlbGV0ZVJ1blJlc3BvbnNlIlcKFUNvbGxlY3RHYXJiYWdlUmVxdWVzdBItCgpvbGRlcl90aGFuGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEg8KB2RyeV9ydW4YAiABKAgiYAoWQ29sbGVjdEdhcmJhZ2VSZXNwb25zZRINCgV0ZXh0cxgBIAEoAxIQCghjYXB0dXJlcxgCIAEoAxIWCg5jYWNoZWRfYW5zd2VycxgDIAEoAxINCgVieXRlcxgEIAEoA0I3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_duration, file_lineval_v1_prompt, file_lineval_v1_run, file_lineval_v1_spec]);
+  fileDesc("Ch1saW5ldmFsL3YxL3J1bl9yZXF1ZXN0cy5wcm90bxIKbGluZXZhbC52MSJYCg9FdmFsdWF0ZVJlcXVlc3QSIQoEc3BlYxgBIAEoCzITLmxpbmV2YWwudjEuUnVuU3BlYxIOCgZydW5faWQYAiABKAkSEgoKYmFja2dyb3VuZBgDIAEoCCIwChBFdmFsdWF0ZVJlc3BvbnNlEhwKA3J1bhgBIAEoCzIPLmxpbmV2YWwudjEuUnVuIp0CCg5BZHZhbmNlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEc3RlcBgCIAEoBRIeCgRyb2xlGAMgASgOMhAubGluZXZhbC52MS5Sb2xlEgwKBHRleHQYBCABKAkSDAoEc3RvcBgFIAEoCBIgCgV1c2FnZRgGIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USFgoJZXhpdF9jb2RlGAcgASgFSACIAQESEQoJcmVhc29uaW5nGAggASgJEigKCnRvb2xfY2FsbHMYCSADKAsyFC5saW5ldmFsLnYxLlRvb2xDYWxsEiwKDHRvb2xfcmVzdWx0cxgKIAMoCzIWLmxpbmV2YWwudjEuVG9vbFJlc3VsdEIMCgpfZXhpdF9jb2RlIi8KD0FkdmFuY2VSZXNwb25zZRIcCgNydW4YASABKAsyDy5saW5ldmFsLnYxLlJ1biIfCg1HZXRSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJmCg5HZXRSdW5SZXNwb25zZRIcCgNydW4YASABKAsyDy5saW5ldmFsLnYxLlJ1bhIhCgRzcGVjGAIgASgLMhMubGluZXZhbC52MS5SdW5TcGVjEhMKC3NwZWNfaGFuZGxlGAMgASgJIsUBCg9MaXN0UnVuc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgFEhIKCnBhZ2VfdG9rZW4YAiABKAkSIwoFc3RhdGUYAyABKA4yFC5saW5ldmFsLnYxLlJ1blN0YXRlEjcKBmxhYmVscxgEIAMoCzInLmxpbmV2YWwudjEuTGlzdFJ1bnNSZXF1ZXN0LkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiSgoQTGlzdFJ1bnNSZXNwb25zZRIdCgRydW5zGAEgAygLMg8ubGluZXZhbC52MS5SdW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJInQKEExpc3RTdGVwc1JlcXVlc3QSDgoGcnVuX2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJEhIKCmFmdGVyX3N0ZXAYBCABKAUSFQoNd2l0aF9tZXNzYWdlcxgFIAEoCCJNChFMaXN0U3RlcHNSZXNwb25zZRIfCgVzdGVwcxgBIAMoCzIQLmxpbmV2YWwudjEuU3RlcBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkifgoQR2V0UHJvbXB0UmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEc3RlcBgCIAEoBRISCgpwYWdlX3Rva2VuGAMgASgJEh4KBHJvbGUYBCABKA4yEC5saW5ldmFsLnYxLlJvbGUSGAoQaXRlbXNfYWZ0ZXJfc3RlcBgFIAEoBSJ4ChFHZXRQcm9tcHRSZXNwb25zZRIiCgZwcm9tcHQYASABKAsyEi5saW5ldmFsLnYxLlByb21wdBImCgVpdGVtcxgCIAMoCzIXLmxpbmV2YWwudjEuQ29udGV4dEl0ZW0SFwoPbmV4dF9wYWdlX3Rva2VuGAMgASgJIkUKD1dhdGNoUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkSEgoKYWZ0ZXJfc3RlcBgCIAEoBRIOCgZkZWx0YXMYAyABKAgigQEKEFdhdGNoUnVuUmVzcG9uc2USIAoEc3RlcBgBIAEoCzIQLmxpbmV2YWwudjEuU3RlcEgAEh4KA3J1bhgCIAEoCzIPLmxpbmV2YWwudjEuUnVuSAASIgoFZGVsdGEYAyABKAsyES5saW5ldmFsLnYxLkRlbHRhSABCBwoFZXZlbnQiZwoFRGVsdGESDAoEc3RlcBgBIAEoBRIeCgRyb2xlGAIgASgOMhAubGluZXZhbC52MS5Sb2xlEgwKBHRleHQYAyABKAkSEQoJcmVhc29uaW5nGAQgASgJEg8KB3Jlc3RhcnQYBSABKAgiIgoQQ2FuY2VsUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkiMQoRQ2FuY2VsUnVuUmVzcG9uc2USHAoDcnVuGAEgASgLMg8ubGluZXZhbC52MS5SdW4iWgoQUmVzdW1lUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkSIgoGbGltaXRzGAIgASgLMhIubGluZXZhbC52MS5MaW1pdHMSEgoKYmFja2dyb3VuZBgDIAEoCCIxChFSZXN1bWVSdW5SZXNwb25zZRIcCgNydW4YASABKAsyDy5saW5ldmFsLnYxLlJ1biKTAQoORm9ya1J1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEhIKCmFmdGVyX3N0ZXAYAiABKAUSJgoJb3ZlcnJpZGVzGAMgASgLMhMubGluZXZhbC52MS5SdW5TcGVjEhIKCm5ld19ydW5faWQYBCABKAkSEgoKYmFja2dyb3VuZBgFIAEoCBINCgVjbGVhchgGIAMoCSIvCg9Gb3JrUnVuUmVzcG9uc2USHAoDcnVuGAEgASgLMg8ubGluZXZhbC52MS5SdW4iIgoQRGVsZXRlUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkiEwoRRGVsZXRlUnVuUmVzcG9uc2UiVwoVQ29sbGVjdEdhcmJhZ2VSZXF1ZXN0Ei0KCm9sZGVyX3RoYW4YASABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDwoHZHJ5X3J1bhgCIAEoCCJ0ChZDb2xsZWN0R2FyYmFnZVJlc3BvbnNlEg0KBXRleHRzGAEgASgDEhAKCGNhcHR1cmVzGAIgASgDEhYKDmNhY2hlZF9hbnN3ZXJzGAMgASgDEg0KBWJ5dGVzGAQgASgDEhIKCndvcmtzcGFjZXMYBSABKANCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_duration, file_lineval_v1_call, file_lineval_v1_prompt, file_lineval_v1_run, file_lineval_v1_spec]);
 
 /**
  * Starts a run.
@@ -183,6 +185,20 @@ export type AdvanceRequest = Message<"lineval.v1.AdvanceRequest"> & {
    * @generated from field: string reasoning = 8;
    */
   reasoning: string;
+
+  /**
+   * With an output, in a conversation: the calls that the reply makes.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 9;
+   */
+  toolCalls: ToolCall[];
+
+  /**
+   * With ROLE_TOOL: results for some or all of the calls in `Run.pending`.
+   *
+   * @generated from field: repeated lineval.v1.ToolResult tool_results = 10;
+   */
+  toolResults: ToolResult[];
 };
 
 /**
@@ -246,6 +262,20 @@ export type AdvanceRequestJson = {
    * @generated from field: string reasoning = 8;
    */
   reasoning?: string;
+
+  /**
+   * With an output, in a conversation: the calls that the reply makes.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 9;
+   */
+  toolCalls?: ToolCallJson[];
+
+  /**
+   * With ROLE_TOOL: results for some or all of the calls in `Run.pending`.
+   *
+   * @generated from field: repeated lineval.v1.ToolResult tool_results = 10;
+   */
+  toolResults?: ToolResultJson[];
 };
 
 /**
@@ -547,6 +577,13 @@ export type ListStepsRequest = Message<"lineval.v1.ListStepsRequest"> & {
    * @generated from field: int32 after_step = 4;
    */
   afterStep: number;
+
+  /**
+   * Also give each step's `messages_json`.
+   *
+   * @generated from field: bool with_messages = 5;
+   */
+  withMessages: boolean;
 };
 
 /**
@@ -582,6 +619,13 @@ export type ListStepsRequestJson = {
    * @generated from field: int32 after_step = 4;
    */
   afterStep?: number;
+
+  /**
+   * Also give each step's `messages_json`.
+   *
+   * @generated from field: bool with_messages = 5;
+   */
+  withMessages?: boolean;
 };
 
 /**
@@ -813,6 +857,13 @@ export type WatchRunRequest = Message<"lineval.v1.WatchRunRequest"> & {
    * @generated from field: int32 after_step = 2;
    */
   afterStep: number;
+
+  /**
+   * Also send the model's text as it comes. Only the process that drives the run can.
+   *
+   * @generated from field: bool deltas = 3;
+   */
+  deltas: boolean;
 };
 
 /**
@@ -834,6 +885,13 @@ export type WatchRunRequestJson = {
    * @generated from field: int32 after_step = 2;
    */
   afterStep?: number;
+
+  /**
+   * Also send the model's text as it comes. Only the process that drives the run can.
+   *
+   * @generated from field: bool deltas = 3;
+   */
+  deltas?: boolean;
 };
 
 /**
@@ -844,7 +902,7 @@ export const WatchRunRequestSchema: GenMessage<WatchRunRequest, {jsonType: Watch
   messageDesc(file_lineval_v1_run_requests, 12);
 
 /**
- * Neither field set: a heartbeat.
+ * No field set: a heartbeat.
  *
  * @generated from message lineval.v1.WatchRunResponse
  */
@@ -869,11 +927,19 @@ export type WatchRunResponse = Message<"lineval.v1.WatchRunResponse"> & {
      */
     value: Run;
     case: "run";
+  } | {
+    /**
+     * Only if `deltas` was set.
+     *
+     * @generated from field: lineval.v1.Delta delta = 3;
+     */
+    value: Delta;
+    case: "delta";
   } | { case: undefined; value?: undefined };
 };
 
 /**
- * Neither field set: a heartbeat.
+ * No field set: a heartbeat.
  *
  * @generated from message lineval.v1.WatchRunResponse
  */
@@ -892,6 +958,13 @@ export type WatchRunResponseJson = {
    * @generated from field: lineval.v1.Run run = 2;
    */
   run?: RunJson;
+
+  /**
+   * Only if `deltas` was set.
+   *
+   * @generated from field: lineval.v1.Delta delta = 3;
+   */
+  delta?: DeltaJson;
 };
 
 /**
@@ -900,6 +973,99 @@ export type WatchRunResponseJson = {
  */
 export const WatchRunResponseSchema: GenMessage<WatchRunResponse, {jsonType: WatchRunResponseJson}> = /*@__PURE__*/
   messageDesc(file_lineval_v1_run_requests, 13);
+
+/**
+ * The next piece of a reply that is under way. It is a preview, which a slow
+ * watcher may miss part of: the step has the whole text.
+ *
+ * @generated from message lineval.v1.Delta
+ */
+export type Delta = Message<"lineval.v1.Delta"> & {
+  /**
+   * The step under way.
+   *
+   * @generated from field: int32 step = 1;
+   */
+  step: number;
+
+  /**
+   * Output or feedback.
+   *
+   * @generated from field: lineval.v1.Role role = 2;
+   */
+  role: Role;
+
+  /**
+   * More of the text.
+   *
+   * @generated from field: string text = 3;
+   */
+  text: string;
+
+  /**
+   * More of the reasoning.
+   *
+   * @generated from field: string reasoning = 4;
+   */
+  reasoning: string;
+
+  /**
+   * The call has begun again, so drop the earlier pieces of this step and role.
+   *
+   * @generated from field: bool restart = 5;
+   */
+  restart: boolean;
+};
+
+/**
+ * The next piece of a reply that is under way. It is a preview, which a slow
+ * watcher may miss part of: the step has the whole text.
+ *
+ * @generated from message lineval.v1.Delta
+ */
+export type DeltaJson = {
+  /**
+   * The step under way.
+   *
+   * @generated from field: int32 step = 1;
+   */
+  step?: number;
+
+  /**
+   * Output or feedback.
+   *
+   * @generated from field: lineval.v1.Role role = 2;
+   */
+  role?: RoleJson;
+
+  /**
+   * More of the text.
+   *
+   * @generated from field: string text = 3;
+   */
+  text?: string;
+
+  /**
+   * More of the reasoning.
+   *
+   * @generated from field: string reasoning = 4;
+   */
+  reasoning?: string;
+
+  /**
+   * The call has begun again, so drop the earlier pieces of this step and role.
+   *
+   * @generated from field: bool restart = 5;
+   */
+  restart?: boolean;
+};
+
+/**
+ * Describes the message lineval.v1.Delta.
+ * Use `create(DeltaSchema)` to create a new message.
+ */
+export const DeltaSchema: GenMessage<Delta, {jsonType: DeltaJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_run_requests, 14);
 
 /**
  * Asks to stop a run.
@@ -934,7 +1100,7 @@ export type CancelRunRequestJson = {
  * Use `create(CancelRunRequestSchema)` to create a new message.
  */
 export const CancelRunRequestSchema: GenMessage<CancelRunRequest, {jsonType: CancelRunRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 14);
+  messageDesc(file_lineval_v1_run_requests, 15);
 
 /**
  * The reply to CancelRun.
@@ -969,7 +1135,7 @@ export type CancelRunResponseJson = {
  * Use `create(CancelRunResponseSchema)` to create a new message.
  */
 export const CancelRunResponseSchema: GenMessage<CancelRunResponse, {jsonType: CancelRunResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 15);
+  messageDesc(file_lineval_v1_run_requests, 16);
 
 /**
  * Continues a failed or cancelled run, or one that reached a limit now raised.
@@ -1034,7 +1200,7 @@ export type ResumeRunRequestJson = {
  * Use `create(ResumeRunRequestSchema)` to create a new message.
  */
 export const ResumeRunRequestSchema: GenMessage<ResumeRunRequest, {jsonType: ResumeRunRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 16);
+  messageDesc(file_lineval_v1_run_requests, 17);
 
 /**
  * The reply to ResumeRun.
@@ -1069,7 +1235,7 @@ export type ResumeRunResponseJson = {
  * Use `create(ResumeRunResponseSchema)` to create a new message.
  */
 export const ResumeRunResponseSchema: GenMessage<ResumeRunResponse, {jsonType: ResumeRunResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 17);
+  messageDesc(file_lineval_v1_run_requests, 18);
 
 /**
  * A new run with this one's steps up to `after_step`.
@@ -1176,7 +1342,7 @@ export type ForkRunRequestJson = {
  * Use `create(ForkRunRequestSchema)` to create a new message.
  */
 export const ForkRunRequestSchema: GenMessage<ForkRunRequest, {jsonType: ForkRunRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 18);
+  messageDesc(file_lineval_v1_run_requests, 19);
 
 /**
  * The reply to ForkRun.
@@ -1211,7 +1377,7 @@ export type ForkRunResponseJson = {
  * Use `create(ForkRunResponseSchema)` to create a new message.
  */
 export const ForkRunResponseSchema: GenMessage<ForkRunResponse, {jsonType: ForkRunResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 19);
+  messageDesc(file_lineval_v1_run_requests, 20);
 
 /**
  * Asks to delete a run. CollectGarbage then frees its texts.
@@ -1246,7 +1412,7 @@ export type DeleteRunRequestJson = {
  * Use `create(DeleteRunRequestSchema)` to create a new message.
  */
 export const DeleteRunRequestSchema: GenMessage<DeleteRunRequest, {jsonType: DeleteRunRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 20);
+  messageDesc(file_lineval_v1_run_requests, 21);
 
 /**
  * The reply to DeleteRun.
@@ -1269,7 +1435,7 @@ export type DeleteRunResponseJson = {
  * Use `create(DeleteRunResponseSchema)` to create a new message.
  */
 export const DeleteRunResponseSchema: GenMessage<DeleteRunResponse, {jsonType: DeleteRunResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 21);
+  messageDesc(file_lineval_v1_run_requests, 22);
 
 /**
  * Asks to free what no run refers to.
@@ -1320,7 +1486,7 @@ export type CollectGarbageRequestJson = {
  * Use `create(CollectGarbageRequestSchema)` to create a new message.
  */
 export const CollectGarbageRequestSchema: GenMessage<CollectGarbageRequest, {jsonType: CollectGarbageRequestJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 22);
+  messageDesc(file_lineval_v1_run_requests, 23);
 
 /**
  * The reply to CollectGarbage.
@@ -1355,6 +1521,13 @@ export type CollectGarbageResponse = Message<"lineval.v1.CollectGarbageResponse"
    * @generated from field: int64 bytes = 4;
    */
   bytes: bigint;
+
+  /**
+   * Workspaces freed: those of deleted runs, and of runs that finished before `older_than`.
+   *
+   * @generated from field: int64 workspaces = 5;
+   */
+  workspaces: bigint;
 };
 
 /**
@@ -1390,6 +1563,13 @@ export type CollectGarbageResponseJson = {
    * @generated from field: int64 bytes = 4;
    */
   bytes?: string;
+
+  /**
+   * Workspaces freed: those of deleted runs, and of runs that finished before `older_than`.
+   *
+   * @generated from field: int64 workspaces = 5;
+   */
+  workspaces?: string;
 };
 
 /**
@@ -1397,5 +1577,5 @@ export type CollectGarbageResponseJson = {
  * Use `create(CollectGarbageResponseSchema)` to create a new message.
  */
 export const CollectGarbageResponseSchema: GenMessage<CollectGarbageResponse, {jsonType: CollectGarbageResponseJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run_requests, 23);
+  messageDesc(file_lineval_v1_run_requests, 24);
 

@@ -4,24 +4,31 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Duration, DurationJson } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { Duration, DurationJson, StructJson } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";
 import type { ContextStrategy, ContextStrategyJson } from "./context_pb.js";
 import { file_lineval_v1_context } from "./context_pb.js";
 import type { Eval, EvalJson } from "./eval_pb.js";
 import { file_lineval_v1_eval } from "./eval_pb.js";
 import type { Predicate, PredicateJson } from "./predicate_pb.js";
 import { file_lineval_v1_predicate } from "./predicate_pb.js";
-import type { Message } from "@bufbuild/protobuf";
+import type { McpServer, McpServerJson, Tool, ToolJson, Workspace, WorkspaceJson } from "./tool_pb.js";
+import { file_lineval_v1_tool } from "./tool_pb.js";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file lineval/v1/spec.proto.
  */
 export const file_lineval_v1_spec: GenFile = /*@__PURE__*/
-  fileDesc("ChVsaW5ldmFsL3YxL3NwZWMucHJvdG8SCmxpbmV2YWwudjEi9AMKB1J1blNwZWMSEgoFaW5wdXQYASABKAlIAIgBARIeCgRldmFsGAIgASgLMhAubGluZXZhbC52MS5FdmFsEiIKCGZlZWRiYWNrGAMgASgLMhAubGluZXZhbC52MS5FdmFsEiwKB2NvbnRleHQYBCABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIjCgRzdG9wGAUgASgLMhUubGluZXZhbC52MS5QcmVkaWNhdGUSGAoLY2hlY2tfaW5wdXQYBiABKAhIAYgBARIiCgZsaW1pdHMYByABKAsyEi5saW5ldmFsLnYxLkxpbWl0cxIrCgR2YXJzGAggAygLMh0ubGluZXZhbC52MS5SdW5TcGVjLlZhcnNFbnRyeRIvCgZsYWJlbHMYCSADKAsyHy5saW5ldmFsLnYxLlJ1blNwZWMuTGFiZWxzRW50cnkSFgoOYW5zd2VyX3BhdHRlcm4YCiABKAkSFAoMYW5zd2VyX21hdGNoGAsgASgJGisKCVZhcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCCAoGX2lucHV0Qg4KDF9jaGVja19pbnB1dCJxCgZMaW1pdHMSEQoJbWF4X3N0ZXBzGAEgASgFEhIKCm1heF90b2tlbnMYAiABKAMSFAoMbWF4X2Nvc3RfdXNkGAMgASgBEioKB3RpbWVvdXQYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_duration, file_lineval_v1_context, file_lineval_v1_eval, file_lineval_v1_predicate]);
+  fileDesc("ChVsaW5ldmFsL3YxL3NwZWMucHJvdG8SCmxpbmV2YWwudjEi9AUKB1J1blNwZWMSEgoFaW5wdXQYASABKAlIAIgBARIeCgRldmFsGAIgASgLMhAubGluZXZhbC52MS5FdmFsEiIKCGZlZWRiYWNrGAMgASgLMhAubGluZXZhbC52MS5FdmFsEiwKB2NvbnRleHQYBCABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIjCgRzdG9wGAUgASgLMhUubGluZXZhbC52MS5QcmVkaWNhdGUSGAoLY2hlY2tfaW5wdXQYBiABKAhIAYgBARIiCgZsaW1pdHMYByABKAsyEi5saW5ldmFsLnYxLkxpbWl0cxIrCgR2YXJzGAggAygLMh0ubGluZXZhbC52MS5SdW5TcGVjLlZhcnNFbnRyeRIvCgZsYWJlbHMYCSADKAsyHy5saW5ldmFsLnYxLlJ1blNwZWMuTGFiZWxzRW50cnkSFgoOYW5zd2VyX3BhdHRlcm4YCiABKAkSFAoMYW5zd2VyX21hdGNoGAsgASgJEikKCG1lc3NhZ2VzGAwgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV0dXJucxgNIAMoCRIfCgV0b29scxgOIAMoCzIQLmxpbmV2YWwudjEuVG9vbBIqCgttY3Bfc2VydmVycxgPIAMoCzIVLmxpbmV2YWwudjEuTWNwU2VydmVyEhMKC3Rvb2xfY2hvaWNlGBAgASgJEiAKE3BhcmFsbGVsX3Rvb2xfY2FsbHMYESABKAhIAogBARIoCgl3b3Jrc3BhY2UYEiABKAsyFS5saW5ldmFsLnYxLldvcmtzcGFjZRorCglWYXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQggKBl9pbnB1dEIOCgxfY2hlY2tfaW5wdXRCFgoUX3BhcmFsbGVsX3Rvb2xfY2FsbHMicQoGTGltaXRzEhEKCW1heF9zdGVwcxgBIAEoBRISCgptYXhfdG9rZW5zGAIgASgDEhQKDG1heF9jb3N0X3VzZBgDIAEoARIqCgd0aW1lb3V0GAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_struct, file_lineval_v1_context, file_lineval_v1_eval, file_lineval_v1_predicate, file_lineval_v1_tool]);
 
 /**
  * What to run. A spec file is this message in YAML or JSON.
+ *
+ * A spec with `tools`, `mcp_servers`, `messages`, `turns` or a simulated user is a
+ * conversation. Its step is one reply and the results of that reply's calls. A
+ * reply with no calls is answered by the next of `turns`, else by `feedback`;
+ * with neither, the run finishes with ANSWERED.
  *
  * @generated from message lineval.v1.RunSpec
  */
@@ -49,7 +56,8 @@ export type RunSpec = Message<"lineval.v1.RunSpec"> & {
   feedback?: Eval | undefined;
 
   /**
-   * What each step sees. Default: linear.
+   * What each step sees. Default: linear; for a conversation, distance if there
+   * is a budget, and else simple.
    *
    * @generated from field: lineval.v1.ContextStrategy context = 4;
    */
@@ -105,10 +113,67 @@ export type RunSpec = Message<"lineval.v1.RunSpec"> & {
    * @generated from field: string answer_match = 11;
    */
   answerMatch: string;
+
+  /**
+   * The chat that the run starts from, in the format of OpenAI Chat, OpenAI
+   * Responses or Anthropic. `input`, if set, is one more user message after it.
+   *
+   * @generated from field: repeated google.protobuf.Struct messages = 12;
+   */
+  messages: JsonObject[];
+
+  /**
+   * Later user turns, given in advance. If nothing else opens the conversation,
+   * the first of them does.
+   *
+   * @generated from field: repeated string turns = 13;
+   */
+  turns: string[];
+
+  /**
+   * What the eval may call.
+   *
+   * @generated from field: repeated lineval.v1.Tool tools = 14;
+   */
+  tools: Tool[];
+
+  /**
+   * Servers with more tools.
+   *
+   * @generated from field: repeated lineval.v1.McpServer mcp_servers = 15;
+   */
+  mcpServers: McpServer[];
+
+  /**
+   * "auto" (default), "none", "required" or a tool's name. A name forces only the
+   * first call after each user turn; "required" holds at every step.
+   *
+   * @generated from field: string tool_choice = 16;
+   */
+  toolChoice: string;
+
+  /**
+   * False runs a step's calls one after another, in order. Default: together.
+   *
+   * @generated from field: optional bool parallel_tool_calls = 17;
+   */
+  parallelToolCalls?: boolean | undefined;
+
+  /**
+   * Unset: commands run in the engine's own working folder.
+   *
+   * @generated from field: lineval.v1.Workspace workspace = 18;
+   */
+  workspace?: Workspace | undefined;
 };
 
 /**
  * What to run. A spec file is this message in YAML or JSON.
+ *
+ * A spec with `tools`, `mcp_servers`, `messages`, `turns` or a simulated user is a
+ * conversation. Its step is one reply and the results of that reply's calls. A
+ * reply with no calls is answered by the next of `turns`, else by `feedback`;
+ * with neither, the run finishes with ANSWERED.
  *
  * @generated from message lineval.v1.RunSpec
  */
@@ -136,7 +201,8 @@ export type RunSpecJson = {
   feedback?: EvalJson;
 
   /**
-   * What each step sees. Default: linear.
+   * What each step sees. Default: linear; for a conversation, distance if there
+   * is a budget, and else simple.
    *
    * @generated from field: lineval.v1.ContextStrategy context = 4;
    */
@@ -192,6 +258,58 @@ export type RunSpecJson = {
    * @generated from field: string answer_match = 11;
    */
   answerMatch?: string;
+
+  /**
+   * The chat that the run starts from, in the format of OpenAI Chat, OpenAI
+   * Responses or Anthropic. `input`, if set, is one more user message after it.
+   *
+   * @generated from field: repeated google.protobuf.Struct messages = 12;
+   */
+  messages?: StructJson[];
+
+  /**
+   * Later user turns, given in advance. If nothing else opens the conversation,
+   * the first of them does.
+   *
+   * @generated from field: repeated string turns = 13;
+   */
+  turns?: string[];
+
+  /**
+   * What the eval may call.
+   *
+   * @generated from field: repeated lineval.v1.Tool tools = 14;
+   */
+  tools?: ToolJson[];
+
+  /**
+   * Servers with more tools.
+   *
+   * @generated from field: repeated lineval.v1.McpServer mcp_servers = 15;
+   */
+  mcpServers?: McpServerJson[];
+
+  /**
+   * "auto" (default), "none", "required" or a tool's name. A name forces only the
+   * first call after each user turn; "required" holds at every step.
+   *
+   * @generated from field: string tool_choice = 16;
+   */
+  toolChoice?: string;
+
+  /**
+   * False runs a step's calls one after another, in order. Default: together.
+   *
+   * @generated from field: optional bool parallel_tool_calls = 17;
+   */
+  parallelToolCalls?: boolean;
+
+  /**
+   * Unset: commands run in the engine's own working folder.
+   *
+   * @generated from field: lineval.v1.Workspace workspace = 18;
+   */
+  workspace?: WorkspaceJson;
 };
 
 /**
