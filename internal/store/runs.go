@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -58,11 +59,7 @@ type Turn struct {
 }
 
 // Step is a stored step with its texts.
-type Step struct {
-	Record   *record.Step
-	Output   string
-	Feedback string
-}
+type Step = transcript.Step
 
 // StepSpan chooses steps by number, both ends included.
 type StepSpan struct {
@@ -70,7 +67,7 @@ type StepSpan struct {
 	// MaxBytes, if set, ends the list early, after the step with which the
 	// texts and records pass this size.
 	MaxBytes int
-	// NoTexts leaves Output and Feedback empty.
+	// NoTexts leaves Output, Feedback and Texts empty.
 	NoTexts bool
 }
 

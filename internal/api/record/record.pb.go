@@ -67,14 +67,18 @@ type Head struct {
 	FeedbackBudget int32 `protobuf:"varint,18,opt,name=feedback_budget,json=feedbackBudget,proto3" json:"feedback_budget,omitempty"`
 	// In a conversation: the Preamble of the next step, once it is made.
 	PreambleHandle string `protobuf:"bytes,19,opt,name=preamble_handle,json=preambleHandle,proto3" json:"preamble_handle,omitempty"`
-	// The folder's name among the engine's workspaces, once it is made.
+	// Its folder's name among the engine's workspaces.
 	Workspace string `protobuf:"bytes,20,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	// The run's MCP servers have been started, so starting them again loses their state.
 	McpStarted bool `protobuf:"varint,21,opt,name=mcp_started,json=mcpStarted,proto3" json:"mcp_started,omitempty"`
 	// The provider has refused signed reasoning after a compaction.
 	DropReasoning bool `protobuf:"varint,22,opt,name=drop_reasoning,json=dropReasoning,proto3" json:"drop_reasoning,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// That folder has been made.
+	WorkspaceMade bool `protobuf:"varint,23,opt,name=workspace_made,json=workspaceMade,proto3" json:"workspace_made,omitempty"`
+	// For a fork: the folder that its own is a copy of.
+	WorkspaceSource string `protobuf:"bytes,24,opt,name=workspace_source,json=workspaceSource,proto3" json:"workspace_source,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Head) Reset() {
@@ -259,6 +263,20 @@ func (x *Head) GetDropReasoning() bool {
 		return x.DropReasoning
 	}
 	return false
+}
+
+func (x *Head) GetWorkspaceMade() bool {
+	if x != nil {
+		return x.WorkspaceMade
+	}
+	return false
+}
+
+func (x *Head) GetWorkspaceSource() string {
+	if x != nil {
+		return x.WorkspaceSource
+	}
+	return ""
 }
 
 // A run whose first steps a fork shares.
@@ -688,7 +706,7 @@ var File_lineval_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1elineval/record/v1/record.proto\x12\x11lineval.record.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xcd\x06\n" +
+	"\x1elineval/record/v1/record.proto\x12\x11lineval.record.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\x9f\a\n" +
 	"\x04Head\x12!\n" +
 	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\x12\x1f\n" +
 	"\vspec_handle\x18\x02 \x01(\tR\n" +
@@ -717,7 +735,9 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\tworkspace\x18\x14 \x01(\tR\tworkspace\x12\x1f\n" +
 	"\vmcp_started\x18\x15 \x01(\bR\n" +
 	"mcpStarted\x12%\n" +
-	"\x0edrop_reasoning\x18\x16 \x01(\bR\rdropReasoning\"\xa2\x01\n" +
+	"\x0edrop_reasoning\x18\x16 \x01(\bR\rdropReasoning\x12%\n" +
+	"\x0eworkspace_made\x18\x17 \x01(\bR\rworkspaceMade\x12)\n" +
+	"\x10workspace_source\x18\x18 \x01(\tR\x0fworkspaceSource\"\xa2\x01\n" +
 	"\bAncestor\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x1b\n" +
 	"\tlast_step\x18\x02 \x01(\x05R\blastStep\x12\x1f\n" +

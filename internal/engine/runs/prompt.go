@@ -132,7 +132,7 @@ func (e *Engine) itemPage(ctx context.Context, run store.Run, shown rebuiltPromp
 	for _, step := range steps {
 		number := step.Record.GetStep().GetNumber()
 		for _, role := range []pb.Role{pb.Role_ROLE_OUTPUT, pb.Role_ROLE_FEEDBACK} {
-			if raw, name := loop.Step(step).Text(role); name != "" && itemPosition(number, role) >= from {
+			if raw, name := step.Text(role); name != "" && itemPosition(number, role) >= from {
 				item := shown.History.Describe(number, role, raw)
 				item.Handle = name
 				items = append(items, truncateItem(item, maxBytes))

@@ -93,7 +93,7 @@ func (e *Engine) ListSteps(ctx context.Context, req *pb.ListStepsRequest) (*pb.L
 	}
 	after = min(max(after, int64(req.GetAfterStep())), loop.MaxSteps)
 	resp := &pb.ListStepsResponse{}
-	if resp.Steps, err = e.stepPage(ctx, run, int32(after)+1, size); err != nil {
+	if resp.Steps, err = e.stepPage(ctx, run, int32(after)+1, size, req.GetWithMessages()); err != nil {
 		return nil, err
 	}
 	if after += int64(len(resp.GetSteps())); after < int64(run.Head.GetRun().GetStepCount()) {

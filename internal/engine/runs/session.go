@@ -81,12 +81,7 @@ func (e *Engine) restore(ctx context.Context, run store.Run) (*loop.Loop, error)
 
 func (e *Engine) archive(ctx context.Context, run store.Run) loop.Archive {
 	return func(first, last int32, withTexts bool) ([]loop.Step, error) {
-		stored, err := e.parts.Store.Steps(ctx, run, store.StepSpan{First: first, Last: last, NoTexts: !withTexts})
-		steps := make([]loop.Step, len(stored))
-		for i, step := range stored {
-			steps[i] = loop.Step(step)
-		}
-		return steps, err
+		return e.parts.Store.Steps(ctx, run, store.StepSpan{First: first, Last: last, NoTexts: !withTexts})
 	}
 }
 

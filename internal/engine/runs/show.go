@@ -61,9 +61,20 @@ func (e *Engine) truncatePrompt(ctx context.Context, whole *pb.Prompt, maxBytes 
 	// Even empty messages take room, so of very many only the newest are shown.
 	const maxMessages = 10_000
 	cut.Messages = cut.GetMessages()[max(len(cut.GetMessages())-maxMessages, 0):]
+	cut.MessagesJson = ""
 	texts := []*string{&cut.Context, &cut.Previous, &cut.Output}
 	for _, message := range cut.GetMessages() {
 		texts = append(texts, &message.Content)
+		leaveOutData(message.GetMedia())
+		for _, call := range message.GetToolCalls() {
+			texts = append(texts, &call.Arguments)
+		}
+	}
+	for _, call := range cut.GetToolCalls() {
+		texts = append(texts, &call.Arguments)
+	}
+	for _, tool := range cut.GetTools() {
+		texts = append(texts, &tool.Description, &tool.Parameters)
 	}
 	limit.Cut(cut, maxBytes, texts...)
 	return cut, nil
@@ -80,45 +91,6 @@ func (e *Engine) storeAsJSON(ctx context.Context, message proto.Message) (handle
 func (e *Engine) storeText(ctx context.Context, data string) (handle string, err error) {
 	text := store.NewText(data)
 	return text.Handle, e.parts.Store.PutTexts(ctx, text)
-}
-
-// stepReply returns a step as a reply gives it. It modifies the stored record.
-func (e *Engine) stepReply(ctx context.Context, stored store.Step) (*pb.Step, error) {
-	step := stored.Record.GetStep()
-	step.Output, step.Feedback = stored.Output, stored.Feedback
-	reasoning := step.GetReasoning()
-	texts := []*string{&step.Output, &step.Feedback, &step.Reasoning}
-	for _, judgement := range step.GetJudgements() {
-		texts = append(texts, &judgement.Reply)
-	}
-	step.Truncated = limit.Cut(step, limit.MaxBytes, texts...)
-	var err error
-	if len(step.GetReasoning()) < len(reasoning) {
-		step.ReasoningHandle, err = e.storeText(ctx, reasoning)
-	}
-	return step, err
-}
-
-// stepPage returns finished steps from first on: at most count, within one reply.
-func (e *Engine) stepPage(ctx context.Context, run store.Run, first int32, count int) ([]*pb.Step, error) {
-	last := min(run.Head.GetRun().GetStepCount(), first+int32(count)-1)
-	if first > last {
-		return nil, nil
-	}
-	stored, err := e.parts.Store.Steps(ctx, run, store.StepSpan{First: first, Last: last, MaxBytes: limit.MaxBytes})
-	if err != nil {
-		return nil, err
-	}
-	if len(stored) == 0 {
-		return nil, errDeleted(run)
-	}
-	steps := make([]*pb.Step, len(stored))
-	for i := range stored {
-		if steps[i], err = e.stepReply(ctx, stored[i]); err != nil {
-			return nil, err
-		}
-	}
-	return limit.FirstPage(steps, limit.MaxBytes), nil
 }
 
 func errDeleted(run store.Run) error {

@@ -75,7 +75,7 @@ func (w *watcher) catchUp(ctx context.Context) error {
 	w.run = run
 	for w.after < run.Head.GetRun().GetStepCount() {
 		const stepsAtOnce = 100
-		steps, err := w.engine.stepPage(ctx, run, w.after+1, stepsAtOnce)
+		steps, err := w.engine.stepPage(ctx, run, w.after+1, stepsAtOnce, false)
 		if err != nil {
 			return err
 		}

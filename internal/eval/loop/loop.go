@@ -12,6 +12,7 @@ import (
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/api/usage"
 	"github.com/lineval/lineval/internal/eval/expr"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies"
 )
@@ -41,11 +42,7 @@ type Loop struct {
 }
 
 // Step is a step with its texts.
-type Step struct {
-	Record   *record.Step
-	Output   string
-	Feedback string
-}
+type Step = transcript.Step
 
 // Changes are what must be stored with the head.
 type Changes struct {

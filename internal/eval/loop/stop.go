@@ -84,14 +84,6 @@ func (l *Loop) markSeen(step *record.Step) {
 	}
 }
 
-// Text returns a step's output or feedback. Its handle is empty if there is none.
-func (s Step) Text(role pb.Role) (text, handle string) {
-	if role == pb.Role_ROLE_FEEDBACK {
-		return s.Feedback, s.Record.GetStep().GetFeedbackHandle()
-	}
-	return s.Output, s.Record.GetStep().GetOutputHandle()
-}
-
 func (l *Loop) subject(role pb.Role) predicate.Subject {
 	text, name := l.step.Text(role)
 	before, beforeName := l.last.Text(role)

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -173,8 +174,37 @@ func (l *stepList) add(tx Tx, row joinedStep) (err error) {
 		if step.Feedback, err = row.feedbackText.whole(tx, row.feedback); err != nil {
 			return err
 		}
+		if step.Texts, err = l.longMessages(tx, step.Record); err != nil {
+			return err
+		}
 	}
 	l.steps = append(l.steps, step)
 	l.bytes += int64(proto.Size(step.Record) + len(step.Output) + len(step.Feedback))
 	return nil
+}
+
+// longMessages reads the messages that a step's record holds by handle.
+func (l *stepList) longMessages(tx Tx, step *record.Step) (texts map[string]string, err error) {
+	messages := slices.Clip(step.GetMessages())
+	for _, call := range step.GetCalls() {
+		messages = append(messages, call.GetResult()...)
+	}
+	for _, message := range messages {
+		name := message.GetHandle()
+		if name == "" {
+			continue
+		}
+		var row textRow
+		if _, err := queryRow(tx, `SELECT size, data FROM texts WHERE handle = $1`, []any{keyOf(name)}, &row.size, &row.data); err != nil {
+			return nil, err
+		}
+		if texts == nil {
+			texts = map[string]string{}
+		}
+		if texts[name], err = row.whole(tx, keyOf(name)); err != nil {
+			return nil, err
+		}
+		l.bytes += int64(len(texts[name]))
+	}
+	return texts, nil
 }

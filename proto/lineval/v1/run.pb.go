@@ -401,17 +401,20 @@ type Step struct {
 	ReasoningHandle string `protobuf:"bytes,14,opt,name=reasoning_handle,json=reasoningHandle,proto3" json:"reasoning_handle,omitempty"`
 	// The reply's calls in order, each with its result.
 	ToolCalls []*ToolCall `protobuf:"bytes,15,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
-	// Time spent on it, running or waiting for the caller. Its cost is in `usage`.
+	// In a conversation: time spent on it, running or waiting for the caller.
 	Duration *durationpb.Duration `protobuf:"bytes,16,opt,name=duration,proto3" json:"duration,omitempty"`
 	// With `with_messages`, in a conversation: the step's messages byte for byte, as
-	// a JSON array. The reply comes first, then what followed it.
+	// a JSON array: `opening`, if there is one, the reply, and what followed it.
 	MessagesJson string `protobuf:"bytes,17,opt,name=messages_json,json=messagesJson,proto3" json:"messages_json,omitempty"`
 	// Of `messages_json`: "openai", "responses" or "anthropic".
 	Format string `protobuf:"bytes,18,opt,name=format,proto3" json:"format,omitempty"`
 	// Of `messages_json`, for Peek. Set in its place where it wouldn't fit the reply.
 	MessagesHandle string `protobuf:"bytes,19,opt,name=messages_handle,json=messagesHandle,proto3" json:"messages_handle,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A user turn before the reply, where the step before holds none: the one that
+	// opens the conversation, or the first after a fork of an answered run.
+	Opening       string `protobuf:"bytes,20,opt,name=opening,proto3" json:"opening,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
@@ -573,6 +576,13 @@ func (x *Step) GetFormat() string {
 func (x *Step) GetMessagesHandle() string {
 	if x != nil {
 		return x.MessagesHandle
+	}
+	return ""
+}
+
+func (x *Step) GetOpening() string {
+	if x != nil {
+		return x.Opening
 	}
 	return ""
 }
@@ -754,7 +764,7 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\tworkspace\x18\x11 \x01(\tR\tworkspace\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc8\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe2\x05\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\x12\x1a\n" +
@@ -778,7 +788,8 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\bduration\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12#\n" +
 	"\rmessages_json\x18\x11 \x01(\tR\fmessagesJson\x12\x16\n" +
 	"\x06format\x18\x12 \x01(\tR\x06format\x12'\n" +
-	"\x0fmessages_handle\x18\x13 \x01(\tR\x0emessagesHandleB\f\n" +
+	"\x0fmessages_handle\x18\x13 \x01(\tR\x0emessagesHandle\x12\x18\n" +
+	"\aopening\x18\x14 \x01(\tR\aopeningB\f\n" +
 	"\n" +
 	"_exit_code\"L\n" +
 	"\tJudgement\x12\x1d\n" +

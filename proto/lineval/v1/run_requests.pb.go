@@ -1569,7 +1569,7 @@ type CollectGarbageResponse struct {
 	CachedAnswers int64 `protobuf:"varint,3,opt,name=cached_answers,json=cachedAnswers,proto3" json:"cached_answers,omitempty"`
 	// Their size.
 	Bytes int64 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	// Workspaces freed: those of deleted runs, and of runs that finished before `older_than`.
+	// Workspaces of deleted runs freed. `bytes` includes their files.
 	Workspaces    int64 `protobuf:"varint,5,opt,name=workspaces,proto3" json:"workspaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -255,6 +255,7 @@ class Step(google.protobuf.message.Message):
     MESSAGES_JSON_FIELD_NUMBER: builtins.int
     FORMAT_FIELD_NUMBER: builtins.int
     MESSAGES_HANDLE_FIELD_NUMBER: builtins.int
+    OPENING_FIELD_NUMBER: builtins.int
     number: builtins.int
     """Counted from 1."""
     output: builtins.str
@@ -279,12 +280,16 @@ class Step(google.protobuf.message.Message):
     """Of `reasoning`, set where that was cut."""
     messages_json: builtins.str
     """With `with_messages`, in a conversation: the step's messages byte for byte, as
-    a JSON array. The reply comes first, then what followed it.
+    a JSON array: `opening`, if there is one, the reply, and what followed it.
     """
     format: builtins.str
     """Of `messages_json`: "openai", "responses" or "anthropic"."""
     messages_handle: builtins.str
     """Of `messages_json`, for Peek. Set in its place where it wouldn't fit the reply."""
+    opening: builtins.str
+    """A user turn before the reply, where the step before holds none: the one that
+    opens the conversation, or the first after a fork of an answered run.
+    """
     @property
     def usage(self) -> Global___Usage:
         """This step's model calls."""
@@ -303,7 +308,7 @@ class Step(google.protobuf.message.Message):
 
     @property
     def duration(self) -> google.protobuf.duration_pb2.Duration:
-        """Time spent on it, running or waiting for the caller. Its cost is in `usage`."""
+        """In a conversation: time spent on it, running or waiting for the caller."""
 
     def __init__(
         self,
@@ -327,9 +332,10 @@ class Step(google.protobuf.message.Message):
         messages_json: builtins.str = ...,
         format: builtins.str = ...,
         messages_handle: builtins.str = ...,
+        opening: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "duration", b"duration", "exit_code", b"exit_code", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "compacted", b"compacted", "duration", b"duration", "exit_code", b"exit_code", "feedback", b"feedback", "feedback_handle", b"feedback_handle", "format", b"format", "judgements", b"judgements", "messages_handle", b"messages_handle", "messages_json", b"messages_json", "number", b"number", "output", b"output", "output_handle", b"output_handle", "prompt_tokens", b"prompt_tokens", "reasoning", b"reasoning", "reasoning_handle", b"reasoning_handle", "tool_calls", b"tool_calls", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_exit_code", b"_exit_code", "compacted", b"compacted", "duration", b"duration", "exit_code", b"exit_code", "feedback", b"feedback", "feedback_handle", b"feedback_handle", "format", b"format", "judgements", b"judgements", "messages_handle", b"messages_handle", "messages_json", b"messages_json", "number", b"number", "opening", b"opening", "output", b"output", "output_handle", b"output_handle", "prompt_tokens", b"prompt_tokens", "reasoning", b"reasoning", "reasoning_handle", b"reasoning_handle", "tool_calls", b"tool_calls", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_exit_code", b"_exit_code"]) -> typing.Literal["exit_code"] | None: ...
 
 Global___Step: typing_extensions.TypeAlias = Step

@@ -735,7 +735,7 @@ class CollectGarbageResponse(google.protobuf.message.Message):
     bytes: builtins.int
     """Their size."""
     workspaces: builtins.int
-    """Workspaces freed: those of deleted runs, and of runs that finished before `older_than`."""
+    """Workspaces of deleted runs freed. `bytes` includes their files."""
     def __init__(
         self,
         *,

@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/run.proto.
  */
 export const file_lineval_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChRsaW5ldmFsL3YxL3J1bi5wcm90bxIKbGluZXZhbC52MSL7AwoDUnVuEgoKAmlkGAEgASgJEiMKBXN0YXRlGAIgASgOMhQubGluZXZhbC52MS5SdW5TdGF0ZRIOCgZvdXRwdXQYAyABKAkSEgoKc3RlcF9jb3VudBgEIAEoBRIrCgtzdG9wX3JlYXNvbhgFIAEoDjIWLmxpbmV2YWwudjEuU3RvcFJlYXNvbhITCgtzdG9wX2RldGFpbBgGIAEoCRINCgVlcnJvchgHIAEoCRIgCgV1c2FnZRgIIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USIwoHcGVuZGluZxgJIAEoCzISLmxpbmV2YWwudjEuUHJvbXB0EhUKDW91dHB1dF9oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEi8KC2NyZWF0ZV90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxlcnJvcl9yZWFzb24YDSABKAkSKwoGbGFiZWxzGA4gAygLMhsubGluZXZhbC52MS5SdW4uTGFiZWxzRW50cnkSFQoNcGFyZW50X3J1bl9pZBgPIAEoCRIQCgh3YXJuaW5ncxgQIAMoCRIRCgl3b3Jrc3BhY2UYESABKAkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLuAwoEU3RlcBIOCgZudW1iZXIYASABKAUSDgoGb3V0cHV0GAIgASgJEhAKCGZlZWRiYWNrGAMgASgJEhEKCXJlYXNvbmluZxgEIAEoCRIVCg1wcm9tcHRfdG9rZW5zGAUgASgFEhEKCWNvbXBhY3RlZBgGIAEoCBIgCgV1c2FnZRgHIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USEAoId2FybmluZ3MYCCADKAkSFQoNb3V0cHV0X2hhbmRsZRgJIAEoCRIXCg9mZWVkYmFja19oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEhYKCWV4aXRfY29kZRgMIAEoBUgAiAEBEikKCmp1ZGdlbWVudHMYDSADKAsyFS5saW5ldmFsLnYxLkp1ZGdlbWVudBIYChByZWFzb25pbmdfaGFuZGxlGA4gASgJEigKCnRvb2xfY2FsbHMYDyADKAsyFC5saW5ldmFsLnYxLlRvb2xDYWxsEisKCGR1cmF0aW9uGBAgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhUKDW1lc3NhZ2VzX2pzb24YESABKAkSDgoGZm9ybWF0GBIgASgJEhcKD21lc3NhZ2VzX2hhbmRsZRgTIAEoCUIMCgpfZXhpdF9jb2RlIjwKCUp1ZGdlbWVudBIUCgd2ZXJkaWN0GAEgASgISACIAQESDQoFcmVwbHkYAiABKAlCCgoIX3ZlcmRpY3QipgEKBVVzYWdlEhQKDGlucHV0X3Rva2VucxgBIAEoAxIVCg1vdXRwdXRfdG9rZW5zGAIgASgDEhsKE2NhY2hlZF9pbnB1dF90b2tlbnMYAyABKAMSEwoLbW9kZWxfY2FsbHMYBCABKAUSFQoIY29zdF91c2QYBSABKAFIAIgBARIaChJjYWNoZV93cml0ZV90b2tlbnMYBiABKANCCwoJX2Nvc3RfdXNkKpoBCghSdW5TdGF0ZRIZChVSVU5fU1RBVEVfVU5TUEVDSUZJRUQQABIVChFSVU5fU1RBVEVfUlVOTklORxABEhUKEVJVTl9TVEFURV9XQUlUSU5HEAISFgoSUlVOX1NUQVRFX0ZJTklTSEVEEAMSFAoQUlVOX1NUQVRFX0ZBSUxFRBAEEhcKE1JVTl9TVEFURV9DQU5DRUxMRUQQBSrTAgoKU3RvcFJlYXNvbhIbChdTVE9QX1JFQVNPTl9VTlNQRUNJRklFRBAAEhkKFVNUT1BfUkVBU09OX1BSRURJQ0FURRABEhkKFVNUT1BfUkVBU09OX01BWF9TVEVQUxACEhoKFlNUT1BfUkVBU09OX01BWF9UT0tFTlMQAxIYChRTVE9QX1JFQVNPTl9NQVhfQ09TVBAEEhcKE1NUT1BfUkVBU09OX1RJTUVPVVQQBRIcChhTVE9QX1JFQVNPTl9DT05URVhUX0ZVTEwQBhIcChhTVE9QX1JFQVNPTl9TQ1JJUFRfRU5ERUQQBxIZChVTVE9QX1JFQVNPTl9OT19BTlNXRVIQCBIWChJTVE9QX1JFQVNPTl9DTElFTlQQCRIYChRTVE9QX1JFQVNPTl9BTlNXRVJFRBAKEhoKFlNUT1BfUkVBU09OX1VTRVJfRU5ERUQQC0I3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_lineval_v1_call, file_lineval_v1_prompt]);
+  fileDesc("ChRsaW5ldmFsL3YxL3J1bi5wcm90bxIKbGluZXZhbC52MSL7AwoDUnVuEgoKAmlkGAEgASgJEiMKBXN0YXRlGAIgASgOMhQubGluZXZhbC52MS5SdW5TdGF0ZRIOCgZvdXRwdXQYAyABKAkSEgoKc3RlcF9jb3VudBgEIAEoBRIrCgtzdG9wX3JlYXNvbhgFIAEoDjIWLmxpbmV2YWwudjEuU3RvcFJlYXNvbhITCgtzdG9wX2RldGFpbBgGIAEoCRINCgVlcnJvchgHIAEoCRIgCgV1c2FnZRgIIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USIwoHcGVuZGluZxgJIAEoCzISLmxpbmV2YWwudjEuUHJvbXB0EhUKDW91dHB1dF9oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEi8KC2NyZWF0ZV90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxlcnJvcl9yZWFzb24YDSABKAkSKwoGbGFiZWxzGA4gAygLMhsubGluZXZhbC52MS5SdW4uTGFiZWxzRW50cnkSFQoNcGFyZW50X3J1bl9pZBgPIAEoCRIQCgh3YXJuaW5ncxgQIAMoCRIRCgl3b3Jrc3BhY2UYESABKAkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASL/AwoEU3RlcBIOCgZudW1iZXIYASABKAUSDgoGb3V0cHV0GAIgASgJEhAKCGZlZWRiYWNrGAMgASgJEhEKCXJlYXNvbmluZxgEIAEoCRIVCg1wcm9tcHRfdG9rZW5zGAUgASgFEhEKCWNvbXBhY3RlZBgGIAEoCBIgCgV1c2FnZRgHIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USEAoId2FybmluZ3MYCCADKAkSFQoNb3V0cHV0X2hhbmRsZRgJIAEoCRIXCg9mZWVkYmFja19oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEhYKCWV4aXRfY29kZRgMIAEoBUgAiAEBEikKCmp1ZGdlbWVudHMYDSADKAsyFS5saW5ldmFsLnYxLkp1ZGdlbWVudBIYChByZWFzb25pbmdfaGFuZGxlGA4gASgJEigKCnRvb2xfY2FsbHMYDyADKAsyFC5saW5ldmFsLnYxLlRvb2xDYWxsEisKCGR1cmF0aW9uGBAgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhUKDW1lc3NhZ2VzX2pzb24YESABKAkSDgoGZm9ybWF0GBIgASgJEhcKD21lc3NhZ2VzX2hhbmRsZRgTIAEoCRIPCgdvcGVuaW5nGBQgASgJQgwKCl9leGl0X2NvZGUiPAoJSnVkZ2VtZW50EhQKB3ZlcmRpY3QYASABKAhIAIgBARINCgVyZXBseRgCIAEoCUIKCghfdmVyZGljdCKmAQoFVXNhZ2USFAoMaW5wdXRfdG9rZW5zGAEgASgDEhUKDW91dHB1dF90b2tlbnMYAiABKAMSGwoTY2FjaGVkX2lucHV0X3Rva2VucxgDIAEoAxITCgttb2RlbF9jYWxscxgEIAEoBRIVCghjb3N0X3VzZBgFIAEoAUgAiAEBEhoKEmNhY2hlX3dyaXRlX3Rva2VucxgGIAEoA0ILCglfY29zdF91c2QqmgEKCFJ1blN0YXRlEhkKFVJVTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVJVTl9TVEFURV9SVU5OSU5HEAESFQoRUlVOX1NUQVRFX1dBSVRJTkcQAhIWChJSVU5fU1RBVEVfRklOSVNIRUQQAxIUChBSVU5fU1RBVEVfRkFJTEVEEAQSFwoTUlVOX1NUQVRFX0NBTkNFTExFRBAFKtMCCgpTdG9wUmVhc29uEhsKF1NUT1BfUkVBU09OX1VOU1BFQ0lGSUVEEAASGQoVU1RPUF9SRUFTT05fUFJFRElDQVRFEAESGQoVU1RPUF9SRUFTT05fTUFYX1NURVBTEAISGgoWU1RPUF9SRUFTT05fTUFYX1RPS0VOUxADEhgKFFNUT1BfUkVBU09OX01BWF9DT1NUEAQSFwoTU1RPUF9SRUFTT05fVElNRU9VVBAFEhwKGFNUT1BfUkVBU09OX0NPTlRFWFRfRlVMTBAGEhwKGFNUT1BfUkVBU09OX1NDUklQVF9FTkRFRBAHEhkKFVNUT1BfUkVBU09OX05PX0FOU1dFUhAIEhYKElNUT1BfUkVBU09OX0NMSUVOVBAJEhgKFFNUT1BfUkVBU09OX0FOU1dFUkVEEAoSGgoWU1RPUF9SRUFTT05fVVNFUl9FTkRFRBALQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_lineval_v1_call, file_lineval_v1_prompt]);
 
 /**
  * One application of a spec.
@@ -391,7 +391,7 @@ export type Step = Message<"lineval.v1.Step"> & {
   toolCalls: ToolCall[];
 
   /**
-   * Time spent on it, running or waiting for the caller. Its cost is in `usage`.
+   * In a conversation: time spent on it, running or waiting for the caller.
    *
    * @generated from field: google.protobuf.Duration duration = 16;
    */
@@ -399,7 +399,7 @@ export type Step = Message<"lineval.v1.Step"> & {
 
   /**
    * With `with_messages`, in a conversation: the step's messages byte for byte, as
-   * a JSON array. The reply comes first, then what followed it.
+   * a JSON array: `opening`, if there is one, the reply, and what followed it.
    *
    * @generated from field: string messages_json = 17;
    */
@@ -418,6 +418,14 @@ export type Step = Message<"lineval.v1.Step"> & {
    * @generated from field: string messages_handle = 19;
    */
   messagesHandle: string;
+
+  /**
+   * A user turn before the reply, where the step before holds none: the one that
+   * opens the conversation, or the first after a fork of an answered run.
+   *
+   * @generated from field: string opening = 20;
+   */
+  opening: string;
 };
 
 /**
@@ -532,7 +540,7 @@ export type StepJson = {
   toolCalls?: ToolCallJson[];
 
   /**
-   * Time spent on it, running or waiting for the caller. Its cost is in `usage`.
+   * In a conversation: time spent on it, running or waiting for the caller.
    *
    * @generated from field: google.protobuf.Duration duration = 16;
    */
@@ -540,7 +548,7 @@ export type StepJson = {
 
   /**
    * With `with_messages`, in a conversation: the step's messages byte for byte, as
-   * a JSON array. The reply comes first, then what followed it.
+   * a JSON array: `opening`, if there is one, the reply, and what followed it.
    *
    * @generated from field: string messages_json = 17;
    */
@@ -559,6 +567,14 @@ export type StepJson = {
    * @generated from field: string messages_handle = 19;
    */
   messagesHandle?: string;
+
+  /**
+   * A user turn before the reply, where the step before holds none: the one that
+   * opens the conversation, or the first after a fork of an answered run.
+   *
+   * @generated from field: string opening = 20;
+   */
+  opening?: string;
 };
 
 /**

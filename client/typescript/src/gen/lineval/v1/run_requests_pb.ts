@@ -1523,7 +1523,7 @@ export type CollectGarbageResponse = Message<"lineval.v1.CollectGarbageResponse"
   bytes: bigint;
 
   /**
-   * Workspaces freed: those of deleted runs, and of runs that finished before `older_than`.
+   * Workspaces of deleted runs freed. `bytes` includes their files.
    *
    * @generated from field: int64 workspaces = 5;
    */
@@ -1565,7 +1565,7 @@ export type CollectGarbageResponseJson = {
   bytes?: string;
 
   /**
-   * Workspaces freed: those of deleted runs, and of runs that finished before `older_than`.
+   * Workspaces of deleted runs freed. `bytes` includes their files.
    *
    * @generated from field: int64 workspaces = 5;
    */
