@@ -1,4 +1,4 @@
-// Package stats gives a mean its 95% interval.
+// Package stats reduces epochs, tests for a drop, and gives a mean its 95% interval.
 //
 // For values with known bounds, each end of the interval supposes one more
 // sample, as bad or as good as can be, and takes a quantile of the mean under
