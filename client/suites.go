@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"io"
 	"iter"
 	"strings"
 
@@ -59,6 +61,42 @@ func (c *Client) SampleResults(ctx context.Context, suiteID string) iter.Seq2[*p
 		page, err := withReconnect(ctx, c, c.ListSampleResults, &pb.ListSampleResultsRequest{SuiteId: suiteID, PageToken: token})
 		return page.GetResults(), page.GetNextPageToken(), err
 	})
+}
+
+// WholeResults is SampleResults with nothing cut, and with each run's vars and history.
+func (c *Client) WholeResults(ctx context.Context, suiteID string) iter.Seq2[*pb.SampleResult, error] {
+	return c.export(ctx, &pb.ExportSuiteRequest{SuiteId: suiteID})
+}
+
+func (c *Client) export(ctx context.Context, req *pb.ExportSuiteRequest) iter.Seq2[*pb.SampleResult, error] {
+	return func(yield func(*pb.SampleResult, error) bool) {
+		ctx, hangUp := context.WithCancel(ctx)
+		defer hangUp()
+		stream, err := c.ExportSuite(ctx, req)
+		for err == nil {
+			var result *pb.SampleResult
+			if result, err = joinPieces(stream); err == nil && !yield(result, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
+}
+
+func joinPieces(stream pb.SuiteService_ExportSuiteClient) (*pb.SampleResult, error) {
+	var data []byte
+	for {
+		reply, err := stream.Recv()
+		if err != nil {
+			return nil, err
+		}
+		if data = append(data, reply.GetPiece()...); reply.GetLast() {
+			result := &pb.SampleResult{}
+			return result, proto.Unmarshal(data, result)
+		}
+	}
 }
 
 func unchanged[T any](context.Context, *T) error { return nil }

@@ -14,10 +14,10 @@ import (
 // newSuites returns the suites' service, and what stops it.
 func newSuites(parts *setup.Server, engine *runs.Engine, models model.Client, logger *slog.Logger) (*suites.Service, func()) {
 	if parts.SuiteLauncher != nil {
-		service := suites.New(parts.Store, engine, models, parts.SuiteLauncher)
+		service := suites.New(parts.Store, engine, models, parts.Commands, parts.SuiteLauncher)
 		return service, service.Close
 	}
-	local := suites.NewLocal(parts.Store, engine, models, parts.Presence, parts.Served)
+	local := suites.NewLocal(parts.Store, engine, models, parts.Commands, parts.Presence, parts.Served)
 	if parts.Served {
 		if err := local.Recover(context.Background()); err != nil {
 			logger.Error("suites were not resumed; StartSuite resumes each", "error", err)
@@ -34,6 +34,22 @@ type suiteService struct {
 
 func (s *suiteService) WatchSuite(req *pb.WatchSuiteRequest, stream pb.SuiteService_WatchSuiteServer) error {
 	return s.suites.WatchSuite(stream.Context(), req, stream.Send)
+}
+
+func (s *suiteService) ExportSuite(req *pb.ExportSuiteRequest, stream pb.SuiteService_ExportSuiteServer) error {
+	return s.suites.ExportSuite(stream.Context(), req, stream.Send)
+}
+
+func (s *suiteService) CheckSuite(ctx context.Context, req *pb.CheckSuiteRequest) (*pb.CheckSuiteResponse, error) {
+	return s.suites.CheckSuite(ctx, req)
+}
+
+func (s *suiteService) CompareSuites(ctx context.Context, req *pb.CompareSuitesRequest) (*pb.CompareSuitesResponse, error) {
+	return s.suites.CompareSuites(ctx, req)
+}
+
+func (s *suiteService) SetScores(ctx context.Context, req *pb.SetScoresRequest) (*pb.SetScoresResponse, error) {
+	return s.suites.SetScores(ctx, req)
 }
 
 func (s *suiteService) CreateSuite(ctx context.Context, req *pb.CreateSuiteRequest) (*pb.CreateSuiteResponse, error) {

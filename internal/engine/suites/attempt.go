@@ -1,21 +1,17 @@
 package suites
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/record"
-	"github.com/lineval/lineval/internal/api/usage"
-	"github.com/lineval/lineval/internal/eval/expr"
-	"github.com/lineval/lineval/internal/eval/score"
-	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -34,10 +30,7 @@ func (p *pass) attempt(ctx context.Context, c cell, sample *pb.Sample, old *reco
 	if hasFailed(outcome.GetResult()) {
 		return outcome, nil
 	}
-	for _, scorer := range p.scorers {
-		outcome.ScorerDigests = append(outcome.ScorerDigests, scorer.Digest)
-	}
-	return outcome, p.scoreRun(ctx, outcome.GetResult(), sample, previousOutcome{old, retry})
+	return outcome, p.scoreRun(ctx, c, sample, outcome, old)
 }
 
 func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry bool) (*pb.SampleResult, error) {
@@ -56,6 +49,7 @@ func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry boo
 	run := stored.Head.GetRun()
 	result.RunId, result.State, result.StopReason = run.GetId(), run.GetState(), run.GetStopReason()
 	result.Steps, result.Usage = run.GetStepCount(), run.GetUsage()
+	result.Seconds = time.Duration(stored.Head.GetElapsedNanos()).Seconds()
 	promptTokens, last, err := p.readSteps(ctx, stored)
 	result.PromptTokens = promptTokens
 	switch reason := run.GetStopReason(); {
@@ -80,19 +74,18 @@ func isRunError(err error) bool {
 // endRun brings a cell's run to an end. It looks first, because Evaluate would
 // resume a run that failed, and only a retry may do that.
 func (p *pass) endRun(ctx context.Context, c cell, sample *pb.Sample, retry bool) (store.Run, error) {
-	id := c.runID(p.id())
+	id := c.runID(p.suiteID)
 	for ; ctx.Err() == nil; retry = false {
 		stored, err := p.store.GetRun(ctx, id)
 		run := stored.Head.GetRun()
 		switch state := run.GetState(); {
 		case err != nil && !fault.Is(err, store.ReasonRunNotFound):
-		case err == nil && run.GetLabels()[LabelSuite] != p.id():
+		case err == nil && run.GetLabels()[LabelSuite] != p.suiteID:
 			err = fault.New(fault.AlreadyExists, store.ReasonRunExists, "the id %q is taken by a run that isn't this suite's", id)
 		case err != nil, state == pb.RunState_RUN_STATE_RUNNING, state == pb.RunState_RUN_STATE_CANCELLED && stored.Head.GetAbandoned():
-			var spec *pb.RunSpec
-			if spec, err = p.runSpec(p.id(), c, sample); err == nil {
-				_, err = p.engine.Evaluate(ctx, &pb.EvaluateRequest{RunId: id, Spec: spec})
-			}
+			err = p.evaluate(ctx, c, sample, err == nil)
+		case state == pb.RunState_RUN_STATE_WAITING:
+			err = p.awaitClient(ctx, stored)
 		case retry && state != pb.RunState_RUN_STATE_FINISHED:
 			_, err = p.engine.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: id})
 		default:
@@ -103,6 +96,19 @@ func (p *pass) endRun(ctx context.Context, c cell, sample *pb.Sample, retry bool
 		}
 	}
 	return store.Run{}, ctx.Err()
+}
+
+// evaluate starts a cell's run, or joins it.
+func (p *pass) evaluate(ctx context.Context, c cell, sample *pb.Sample, begun bool) error {
+	spec, err := p.runSpec(c, sample)
+	if err != nil {
+		return err
+	}
+	_, err = p.engine.Evaluate(ctx, &pb.EvaluateRequest{RunId: c.runID(p.suiteID), Spec: spec})
+	if begun && fault.Is(err, store.ReasonRunExists) { // It began before the suite's answer_pattern was changed.
+		_, err = p.engine.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: c.runID(p.suiteID)})
+	}
+	return err
 }
 
 // readSteps returns the size of all of a run's prompts, and its last step.
@@ -119,71 +125,6 @@ func (p *pass) readSteps(ctx context.Context, run store.Run) (promptTokens int64
 		}
 	}
 	return promptTokens, last, nil
-}
-
-// previousOutcome is a run's last outcome, or nil, and whether what failed in it is being retried.
-type previousOutcome struct {
-	outcome *record.Outcome
-	retry   bool
-}
-
-// scoreBy returns what the same scorer said before, or nil.
-func (e previousOutcome) scoreBy(scorer *score.Scorer) *pb.SampleScore {
-	i := slices.IndexFunc(e.outcome.GetScorerDigests(), func(digest []byte) bool { return bytes.Equal(digest, scorer.Digest) })
-	if i < 0 || e.retry && e.outcome.GetResult().GetScores()[i].Value == nil {
-		return nil
-	}
-	again := proto.CloneOf(e.outcome.GetResult().GetScores()[i])
-	again.Scorer = scorer.Spec.GetName()
-	return again
-}
-
-func (p *pass) scoreRun(ctx context.Context, result *pb.SampleResult, sample *pb.Sample, before previousOutcome) error {
-	var values *expr.Values
-	if !result.GetNoAnswer() {
-		var err error
-		if ctx, values, err = p.scoringValues(ctx, result, sample); err != nil && !fault.Is(err, store.ReasonRunNotFound) {
-			return err
-		}
-	}
-	result.Scores = nil
-	for _, scorer := range p.scorers {
-		given := before.scoreBy(scorer)
-		switch {
-		case result.GetNoAnswer():
-			given = &pb.SampleScore{Scorer: scorer.Spec.GetName(), Value: new(0.0), Detail: "no answer"}
-		case given != nil && (values == nil || scorer.Spec.GetJudge() != nil):
-		case values == nil:
-			given = &pb.SampleScore{Scorer: scorer.Spec.GetName(), Error: "the run has been deleted", ErrorReason: store.ReasonRunNotFound}
-		default:
-			var used *pb.Usage
-			given, used = scorer.Score(func(judge *pb.ModelEval, messages []*pb.ChatMessage) (score.Reply, error) {
-				reply, err := p.models.Complete(ctx, model.TextRequest(judge, messages))
-				return score.Reply{Text: reply.Text, NoAnswer: reply.NoAnswer, Usage: reply.Usage}, err
-			}, values)
-			given.Detail, _ = cut(given.GetDetail())
-			given.Error, _ = cut(given.GetError())
-			result.ScoringUsage = usage.Add(result.GetScoringUsage(), used)
-		}
-		result.Scores = append(result.Scores, given)
-	}
-	return nil
-}
-
-// scoringValues returns what scorers see of a run, and a context that names their calls.
-func (p *pass) scoringValues(ctx context.Context, result *pb.SampleResult, sample *pb.Sample) (context.Context, *expr.Values, error) {
-	stored, err := p.store.GetRun(ctx, result.GetRunId())
-	if err != nil {
-		return ctx, nil, err
-	}
-	values, err := p.engine.LastValues(ctx, stored, p.scorersSeePrompt)
-	if err != nil {
-		return ctx, nil, err
-	}
-	values.Target, values.StopReason = sample.GetTarget(), reasonName(result.GetStopReason())
-	excerpt(result, &result.Answer, values.Answer)
-	identity := model.Identity{Run: result.GetRunId(), Labels: stored.Head.GetRun().GetLabels(), Step: values.Step, Purpose: "score"}
-	return model.WithIdentity(ctx, identity), values, nil
 }
 
 func reasonName(reason pb.StopReason) string {

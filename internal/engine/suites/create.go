@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/eval/dataset"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -24,8 +24,6 @@ import (
 const (
 	maxIDLength    = 100
 	maxLabelsBytes = 4 << 10
-	// checkedSamples is how many samples a variant is tried with before it is refused.
-	checkedSamples = 100
 )
 
 // CreateSuite serves the RPC.
@@ -66,14 +64,23 @@ func checkCreate(id string, req *pb.CreateSuiteRequest) error {
 		return fault.Field("suite_id", "give up to %d printable characters", maxIDLength)
 	case proto.Size(&pb.Suite{Labels: req.GetLabels()}) > maxLabelsBytes:
 		return fault.Field("labels", "give at most %d bytes in all", maxLabelsBytes)
-	case req.GetSpec().GetDataset().GetPath() != "":
-		return fault.Field("spec.dataset.path", "a server reads no files; send the samples, here or with AppendSamples")
+	case req.GetSpec().GetDataset().GetPath() != "" && len(req.GetSpec().GetDataset().GetContent()) == 0:
+		return fault.Field("spec.dataset.path", "a server reads no files; send the file's `content`, or the samples, here or with AppendSamples")
 	}
 	return nil
 }
 
 func (s *Service) planWithSamples(id string, spec *pb.SuiteSpec) (*plan, []*pb.Sample, error) {
-	p, err := newPlan(spec)
+	if content := spec.GetDataset().GetContent(); len(content) > 0 {
+		if len(spec.GetDataset().GetSamples()) > 0 {
+			return nil, nil, fault.Field("dataset", "give one of content and samples")
+		}
+		spec = proto.CloneOf(spec)
+		if err := ReadSamples(spec, content); err != nil {
+			return nil, nil, err
+		}
+	}
+	p, err := newPlan(id, spec)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,56 +88,27 @@ func (s *Service) planWithSamples(id string, spec *pb.SuiteSpec) (*plan, []*pb.S
 	if err != nil {
 		return nil, nil, fault.Under("dataset", err)
 	}
-	return p, samples, cmp.Or(s.checkRuns(id, p, samples), s.checkJudges(id, p, samples))
+	return p, samples, cmp.Or(p.tryVariants(samples, s.runnable(p)), p.tryVariants(samples, s.scorable(p)), s.checkCommands(p))
+}
+
+// ReadSamples replaces a spec's dataset.path with the samples in that file's content.
+func ReadSamples(spec *pb.SuiteSpec, content []byte) error {
+	full, err := WithDefaults(spec)
+	if err != nil {
+		return err
+	}
+	d := spec.GetDataset()
+	if d.Samples, err = dataset.Read(content, d, dataset.Needs(full)); err != nil {
+		return fault.New(fault.Invalid, "INVALID_FILE", "%w", err)
+	}
+	// The pattern has been applied here, where a fault could name its line.
+	d.Path, d.Content, d.TargetPattern = "", nil, ""
+	return nil
 }
 
 func (p *plan) setSampleCount(head *record.SuiteHead, count int) {
 	head.Suite.SampleCount = int32(count)
 	head.Suite.Progress = &pb.SuiteProgress{Total: int32(count * p.runsPerSample())}
-}
-
-// checkRuns refuses a variant that the engine would refuse whatever the sample.
-// A fault in some samples alone, such as a long input, fails only their runs.
-func (s *Service) checkRuns(id string, p *plan, samples []*pb.Sample) error {
-	return p.tryVariants(id, samples, func(variant int, run *pb.RunSpec) error {
-		if err := s.engine.Check(run); err != nil {
-			return p.inVariant(variant, err)
-		}
-		return nil
-	})
-}
-
-func (s *Service) checkJudges(id string, p *plan, samples []*pb.Sample) error {
-	return p.tryVariants(id, samples, func(_ int, run *pb.RunSpec) error {
-		for i, scorer := range p.scorers {
-			if err := scorer.CheckJudge(s.models.Check, run.GetVars()); err != nil {
-				return fault.Under(fmt.Sprintf("scorers[%d]", i), err)
-			}
-		}
-		return nil
-	})
-}
-
-// tryVariants returns the first error of a variant for which no sample passes.
-func (p *plan) tryVariants(id string, samples []*pb.Sample, check func(variant int, run *pb.RunSpec) error) error {
-	for variant := range p.spec.GetVariants() {
-		var first error
-		for _, sample := range samples[:min(len(samples), checkedSamples)] {
-			run, err := p.runSpec(id, cell{variant: variant, epoch: 1}, sample)
-			if err == nil {
-				err = check(variant, run)
-			}
-			if err == nil {
-				first = nil
-				break
-			}
-			first = cmp.Or(first, err)
-		}
-		if first != nil {
-			return first
-		}
-	}
-	return nil
 }
 
 // errSuiteChanged means that the suite changed between a look and a write.

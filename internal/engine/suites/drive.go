@@ -45,8 +45,6 @@ type pass struct {
 	suite store.Suite
 }
 
-func (p *pass) id() string { return p.suite.Head.GetSuite().GetId() }
-
 func (p *pass) isCurrent(head *record.SuiteHead) bool {
 	return head.GetScorings() == p.suite.Head.GetScorings() && head.GetRetries() == p.suite.Head.GetRetries()
 }
@@ -56,7 +54,7 @@ func (p *pass) run(ctx context.Context) error {
 	watching := make(chan struct{})
 	go func() {
 		defer close(watching)
-		stop(p.follow(watched, p.id(), func(now store.Suite) (bool, error) {
+		stop(p.follow(watched, p.suiteID, func(now store.Suite) (bool, error) {
 			if now.Key != p.suite.Key || now.Head.GetSuite().GetState() != running || !p.isCurrent(now.Head) {
 				return true, errSuiteChanged
 			}

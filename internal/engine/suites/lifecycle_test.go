@@ -165,7 +165,7 @@ func TestDrivesThatRaceOrAreCutShortCountEachRunOnce(t *testing.T) {
 		parts.SuiteLauncher = noLauncher{}
 		newDriver := parts.NewDriver
 		parts.NewDriver = func(engine *runs.Engine) runs.Driver {
-			worker = suites.New(parts.Store, engine, parts.Models, noLauncher{})
+			worker = suites.New(parts.Store, engine, parts.Models, parts.Commands, noLauncher{})
 			return newDriver(engine)
 		}
 	})

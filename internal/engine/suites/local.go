@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/provider/command"
 	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/store"
 )
@@ -25,9 +26,9 @@ type Local struct {
 
 // NewLocal returns a service. served says that this process is a server, whose
 // suites the next server resumes.
-func NewLocal(st store.Store, engine Engine, models model.Client, presence store.Presence, served bool) *Local {
+func NewLocal(st store.Store, engine Engine, models model.Client, commands command.Policy, presence store.Presence, served bool) *Local {
 	l := &Local{presence: presence, served: served, again: map[string]bool{}}
-	l.Service = New(st, engine, models, l)
+	l.Service = New(st, engine, models, commands, l)
 	return l
 }
 

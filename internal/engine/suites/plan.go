@@ -13,6 +13,7 @@ import (
 	"github.com/lineval/lineval/internal/eval/dataset"
 	"github.com/lineval/lineval/internal/eval/score"
 	"github.com/lineval/lineval/internal/eval/spec"
+	"github.com/lineval/lineval/internal/eval/stats"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -32,15 +33,36 @@ const (
 	maxRuns      = 1_000_000
 	maxNameBytes = 200
 	maxSpecBytes = 2 << 20
+
+	maxReducers   = 16
+	maxGroupBys   = 8
+	maxGroupBytes = 100
+	maxFigures    = 8000
+)
+
+// The values of failed_runs.
+const (
+	failedLeftOut = "left_out"
+	failedAsWrong = "wrong"
 )
 
 // A plan is a suite's checked spec, with its defaults and without its samples.
 type plan struct {
+	suiteID string
 	spec    *pb.SuiteSpec
-	scorers []*score.Scorer
-	rules   *dataset.Rules
-	// scorersSeePrompt says that scoring needs the last prompt to be rebuilt.
-	scorersSeePrompt bool
+	// fromMatrix says that the variants were made here, so that the caller's spec has no such list.
+	fromMatrix bool
+	// runs and extractors are by variant.
+	runs       []*pb.RunSpec
+	extractors []spec.Extractor
+	scorers    []*score.Scorer
+	// scorersRead is what scoring needs of each run.
+	scorersRead runParts
+	// reducers start with the mean.
+	reducers []stats.Reducer
+	rules    *dataset.Rules
+	// vars are the names of those that the spec uses.
+	vars []string
 }
 
 // A cell is one run of a suite. Runs are numbered by sample, then variant, then
@@ -49,8 +71,12 @@ type cell struct {
 	position, sample, variant, epoch int
 }
 
-func newPlan(submitted *pb.SuiteSpec) (*plan, error) {
-	p := &plan{spec: WithDefaults(submitted)}
+func newPlan(id string, submitted *pb.SuiteSpec) (*plan, error) {
+	full, err := WithDefaults(submitted)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{suiteID: id, spec: full, fromMatrix: len(submitted.GetMatrix().GetFields()) > 0}
 	switch epochs := p.spec.GetEpochs(); {
 	case submitted.GetRun() == nil && len(submitted.GetVariants()) == 0:
 		return nil, fault.Field("run", "a suite needs a spec to run")
@@ -65,21 +91,35 @@ func newPlan(submitted *pb.SuiteSpec) (*plan, error) {
 	if err := p.checkVariants(); err != nil {
 		return nil, err
 	}
-	var err error
-	p.rules, err = dataset.NewRules(p.spec.GetDataset(), score.TargetCheck(p.spec.GetScorers()))
+	if err := p.checkFigures(); err != nil {
+		return nil, err
+	}
+	needs := dataset.Needs(p.spec)
+	p.vars = needs.Vars
+	p.rules, err = dataset.NewRules(p.spec.GetDataset(), needs.CheckTarget)
 	return p, err
 }
 
-// WithDefaults returns a copy of a spec as it is stored: with its defaults, and
-// without its samples.
-func WithDefaults(submitted *pb.SuiteSpec) *pb.SuiteSpec {
+// WithDefaults returns a copy of a spec as it is stored: with its defaults, with
+// variants in place of its matrix, and without its samples.
+func WithDefaults(submitted *pb.SuiteSpec) (*pb.SuiteSpec, error) {
 	d := submitted.GetDataset()
 	s := proto.CloneOf(&pb.SuiteSpec{
 		Run: submitted.GetRun(), Variants: submitted.GetVariants(), Scorers: submitted.GetScorers(), Epochs: submitted.GetEpochs(),
+		Reduce: submitted.GetReduce(), GroupBy: submitted.GetGroupBy(), FailedRuns: submitted.GetFailedRuns(),
 		Dataset: &pb.Dataset{InputField: d.GetInputField(), TargetField: d.GetTargetField(), TargetPattern: d.GetTargetPattern(), IdField: d.GetIdField()},
 	})
 	if s.GetEpochs() == 0 {
 		s.Epochs = 1
+	}
+	if len(submitted.GetMatrix().GetFields()) > 0 {
+		if len(s.GetVariants()) == 0 {
+			s.Variants = []*pb.Variant{{}}
+		}
+		var err error
+		if s.Variants, err = spec.Multiply(s.GetRun(), s.GetVariants(), submitted.GetMatrix(), maxVariants); err != nil {
+			return nil, err
+		}
 	}
 	if len(s.GetVariants()) == 0 {
 		s.Variants = []*pb.Variant{{Name: "default"}}
@@ -90,7 +130,7 @@ func WithDefaults(submitted *pb.SuiteSpec) *pb.SuiteSpec {
 			scorer.Name = string(kind.Name())
 		}
 	}
-	return s
+	return s, nil
 }
 
 func (p *plan) compileScorers() error {
@@ -100,8 +140,8 @@ func (p *plan) compileScorers() error {
 			return fault.Under(fmt.Sprintf("scorers[%d]", i), err)
 		}
 		p.scorers = append(p.scorers, compiled)
-		p.scorersSeePrompt = p.scorersSeePrompt || compiled.Uses("context") || compiled.Uses("transcript") || compiled.Uses("previous")
 	}
+	p.scorersRead = partsReadBy(p.scorers)
 	return checkNames("scorers", p.spec.GetScorers(), maxScorers)
 }
 
@@ -109,21 +149,50 @@ func (p *plan) checkVariants() error {
 	for i, variant := range p.spec.GetVariants() {
 		path := fmt.Sprintf("variants[%d]", i)
 		if variant.GetOverrides() != nil && variant.GetOverrides().Input != nil {
-			return fault.Field(path+".overrides.input", "each sample supplies the input; to wrap it, use a prompt template")
+			return p.inVariant(i, fault.Field("input", "each sample supplies the input; to wrap it, use a prompt template"))
 		}
 		run, err := spec.Override(p.spec.GetRun(), variant.GetOverrides(), variant.GetClear())
 		if err != nil {
 			return fault.Under(path, err)
 		}
-		const noCaller = "nothing would answer a client in a suite; use a command"
-		if run.GetEval().GetClient() != nil {
-			return p.inVariant(i, fault.Field("eval.client", noCaller))
+		extractor, err := spec.NewExtractor(run)
+		if err != nil {
+			return p.inVariant(i, err)
 		}
-		if run.GetFeedback().GetClient() != nil {
-			return p.inVariant(i, fault.Field("feedback.client", noCaller))
-		}
+		p.runs, p.extractors = append(p.runs, run), append(p.extractors, extractor)
 	}
 	return checkNames("variants", p.spec.GetVariants(), maxVariants)
+}
+
+func (p *plan) checkFigures() error {
+	s := p.spec
+	switch {
+	case !slices.Contains([]string{"", failedLeftOut, failedAsWrong}, s.GetFailedRuns()):
+		return fault.Field("failed_runs", "must be %s or %s, not %.40q", failedLeftOut, failedAsWrong, s.GetFailedRuns())
+	case len(s.GetReduce()) > maxReducers:
+		return fault.Field("reduce", "give at most %d, not %d", maxReducers, len(s.GetReduce()))
+	case len(s.GetGroupBy()) > maxGroupBys:
+		return fault.Field("group_by", "give at most %d, not %d", maxGroupBys, len(s.GetGroupBy()))
+	}
+	for i, name := range s.GetGroupBy() {
+		if name == "" || len(name) > maxGroupBytes || slices.Index(s.GetGroupBy(), name) < i {
+			return fault.Field(fmt.Sprintf("group_by[%d]", i), "name a var once, in 1 to %d bytes", maxGroupBytes)
+		}
+	}
+	p.reducers = []stats.Reducer{stats.ByMean}
+	for i, name := range s.GetReduce() {
+		reducer, err := stats.ParseReducer(name)
+		if err == nil && reducer.K > int(s.GetEpochs()) {
+			err = fmt.Errorf("%s needs at least %d epochs, and the suite has %d", name, reducer.K, s.GetEpochs())
+		}
+		if err != nil {
+			return fault.Under(fmt.Sprintf("reduce[%d]", i), err)
+		}
+		if !slices.Contains(p.reducers, reducer) {
+			p.reducers = append(p.reducers, reducer)
+		}
+	}
+	return nil
 }
 
 func checkNames[T interface{ GetName() string }](list string, items []T, most int) error {
@@ -147,9 +216,18 @@ func (p *plan) inVariant(index int, err error) error {
 	top, _, _ := strings.Cut(fault.Of(err).Field, ".")
 	overrides := p.spec.GetVariants()[index].GetOverrides().ProtoReflect()
 	if field := overrides.Descriptor().Fields().ByTextName(top); field != nil && overrides.Has(field) {
+		if p.fromMatrix {
+			return atMatrix(p.spec.GetVariants()[index].GetName(), err)
+		}
 		return fault.Under(fmt.Sprintf("variants[%d].overrides", index), err)
 	}
 	return fault.Under("run", err)
+}
+
+func atMatrix(variant string, err error) error {
+	moved := fault.New(fault.Of(err).Kind, fault.Of(err).Reason, "in the variant %q, %w", variant, err)
+	moved.Field = "matrix"
+	return moved
 }
 
 // prepare returns copies of samples as they are stored, from a position on.
@@ -181,8 +259,8 @@ func (c cell) runID(suiteID string) string {
 }
 
 // runSpec leaves the target out: only scorers are given it.
-func (p *plan) runSpec(suiteID string, c cell, sample *pb.Sample) (*pb.RunSpec, error) {
-	base, err := spec.Override(p.spec.GetRun(), &pb.RunSpec{Input: new(sample.GetInput()), Vars: sample.GetVars()}, nil)
+func (p *plan) runSpec(c cell, sample *pb.Sample) (*pb.RunSpec, error) {
+	base, err := spec.Override(p.spec.GetRun(), &pb.RunSpec{Input: new(sample.GetInput()), Vars: dataset.WithPaths(sample.GetVars(), p.vars)}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +273,7 @@ func (p *plan) runSpec(suiteID string, c cell, sample *pb.Sample) (*pb.RunSpec, 
 		run.Labels = map[string]string{}
 	}
 	maps.Copy(run.Labels, map[string]string{
-		LabelSuite: suiteID, LabelSample: sample.GetId(), LabelVariant: variant.GetName(), LabelEpoch: strconv.Itoa(c.epoch),
+		LabelSuite: p.suiteID, LabelSample: sample.GetId(), LabelVariant: variant.GetName(), LabelEpoch: strconv.Itoa(c.epoch),
 	})
 	return run, nil
 }

@@ -53,11 +53,14 @@ func (s *Service) WatchSuite(ctx context.Context, req *pb.WatchSuiteRequest, sen
 // ListSuites serves the RPC.
 func (s *Service) ListSuites(ctx context.Context, req *pb.ListSuitesRequest) (*pb.ListSuitesResponse, error) {
 	list := limit.ListOf("suites", req.GetState(), req.GetIdPrefix())
+	if len(req.GetLabels()) > 0 {
+		list = limit.ListOf("suites", req.GetState(), req.GetIdPrefix(), req.GetLabels())
+	}
 	size, before, err := readPage(req, list, defaultSuitesPerPage, maxSuitesPerPage)
 	if err != nil {
 		return nil, err
 	}
-	suites, err := s.store.ListSuites(ctx, store.SuiteFilter{State: req.GetState(), IDPrefix: req.GetIdPrefix(), BeforeKey: before, Limit: size + 1})
+	suites, err := s.labelled(ctx, store.SuiteFilter{State: req.GetState(), IDPrefix: req.GetIdPrefix(), BeforeKey: before, Limit: size + 1}, req.GetLabels())
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +75,38 @@ func (s *Service) ListSuites(ctx context.Context, req *pb.ListSuitesRequest) (*p
 	return page, nil
 }
 
+// labelled lists the suites that have all of the labels, until it has at least the filter's limit.
+func (s *Service) labelled(ctx context.Context, filter store.SuiteFilter, labels map[string]string) (found []store.Suite, err error) {
+	for len(found) < filter.Limit {
+		batch, err := s.store.ListSuites(ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		for _, suite := range batch {
+			if filter.BeforeKey = suite.Key; HasLabels(suite.Head.GetSuite(), labels) {
+				found = append(found, suite)
+			}
+		}
+		if len(batch) < filter.Limit {
+			break
+		}
+	}
+	return found, nil
+}
+
+// HasLabels reports whether a suite has all of these labels.
+func HasLabels(suite *pb.Suite, labels map[string]string) bool {
+	for name, want := range labels {
+		if value, ok := suite.GetLabels()[name]; !ok || value != want {
+			return false
+		}
+	}
+	return true
+}
+
 // ListSampleResults serves the RPC.
 func (s *Service) ListSampleResults(ctx context.Context, req *pb.ListSampleResultsRequest) (*pb.ListSampleResultsResponse, error) {
-	suite, err := s.get(ctx, req.GetSuiteId())
+	suite, p, err := s.load(ctx, req.GetSuiteId())
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +118,14 @@ func (s *Service) ListSampleResults(ctx context.Context, req *pb.ListSampleResul
 	outcomes, err := s.store.Outcomes(ctx, suite.Key, int(from), size+1)
 	if err != nil {
 		return nil, err
+	}
+	for _, outcome := range outcomes {
+		if isFinal(suite.Head, outcome.Record) {
+			p.markPassed(outcome.Record.GetResult())
+		}
+		for _, given := range outcome.Record.GetResult().GetScores() {
+			given.Detail, _ = cut(given.GetDetail())
+		}
 	}
 	sizes := paging.Lengths(outcomes[:min(size, len(outcomes))], func(o store.Outcome) int { return proto.Size(o.Record) + framingBytes })
 	count := paging.First(sizes, limit.MaxBytes).Count

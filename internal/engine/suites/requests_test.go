@@ -18,7 +18,11 @@ func TestABadSuiteIsRefusedByFieldBeforeAnyCall(t *testing.T) {
 	for yaml, want := range map[string]string{
 		"epochs: 1":                                          "spec.run: a suite needs",
 		"run: {eval: }":                                      "spec.run.eval: set one of",
-		"run: {eval: {client: }}":                            "spec.run.eval.client: nothing would answer",
+		run + "reduce: [pass@2]":                             "spec.reduce[0]: pass@2 needs at least 2 epochs",
+		run + "failed_runs: zero":                            "spec.failed_runs",
+		run + "matrix: {eval.model.nam: [a]}":                "spec.matrix.eval.model.nam[0]",
+		run + "matrix: {eval.model.name: a}":                 "give a list of values",
+		run + "scorers: [command: ]":                         "spec.scorers[0].command.argv",
 		run + "epochs: -1":                                   "spec.epochs",
 		run + "dataset: {path: a}":                           "spec.dataset.path: a server reads no files",
 		run + "variants: [{}]":                               "spec.variants[0].name",

@@ -136,13 +136,13 @@ func TestARunWithNoStepIsNotScoredOnItsInput(t *testing.T) {
 func TestFaultsInOneSampleStayInIt(t *testing.T) {
 	f := newFixture(t, echo)
 	v := f.run(`
-run: {eval: {model: {name: m, prompt: "{{vars.x}}"}}, limits: {max_steps: 1}}
+run: {eval: {script: {outputs_var: x}}}
 scorers: [expression: "1.0 / double(answer)"]
-dataset: {samples: [{input: a}, {vars: {x: "0"}}, {vars: {x: "2"}}]}
+dataset: {samples: [{vars: {x: none}}, {vars: {x: '["0"]'}}, {vars: {x: '["2"]'}}]}
 `)[0]
 	requireMean(t, v.GetScores()[0].GetValue(), 0.5, 1)
 	results := f.results()
-	require.Contains(t, results[0].GetError(), "{{vars.x}} names no var")
+	require.Contains(t, results[0].GetError(), "outputs_var")
 	require.Empty(t, results[0].GetRunId())
 	require.Contains(t, results[1].GetScores()[0].GetError(), "finite number")
 }

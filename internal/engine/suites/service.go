@@ -9,7 +9,9 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/eval/expr"
+	"github.com/lineval/lineval/internal/provider/command"
 	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -23,9 +25,11 @@ type Engine interface {
 	ResumeRun(ctx context.Context, req *pb.ResumeRunRequest) (*pb.ResumeRunResponse, error)
 	CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.CancelRunResponse, error)
 	DeleteRun(ctx context.Context, req *pb.DeleteRunRequest) (*pb.DeleteRunResponse, error)
-	// LastValues returns what a predicate saw at a run's last step. Those of its
-	// prompt are left empty unless withPrompt is set.
+	// LastValues returns what a predicate saw at a run's last step. `context` is left
+	// empty unless withPrompt is set.
 	LastValues(ctx context.Context, run store.Run, withPrompt bool) (*expr.Values, error)
+	// History returns a run's raw history, whatever its steps were shown of it.
+	History(ctx context.Context, run store.Run) ([]chat.Message, error)
 }
 
 // Launcher schedules the calls of Drive.
@@ -40,6 +44,7 @@ type Service struct {
 	store    store.Store
 	engine   Engine
 	models   model.Client
+	commands command.Policy
 	launcher Launcher
 
 	// alive ends when the service closes.
@@ -51,11 +56,16 @@ type Service struct {
 	changed chan struct{}
 	// callers counts those who wait for each suite in the foreground.
 	callers map[string]int
+	// stalled has the cause for each suite that has failed where the store couldn't record that.
+	stalled map[string]error
 }
 
-// New returns a service. models answers the scorers' judges.
-func New(st store.Store, engine Engine, models model.Client, launcher Launcher) *Service {
-	s := &Service{store: st, engine: engine, models: models, launcher: launcher, changed: make(chan struct{}), callers: map[string]int{}}
+// New returns a service. models and commands serve the scorers.
+func New(st store.Store, engine Engine, models model.Client, commands command.Policy, launcher Launcher) *Service {
+	s := &Service{
+		store: st, engine: engine, models: models, commands: commands, launcher: launcher,
+		changed: make(chan struct{}), callers: map[string]int{}, stalled: map[string]error{},
+	}
 	s.alive, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -140,7 +150,7 @@ func (s *Service) load(ctx context.Context, id string) (store.Suite, *plan, erro
 	if err != nil {
 		return store.Suite{}, nil, err
 	}
-	p, err := newPlan(spec)
+	p, err := newPlan(id, spec)
 	return suite, p, err
 }
 

@@ -3,6 +3,7 @@ package suites
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -25,7 +26,7 @@ func (s *Service) StartSuite(ctx context.Context, req *pb.StartSuiteRequest) (*p
 
 // ScoreSuite serves the RPC.
 func (s *Service) ScoreSuite(ctx context.Context, req *pb.ScoreSuiteRequest) (*pb.ScoreSuiteResponse, error) {
-	reply, err := s.start(ctx, &pb.StartSuiteRequest{SuiteId: req.GetSuiteId(), Scorers: req.GetScorers(), Background: req.GetBackground()}, true)
+	reply, err := s.start(ctx, &pb.StartSuiteRequest{SuiteId: req.GetSuiteId(), Scorers: req.GetScorers(), Scoring: req.GetScoring(), Background: req.GetBackground()}, true)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func (s *Service) start(ctx context.Context, req *pb.StartSuiteRequest, onlyScor
 	return s.started(ctx, suite)
 }
 
-// checkStart returns p, or a new plan if the request changes the scorers.
+// checkStart returns p, or a new plan if the request changes how runs are scored.
 func (s *Service) checkStart(ctx context.Context, suite store.Suite, p *plan, req *pb.StartSuiteRequest) (*plan, error) {
 	if n := req.GetConcurrency(); n < 0 || n > maxConcurrency {
 		return nil, fault.Field("concurrency", "must be from 1 to %d, not %d", maxConcurrency, n)
@@ -74,38 +75,69 @@ func (s *Service) checkStart(ctx context.Context, suite store.Suite, p *plan, re
 		return nil, err
 	}
 	if len(samples) == 0 {
-		return nil, fault.New(fault.Precondition, "SUITE_EMPTY", "the suite %q has no samples; add them with AppendSamples", req.GetSuiteId())
+		return nil, fault.New(fault.Precondition, "SUITE_EMPTY", "the suite %q has no samples; add them with AppendSamples", p.suiteID)
+	}
+	next, err := p.withScoring(req)
+	if err != nil {
+		return nil, err
 	}
 	// This server may allow other commands, or know other providers, than the one that stored the suite.
 	state := suite.Head.GetSuite().GetState()
 	if state != finished || req.GetRetryFailed() {
-		if err := s.checkRuns(req.GetSuiteId(), p, samples); err != nil {
+		if err := cmp.Or(next.tryVariants(samples, s.runnable(next)), s.checkCommands(next)); err != nil {
 			return nil, err
 		}
 	}
-	next, err := s.withScorers(ctx, suite, p, req.GetScorers())
-	if err == nil && (next != p || state == created) {
-		err = s.checkJudges(req.GetSuiteId(), next, samples)
-	}
-	return next, err
-}
-
-func (s *Service) withScorers(ctx context.Context, suite store.Suite, p *plan, scorers []*pb.Scorer) (*plan, error) {
-	if len(scorers) == 0 {
+	if next == p && state != created {
 		return p, nil
 	}
+	found, err := s.survey(ctx, suite, next)
+	if err == nil && state == created {
+		err = next.checkVars(found, s.runnable(next))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return next, cmp.Or(next.checkVars(found, s.scorable(next)), next.tryVariants(samples, s.scorable(next)), s.checkCommands(next), next.checkGroups(found))
+}
+
+// withScoring returns p itself if the request changes nothing.
+func (p *plan) withScoring(req *pb.StartSuiteRequest) (*plan, error) {
 	spec := proto.CloneOf(p.spec)
-	spec.Scorers = scorers
-	next, err := newPlan(spec)
+	if req.GetScoring() != nil {
+		given, err := WithDefaults(req.GetScoring())
+		if err != nil {
+			return nil, err
+		}
+		if len(given.GetScorers()) > 0 {
+			spec.Scorers = given.GetScorers()
+		}
+		spec.Reduce, spec.GroupBy, spec.FailedRuns = given.GetReduce(), given.GetGroupBy(), given.GetFailedRuns()
+		spec.Run = withExtraction(spec.GetRun(), given.GetRun())
+		for _, variant := range spec.GetVariants() {
+			if i := slices.IndexFunc(given.GetVariants(), func(v *pb.Variant) bool { return v.GetName() == variant.GetName() }); i >= 0 {
+				variant.Overrides = withExtraction(variant.GetOverrides(), given.GetVariants()[i].GetOverrides())
+			}
+		}
+	}
+	if len(req.GetScorers()) > 0 {
+		spec.Scorers = req.GetScorers()
+	}
+	next, err := newPlan(p.suiteID, spec)
 	if err != nil || proto.Equal(next.spec, p.spec) {
 		return p, err
 	}
-	return next, s.eachSample(ctx, suite, 0, int(suite.Head.GetSuite().GetSampleCount()), func(_ int, sample *pb.Sample) error {
-		if err := next.rules.CheckTarget(sample.GetTarget()); err != nil {
-			return fault.Field("scorers", "sample %q: %w", sample.GetId(), err)
-		}
+	return next, nil
+}
+
+// withExtraction makes a run pick its answer as another does. Either may be nil.
+func withExtraction(run, from *pb.RunSpec) *pb.RunSpec {
+	if run == nil && from.GetAnswerPattern()+from.GetAnswerMatch() == "" {
 		return nil
-	})
+	}
+	run = cmp.Or(run, &pb.RunSpec{})
+	run.AnswerPattern, run.AnswerMatch = from.GetAnswerPattern(), from.GetAnswerMatch()
+	return run
 }
 
 // begin sets a suite running, unless it has finished and nothing more is asked of it.
@@ -136,6 +168,7 @@ func (s *Service) launch(ctx context.Context, suite store.Suite, change func(*re
 	// A caller who leaves now must not leave a running suite with no driver.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
+	s.setStalled(suite.Head.GetSuite().GetId(), nil)
 	suite, err := s.changeState(ctx, suite.Key, change)
 	if err != nil || suite.Head.GetSuite().GetState() != running {
 		return suite, err
@@ -147,8 +180,10 @@ func (s *Service) launch(ctx context.Context, suite store.Suite, change func(*re
 // caller left, it goes on for this one.
 func (s *Service) await(ctx context.Context, suite store.Suite) error {
 	return s.follow(ctx, suite.Head.GetSuite().GetId(), func(now store.Suite) (bool, error) {
-		if !now.Head.GetAbandoned() {
-			return now.Head.GetSuite().GetState() != running, nil
+		if state := now.Head.GetSuite().GetState(); state == running {
+			return false, s.whyStalled(now.Head.GetSuite().GetId())
+		} else if !now.Head.GetAbandoned() {
+			return true, nil
 		}
 		_, err := s.launch(ctx, now, func(head *record.SuiteHead, _ store.SuiteTx) error {
 			if head.GetAbandoned() {

@@ -4,10 +4,15 @@
 package dataset
 
 import (
+	"bytes"
 	"cmp"
+	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,23 +20,16 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// Requirements are what a suite asks of its samples.
-type Requirements struct {
-	// CheckTarget refuses a target that the scorers can't use. If it is nil they
-	// use none, and the file need have none.
-	CheckTarget func(target string) error
-	// Numbers says that targets are read as numbers.
-	Numbers bool
-	// Vars are the names that the spec uses. A field that differs from one only
-	// in letter case is given that name.
-	Vars []string
-}
+// maxUnpackedBytes keeps a small gzip file from filling the memory.
+const maxUnpackedBytes = 256 << 20
 
 // A row is one record of a file, with its fields in the file's order.
 type row struct {
 	line   int
 	names  []string
 	values []string
+	// strings are the fields that were JSON strings, whatever their text looks like.
+	strings []string
 }
 
 // Read returns the samples in the content of the file that spec.path names.
@@ -75,6 +73,10 @@ func read(data []byte, spec *pb.Dataset, needs Requirements) ([]*pb.Sample, erro
 }
 
 func readRows(data []byte, spec *pb.Dataset, needs Requirements) ([]row, error) {
+	data, err := unpack(data)
+	if err != nil {
+		return nil, err
+	}
 	if format := binaryFormat(data); format != "" {
 		return nil, fmt.Errorf("this is %s; save it as JSONL, JSON, CSV or TSV", format)
 	}
@@ -87,7 +89,7 @@ func readRows(data []byte, spec *pb.Dataset, needs Requirements) ([]row, error) 
 	if start == "" {
 		return nil, errors.New("the file is empty")
 	}
-	switch strings.ToLower(filepath.Ext(spec.GetPath())) {
+	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(spec.GetPath()), ".gz")) {
 	case ".json", ".jsonl", ".ndjson":
 		return readJSON(text, inputField(spec))
 	case ".csv":
@@ -101,14 +103,29 @@ func readRows(data []byte, spec *pb.Dataset, needs Requirements) ([]row, error) 
 	return readTable(text, ",\t;|", spec, needs)
 }
 
+func unpack(data []byte) ([]byte, error) {
+	if !bytes.HasPrefix(data, []byte("\x1F\x8B")) {
+		return data, nil
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(reader, maxUnpackedBytes+1))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("this gzip file is damaged or cut short: %w", err)
+	}
+	if len(data) > maxUnpackedBytes {
+		return nil, errors.New("this gzip file holds more than 256 MiB; unpack it first")
+	}
+	return data, nil
+}
+
 func binaryFormat(data []byte) string {
 	switch string(data[:min(4, len(data))]) {
 	case "PK\x03\x04", "\xD0\xCF\x11\xE0":
 		return "a workbook or an archive"
 	case "PAR1":
 		return "a Parquet file"
-	case "\x1F\x8B\x08\x00", "\x1F\x8B\x08\x08":
-		return "a gzip file"
 	}
 	return ""
 }
@@ -127,10 +144,11 @@ func withoutFence(text string) string {
 func inputField(spec *pb.Dataset) string  { return cmp.Or(spec.GetInputField(), "input") }
 func targetField(spec *pb.Dataset) string { return cmp.Or(spec.GetTargetField(), "target") }
 
-func (r row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
-	input := find(r.names, inputField(spec))
-	target := find(r.names, targetField(spec))
-	id := find(r.names, cmp.Or(spec.GetIdField(), "id"))
+func (r *row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
+	fields := len(r.names)
+	input := r.locate(inputField(spec))
+	target := r.locate(targetField(spec))
+	id := r.locate(cmp.Or(spec.GetIdField(), "id"))
 	switch {
 	case input < 0:
 		return nil, missing(r.names, inputField(spec), "input_field")
@@ -138,17 +156,20 @@ func (r row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
 		return nil, missing(r.names, targetField(spec), "target_field")
 	case id < 0 && spec.GetIdField() != "":
 		return nil, missing(r.names, spec.GetIdField(), "id_field")
-	case input == target:
+	case input == target || target >= fields && holds(inputField(spec), targetField(spec)):
 		return nil, fmt.Errorf("the field %q is both the input and the target, which the eval must not see", r.names[input])
 	}
 	sample := &pb.Sample{Input: r.values[input], Vars: map[string]string{}}
 	if target >= 0 {
 		sample.Target = r.values[target]
+		if !slices.Contains(r.strings, r.names[target]) {
+			sample.Targets = alternatives(sample.GetTarget(), needs.Numbers)
+		}
 	}
 	if id >= 0 {
 		sample.Id = strings.TrimSpace(r.values[id])
 	}
-	for i, name := range r.names {
+	for i, name := range r.names[:fields] {
 		if i == input || i == target {
 			continue
 		}
@@ -158,6 +179,40 @@ func (r row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
 		sample.Vars[name] = r.values[i]
 	}
 	return sample, nil
+}
+
+// locate returns the index of a field, or -1. What a path leads to is added as a field.
+func (r *row) locate(path string) int {
+	if i := find(r.names, path); i >= 0 {
+		return i
+	}
+	field, steps := splitPath(path)
+	i := find(r.names, field)
+	if i < 0 || !json.Valid([]byte(r.values[i])) {
+		return -1
+	}
+	found, ok := descend(r.values[i], steps)
+	if !ok {
+		return -1
+	}
+	r.add(path, value{text: found})
+	return len(r.names) - 1
+}
+
+func (r *row) add(name string, v value) {
+	r.names, r.values = append(r.names, name), append(r.values, v.asText())
+	if v.text[0] == '"' {
+		r.strings = append(r.strings, name)
+	}
+}
+
+// column is find for a name that may be a path into a field.
+func column(names []string, path string) int {
+	if i := find(names, path); i >= 0 {
+		return i
+	}
+	field, _ := splitPath(path)
+	return find(names, field)
 }
 
 func missing(names []string, field, option string) error {
@@ -176,6 +231,13 @@ func find(names []string, name string) int {
 		}
 	}
 	return alike
+}
+
+// holds reports whether one path leads to a value that another leads into.
+func holds(outer, inner string) bool {
+	field, steps := splitPath(outer)
+	innerField, innerSteps := splitPath(inner)
+	return sameName(field, innerField) && len(steps) <= len(innerSteps) && slices.Equal(steps, innerSteps[:len(steps)])
 }
 
 func sameName(a, b string) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ type member struct {
 // readJSON reads objects one after another, an array of them, or an object
 // around one such array.
 func readJSON(text, inputField string) ([]row, error) {
-	values, err := topValues(text)
+	values, err := topValues(withoutNaN(text))
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +42,19 @@ func readJSON(text, inputField string) ([]row, error) {
 		}
 	}
 	return rows, nil
+}
+
+// withoutNaN puts null for NaN and Infinity, which Python writes and JSON lacks.
+func withoutNaN(text string) string {
+	if !strings.Contains(text, "NaN") && !strings.Contains(text, "Infinity") {
+		return text
+	}
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\bNaN\b|-?\bInfinity\b`).ReplaceAllStringFunc(text, func(token string) string {
+		if token[0] == '"' {
+			return token
+		}
+		return "null"
+	})
 }
 
 func topValues(text string) ([]value, error) {
@@ -92,7 +106,7 @@ func unwrap(whole value, inputField string) []value {
 	if whole.text[0] == '{' {
 		var arrays []value
 		for _, m := range whole.members() {
-			if sameName(m.name, inputField) {
+			if column([]string{m.name}, inputField) == 0 {
 				return []value{whole}
 			}
 			if m.text[0] == '[' && strings.HasPrefix(strings.TrimSpace(m.text[1:]), "{") {
@@ -154,8 +168,7 @@ func objectRow(v value) (row, error) {
 			return row{}, fmt.Errorf("line %d: the field %q is given twice", m.line, m.name)
 		}
 		if m.text != "null" {
-			r.names = append(r.names, m.name)
-			r.values = append(r.values, m.asText())
+			r.add(m.name, m.value)
 		}
 	}
 	return r, nil

@@ -1,9 +1,10 @@
 package dataset
 
 import (
+	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,24 +42,64 @@ func (r *Rules) Apply(sample *pb.Sample, position int) error {
 	if len(sample.GetId()) > maxIDBytes {
 		return fmt.Errorf("the id %.40q… has more than %d bytes", sample.GetId(), maxIDBytes)
 	}
-	maps.DeleteFunc(sample.GetVars(), func(name, _ string) bool { return sameName(name, r.targetField) })
-	if r.pattern != nil {
-		match := r.pattern.FindStringSubmatch(sample.GetTarget())
-		if match == nil {
-			return fmt.Errorf("dataset.target_pattern doesn't match the target %.80q", sample.GetTarget())
+	remove(sample.GetVars(), r.targetField)
+	var err error
+	for i, target := range sample.GetTargets() {
+		if sample.Targets[i], err = r.pick(target); err != nil {
+			return err
 		}
-		sample.Target = match[min(1, len(match)-1)]
 	}
-	return r.CheckTarget(sample.GetTarget())
+	if len(sample.GetTargets()) == 0 {
+		sample.Target, err = r.pick(sample.GetTarget())
+	} else if sample.GetTarget() == "" || r.pattern != nil {
+		sample.Target = jsonList(sample.GetTargets())
+	}
+	if err != nil {
+		return err
+	}
+	return r.CheckTargets(sample)
 }
 
-// CheckTarget refuses a final target that the scorers can't use.
-func (r *Rules) CheckTarget(target string) error {
+func (r *Rules) pick(target string) (string, error) {
+	if r.pattern == nil {
+		return target, nil
+	}
+	match := r.pattern.FindStringSubmatch(target)
+	if match == nil {
+		return "", fmt.Errorf("dataset.target_pattern doesn't match the target %.80q", target)
+	}
+	return match[min(1, len(match)-1)], nil
+}
+
+func jsonList(texts []string) string {
+	var list strings.Builder
+	encoder := json.NewEncoder(&list)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(texts) // Strings always encode.
+	return strings.TrimSpace(list.String())
+}
+
+// Targets returns all of a sample's right answers.
+func Targets(sample *pb.Sample) []string {
+	if len(sample.GetTargets()) > 0 || sample.GetTarget() == "" {
+		return sample.GetTargets()
+	}
+	return []string{sample.GetTarget()}
+}
+
+// CheckTargets refuses a sample whose final targets the scorers can't use.
+func (r *Rules) CheckTargets(sample *pb.Sample) error {
 	if r.checkTarget == nil {
 		return nil
 	}
-	if strings.TrimSpace(target) == "" {
+	targets := Targets(sample)
+	if len(targets) == 0 || slices.ContainsFunc(targets, func(target string) bool { return strings.TrimSpace(target) == "" }) {
 		return fmt.Errorf("the field %q is missing or empty, and the scorers need a target", r.targetField)
 	}
-	return r.checkTarget(target)
+	for _, target := range targets {
+		if err := r.checkTarget(target); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -33,7 +33,7 @@ func readTable(text, delimiters string, spec *pb.Dataset, needs Requirements) ([
 			return nil, fmt.Errorf("line %d: two columns are named %q", t.headerLine, name)
 		}
 	}
-	input := find(t.header, inputField(spec))
+	input := column(t.header, inputField(spec))
 	var rows []row
 	for !t.done() {
 		line := t.line
@@ -101,9 +101,9 @@ func findHeader(text, delimiters string, spec *pb.Dataset) (table, error) {
 func newTable(s scanner, line int, cells []string, spec *pb.Dataset) table {
 	t := table{scanner: s, header: trimmed(cells), headerLine: line}
 	t.padded = len(cells) > 1 && strings.HasPrefix(cells[1], " ")
-	if find(t.header, inputField(spec)) >= 0 {
+	if column(t.header, inputField(spec)) >= 0 {
 		t.known = 1
-		if find(t.header, targetField(spec)) >= 0 {
+		if column(t.header, targetField(spec)) >= 0 {
 			t.known = 2
 		}
 	}

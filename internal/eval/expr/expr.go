@@ -58,6 +58,7 @@ func variables(scope template.Scope) []cel.EnvOption {
 	}
 	if scope >= template.Scorer {
 		texts = append(texts, "target", "stop_reason")
+		options = append(options, cel.Variable("targets", cel.ListType(cel.StringType)), cel.Variable("messages", cel.ListType(cel.DynType)))
 	}
 	for _, name := range texts {
 		options = append(options, cel.Variable(name, cel.StringType))

@@ -5,6 +5,8 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/lineval/lineval/internal/chat"
 )
 
 // Values are what expressions and templates see.
@@ -25,6 +27,10 @@ type Values struct {
 
 	Target     string
 	StopReason string
+	// Targets are all the right answers, even where there is one.
+	Targets []string
+	// History is set by SetHistory.
+	History []chat.Message
 }
 
 // Text returns a variable as a template shows it.
@@ -69,6 +75,10 @@ func (v *Values) lookup(name string) (any, bool) {
 		return int64(*v.ExitCode), true
 	case "target":
 		return v.Target, true
+	case "targets":
+		return v.Targets, true
+	case "messages":
+		return messageList(v.History), true
 	case "stop_reason":
 		return v.StopReason, true
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
 	"golang.org/x/text/width"
 )
 
@@ -16,7 +17,8 @@ const maxNumberBytes = 2000
 
 // A number is one that a text holds, with its spelling there.
 type number struct {
-	text  string
+	text string
+	// value is nil for one that is part of a formula, such as 2^n or √2.
 	value *big.Rat
 }
 
@@ -32,6 +34,26 @@ var latexFraction = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\\[dt]?frac\{(-?\d+)\}\{(\d+)\}`)
 })
 
+var (
+	superscripts    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d⁻?[⁰¹²³⁴-⁹]+`) })
+	vulgarFractions = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d?[¼-¾⅐-⅞]|\d\\[dt]?frac`) })
+)
+
+// plainNotation rewrites typeset numbers in ASCII.
+func plainNotation(text string) string {
+	text = superscripts().ReplaceAllStringFunc(width.Fold.String(text), func(power string) string {
+		return power[:1] + "^" + norm.NFKC.String(power[1:])
+	})
+	text = vulgarFractions().ReplaceAllStringFunc(text, func(mixed string) string {
+		fraction := strings.TrimLeft(mixed, "0123456789")
+		if whole := strings.TrimSuffix(mixed, fraction); whole != "" {
+			return whole + " " + norm.NFKC.String(fraction)
+		}
+		return norm.NFKC.String(fraction)
+	})
+	return latexFraction().ReplaceAllString(numberNormalizer().Replace(text), "$1/$2 ")
+}
+
 // numberCandidate matches digits and whatever joins them, to be taken apart afterwards.
 var numberCandidate = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\.?\d+(?:[.,/]\d+|['\x{2009}]\d{3}\b)*(?:[eE][-+]?\d{1,3}\b)?`)
@@ -45,9 +67,13 @@ var wellFormed = sync.OnceValue(func() *regexp.Regexp {
 
 // numbers returns the numbers in a text, in order.
 func numbers(text string) []number {
-	text = latexFraction().ReplaceAllString(numberNormalizer().Replace(width.Fold.String(text)), "$1/$2 ")
+	text = plainNotation(text)
 	var found []number
+	read := 0
 	for _, span := range numberCandidate().FindAllStringIndex(text, -1) {
+		if span[0] < read {
+			continue
+		}
 		before, digits := text[:span[0]], text[span[0]:span[1]]
 		if last := lastRune(before); digits[0] == '.' && (last == '.' || isWordEnd(last)) {
 			before, digits = text[:span[0]+1], digits[1:] // The end of a sentence, or "Rs.500".
@@ -60,20 +86,28 @@ func numbers(text string) []number {
 			parts = strings.Split(digits, ",") // A list such as 1,2,3. A date or a version gives nothing.
 		}
 		for i, part := range parts {
-			if n, ok := parse(part, i == 0 && isNegative(before)); ok {
-				found = append(found, n)
+			n, ok := parse(part)
+			if !ok {
+				continue
 			}
+			if i == len(parts)-1 {
+				read = len(text) - len(n.extend(text[span[1]:]))
+			}
+			if isUnderRoot(before) {
+				n.value = nil
+			}
+			if n.value != nil && i == 0 && isNegative(before) {
+				n.text, n.value = "-"+n.text, n.value.Neg(n.value)
+			}
+			found = append(found, n)
 		}
 	}
 	return found
 }
 
-func parse(digits string, negative bool) (number, bool) {
+func parse(digits string) (number, bool) {
 	if !wellFormed().MatchString(digits) {
 		return number{}, false
-	}
-	if negative {
-		digits = "-" + digits
 	}
 	plain := strings.Map(func(r rune) rune {
 		if r == ',' || r == '\'' || r == '\u2009' {
@@ -96,7 +130,7 @@ func parse(digits string, negative bool) (number, bool) {
 // isPartOfName reports whether digits after this text belong to a unit or a
 // name, as in m^2 or CO2. Capitals may also be a currency, as in USD20.
 func isPartOfName(before string) bool {
-	if strings.HasSuffix(before, "^") || strings.HasSuffix(before, "^{") {
+	if strings.HasSuffix(strings.TrimRight(before, "{(-"), "^") {
 		return true
 	}
 	word := before[len(strings.TrimRightFunc(before, isLatin)):]
@@ -105,6 +139,11 @@ func isPartOfName(before string) bool {
 		return false
 	}
 	return true
+}
+
+func isUnderRoot(before string) bool {
+	before = strings.TrimRight(before, "{(")
+	return strings.HasSuffix(before, "sqrt") || strings.HasSuffix(before, "√")
 }
 
 // isNegative reports whether the text ends in a minus sign, rather than the

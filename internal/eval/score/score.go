@@ -2,6 +2,7 @@
 package score
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"math"
@@ -12,17 +13,23 @@ import (
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/eval/expr"
 	"github.com/lineval/lineval/internal/eval/judge"
+	"github.com/lineval/lineval/internal/eval/spec"
 	"github.com/lineval/lineval/internal/text/template"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// ReasonUnreadable is the reason of a score for which a judge said neither yes nor no.
-const ReasonUnreadable = "VERDICT_UNREADABLE"
+// The reasons of scores that have no value.
+const (
+	// ReasonUnreadable is for a judge's reply with no verdict or grade.
+	ReasonUnreadable = "VERDICT_UNREADABLE"
+	// ReasonAwaitingClient is for a client's score that hasn't come yet.
+	ReasonAwaitingClient = "AWAITING_CLIENT"
+)
 
 // Scorer is a compiled scorer. It is safe for concurrent use.
 type Scorer struct {
 	Spec *pb.Scorer
-	// Digest is the same for scorers that differ only in name.
+	// Digest is the same for scorers that differ only in name, pass_at or gate.
 	Digest     []byte
 	expression *expr.Expression
 }
@@ -37,7 +44,7 @@ func Compile(spec *pb.Scorer) (*Scorer, error) {
 	s := &Scorer{Spec: spec, Digest: digest[:16]}
 	switch kind := spec.GetKind().(type) {
 	case nil:
-		return nil, fault.Field("", "set one of exact, includes, numeric, expression or judge")
+		return nil, fault.Field("", "set one of exact, includes, numeric, expression, judge, command or client")
 	case *pb.Scorer_Numeric:
 		if tolerance := kind.Numeric.GetTolerance(); !(tolerance >= 0) || math.IsInf(tolerance, 0) {
 			return nil, fault.Field("numeric.tolerance", "must be zero or more, not %v", tolerance)
@@ -46,6 +53,16 @@ func Compile(spec *pb.Scorer) (*Scorer, error) {
 		if s.expression, err = expr.CompileScore(kind.Expression); err != nil {
 			return nil, fault.Under("expression", err)
 		}
+	case *pb.Scorer_Command:
+		if err := checkCommand(kind.Command); err != nil {
+			return nil, fault.Under("command", err)
+		}
+	}
+	if math.IsNaN(spec.GetPassAt()) {
+		return nil, fault.Field("pass_at", "must be a number")
+	}
+	if lowest, highest := Range(spec); spec.GetJudge() != nil && spec.PassAt != nil && lowest < highest && spec.GetPassAt() > highest {
+		return nil, fault.Field("pass_at", "no run could pass, since the judge's scores go from %g to %g", lowest, highest)
 	}
 	return s, nil
 }
@@ -62,88 +79,99 @@ func (s *Scorer) CheckJudge(check func(*pb.ModelEval) error, vars map[string]str
 	return fault.Under("judge.model", check(spec.GetModel()))
 }
 
-// Reply is what a judge's model said.
-type Reply struct {
-	Text string
-	// NoAnswer says why, if the model refused or gave no content.
-	NoAnswer string
-	Usage    *pb.Usage
+// Run is a finished run as scorers see it.
+type Run struct {
+	*expr.Values
+	// Extractor picks the answers of earlier turns.
+	Extractor spec.Extractor
 }
 
-// Complete makes a judge's model call.
-type Complete func(model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error)
+// Calls are what a scorer needs from outside.
+type Calls struct {
+	// Complete asks a judge's model.
+	Complete func(model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error)
+	// Command returns a program's output, or an error unless it succeeded.
+	Command func(command *pb.CommandEval, stdin string) (string, error)
+}
 
-// Score scores a run's last step. A score that can't be given has an error in
-// place of a value. The usage is that of a judge's call, even one that failed.
-func (s *Scorer) Score(complete Complete, v *expr.Values) (*pb.SampleScore, *pb.Usage) {
+// Score scores a run. A score that can't be given has an error in place of a
+// value. The usage is that of a judge's calls, even those that failed.
+func (s *Scorer) Score(run Run, calls Calls) (*pb.SampleScore, *pb.Usage) {
 	score := &pb.SampleScore{Scorer: s.Spec.GetName()}
 	var used *pb.Usage
 	var result any
 	var err error
+	anyTarget := func(matches func(answer, target string, ignoreCase bool) bool, ignoreCase bool) bool {
+		// A list as a whole is right too, for a task whose answer is the list.
+		return matches(run.Answer, run.Target, ignoreCase) ||
+			slices.ContainsFunc(run.Targets, func(target string) bool { return matches(run.Answer, target, ignoreCase) })
+	}
 	switch kind := s.Spec.GetKind().(type) {
 	case *pb.Scorer_Exact:
-		result = exact(v.Answer, v.Target, kind.Exact.GetIgnoreCase())
+		result = anyTarget(exact, kind.Exact.GetIgnoreCase())
 	case *pb.Scorer_Includes:
-		result = includes(v.Answer, v.Target, kind.Includes.GetIgnoreCase())
+		result = anyTarget(includes, kind.Includes.GetIgnoreCase())
 	case *pb.Scorer_Numeric:
-		result, score.Detail, err = numeric(v.Answer, v.Target, kind.Numeric.GetTolerance())
+		result, score.Detail, err = numeric(run.Answer, run.Targets, kind.Numeric.GetTolerance())
 	case *pb.Scorer_Expression:
-		result, err = s.expression.Value(v)
+		result, err = s.expression.Value(run.Values)
 	case *pb.Scorer_Judge:
-		var reply Reply
-		reply, err = callJudge(complete, kind.Judge, v)
-		if used = reply.Usage; err == nil {
-			score.Detail = reply.Text
-			result, err = verdict(reply)
-		}
+		result, used, err = judged(kind.Judge, run, calls, score)
+	case *pb.Scorer_Command:
+		result, score.Detail, err = runCommand(kind.Command, run, calls)
+	case *pb.Scorer_Client:
+		err = fault.New(fault.Precondition, ReasonAwaitingClient, "no client has given this score yet")
 	}
+	s.setValue(score, result, err)
+	return score, used
+}
+
+// Accept checks the score that a client gives.
+func (s *Scorer) Accept(given *pb.SampleScore) *pb.SampleScore {
+	score := &pb.SampleScore{Scorer: s.Spec.GetName(), Detail: given.GetDetail()}
+	var err error
+	if given.Value == nil || given.GetError() != "" {
+		err = fault.New(fault.Precondition, "SCORER_FAILED", "%s", cmp.Or(given.GetError(), "the client gave no value"))
+	}
+	s.setValue(score, given.GetValue(), err)
+	return score
+}
+
+func (s *Scorer) setValue(score *pb.SampleScore, result any, err error) {
 	if err == nil {
-		score.Value, err = asNumber(result)
+		if score.Value = asNumber(result); score.Value == nil {
+			reason := "SCORE_UNREADABLE"
+			if s.expression != nil {
+				reason = "EXPRESSION_FAILED"
+			}
+			err = fault.New(fault.Precondition, reason, "the scorer gave %.100s, not true, false or a finite number", fmt.Sprint(result))
+		}
 	}
 	if err != nil {
 		score.Error, score.ErrorReason = err.Error(), fault.Of(err).Reason
 	}
-	return score, used
-}
-
-// callJudge shows a judge all of the output. A score given for a part of it would
-// pass for a score of the whole.
-func callJudge(complete Complete, spec *pb.Judge, v *expr.Values) (Reply, error) {
-	compiled, err := judge.Compile(spec, template.Scorer, v.Vars)
-	if err != nil {
-		return Reply{}, err
-	}
-	return complete(spec.GetModel(), compiled.Question(v, false).Messages(0))
-}
-
-func verdict(reply Reply) (bool, error) {
-	judgement := judge.ReadVerdict(reply.Text)
-	if judgement.Verdict == nil {
-		return false, fault.New(fault.Precondition, ReasonUnreadable, "the judge said neither yes nor no: %.200q", reply.Text+reply.NoAnswer)
-	}
-	return judgement.GetVerdict(), nil
 }
 
 // maxScore keeps sums of squares finite.
 const maxScore = 1e100
 
-func asNumber(result any) (*float64, error) {
+func asNumber(result any) *float64 {
 	switch result := result.(type) {
 	case bool:
 		if result {
-			return new(1.0), nil
+			return new(1.0)
 		}
-		return new(0.0), nil
+		return new(0.0)
 	case int64:
-		return new(float64(result)), nil
+		return new(float64(result))
 	case uint64:
-		return new(float64(result)), nil
+		return new(float64(result))
 	case float64:
 		if math.Abs(result) <= maxScore {
-			return &result, nil
+			return &result
 		}
 	}
-	return nil, fault.New(fault.Precondition, "EXPRESSION_FAILED", "the expression gave %.100s, not true, false or a finite number", fmt.Sprint(result))
+	return nil
 }
 
 // TargetCheck returns a test of whether these scorers can use a target, or nil
@@ -175,8 +203,21 @@ func (s *Scorer) Uses(name string) bool {
 	})
 }
 
+// ExpressionVars returns the vars that a scorer's expression takes for granted.
+func (s *Scorer) ExpressionVars() []string {
+	if s.expression == nil {
+		return nil
+	}
+	return s.expression.Vars()
+}
+
+// ReadsHistory reports whether a scorer needs more of a run than its last step.
+func (s *Scorer) ReadsHistory() bool {
+	return s.Spec.GetJudge() != nil || s.Spec.GetCommand() != nil || slices.ContainsFunc([]string{"transcript", "previous", "messages"}, s.Uses)
+}
+
 // usesTarget is false for a scorer that doesn't compile, which is refused elsewhere.
 func usesTarget(spec *pb.Scorer) bool {
 	s, err := Compile(spec)
-	return err == nil && s.Uses("target")
+	return err == nil && (s.Uses("target") || s.Uses("targets"))
 }

@@ -33,9 +33,9 @@ func TestOnlyAScorerThatNamesTheTargetNeedsOne(t *testing.T) {
 func TestAJudgeThatFailsStillCountsItsUsage(t *testing.T) {
 	scorer, err := Compile(&pb.Scorer{Kind: &pb.Scorer_Judge{Judge: &pb.Judge{Model: &pb.ModelEval{Name: "m"}, Question: "Right?"}}})
 	require.NoError(t, err)
-	given, used := scorer.Score(func(*pb.ModelEval, []*pb.ChatMessage) (Reply, error) {
+	given, used := scorer.Score(Run{Values: &expr.Values{}}, Calls{Complete: func(*pb.ModelEval, []*pb.ChatMessage) (Reply, error) {
 		return Reply{Usage: &pb.Usage{InputTokens: 7}}, errors.New("the provider cut the prompt")
-	}, &expr.Values{})
+	}})
 	require.Equal(t, "the provider cut the prompt", given.GetError())
 	require.Nil(t, given.Value)
 	require.EqualValues(t, 7, used.GetInputTokens())

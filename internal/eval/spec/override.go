@@ -31,7 +31,7 @@ func Override(base, overrides *pb.RunSpec, unset []string) (*pb.RunSpec, error) 
 				m.Mutable(field).Map().Set(key, entry)
 				return true
 			})
-		case field.Name() == "limits" || field.Name() == "context":
+		case mergesByField(field):
 			replaceFields(m.Mutable(field).Message(), value.Message())
 		default:
 			m.Set(field, value)
@@ -39,6 +39,10 @@ func Override(base, overrides *pb.RunSpec, unset []string) (*pb.RunSpec, error) 
 		return true
 	})
 	return merged, nil
+}
+
+func mergesByField(field protoreflect.FieldDescriptor) bool {
+	return field.Name() == "limits" || field.Name() == "context"
 }
 
 // MergeLimits returns a copy of base with each field that overrides sets replaced.

@@ -5,6 +5,7 @@ package template
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -85,6 +86,19 @@ func Mentions(text, name string) bool {
 		}
 		text = after
 	}
+}
+
+// Unsupported returns the first piece of a text that is written in a richer
+// template language, such as {{input | upper}}, and so would stay text.
+func Unsupported(text string) string {
+	names := strings.Join(append(Scorer.names(), "vars"), "|")
+	foreign := regexp.MustCompile(`\{\{[-#/]?\s*(?:\w+[ (]\s*)?\.?(?:` + names + `)\b[^{}\n]*\}\}|\{%-?\s*(?:if|for|set)\b.*?%\}`)
+	for _, found := range foreign.FindAllString(text, -1) {
+		if _, _, _, isName := cutName(found); !isName {
+			return found
+		}
+	}
+	return ""
 }
 
 // cutName cuts text around its first "{{name}}".
