@@ -18,13 +18,14 @@ import (
 
 // suiteOutputs are the files that results are written to.
 type suiteOutputs struct {
-	html, csv, junit string
-	maxSteps         int
+	html, csv, jsonl, junit string
+	maxSteps                int
 }
 
 func (f *suiteOutputs) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.html, "html", "", "write a self-contained report to this `file` (- is standard output)")
 	cmd.Flags().StringVar(&f.csv, "csv", "", "write a row for each run to this `file`")
+	cmd.Flags().StringVar(&f.jsonl, "jsonl", "", "write each run's whole result, as a line of JSON, to this `file`")
 	cmd.Flags().StringVar(&f.junit, "junit", "", "write JUnit XML to this `file`")
 	cmd.Flags().IntVar(&f.maxSteps, "html-steps", report.DefaultMaxSteps, "the report holds the prompts of at most `n` steps, those of runs that didn't pass first")
 }
@@ -35,7 +36,7 @@ func newReportCommand(app *app) *cobra.Command {
 		Use:   "report SUITE|RUN",
 		Short: "Write the HTML report of a stored suite or run",
 		Long: "Write one self-contained HTML page for a stored suite or run, by default to ID.html. For a suite it also\n" +
-			"prints the scores, and can write CSV and JUnit XML. With --json alone it writes no file.",
+			"prints the scores, and can write CSV, JSONL and JUnit XML. With --json alone it writes no file.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return outputs.report(app, cmd, args[0]) },
 	}
@@ -44,7 +45,7 @@ func newReportCommand(app *app) *cobra.Command {
 }
 
 func (f *suiteOutputs) report(app *app, cmd *cobra.Command, id string) error {
-	if f.html+f.csv+f.junit == "" && !app.json {
+	if f.html+f.csv+f.jsonl+f.junit == "" && !app.json {
 		f.html = regexp.MustCompile(`[^\w.-]+|^[.-]`).ReplaceAllString(id, "_") + ".html"
 	}
 	if err := f.check(app.db); err != nil {
@@ -61,7 +62,7 @@ func (f *suiteOutputs) report(app *app, cmd *cobra.Command, id string) error {
 	if status.Code(err) != codes.NotFound {
 		return err
 	}
-	if f.csv+f.junit != "" || app.json {
+	if f.csv+f.jsonl+f.junit != "" || app.json {
 		return fmt.Errorf("%w; a single run has only the HTML report", err)
 	}
 	err = writeOutput(cmd, f.html, func(w io.Writer) error { return report.WriteRunHTML(cmd.Context(), w, c, id, f.maxSteps) })
@@ -83,7 +84,7 @@ func printSuite(app *app, cmd *cobra.Command, id string, stdoutTaken bool) (*rep
 	return results, results.WriteTable(cmd.OutOrStdout())
 }
 
-func (f *suiteOutputs) paths() []string { return []string{f.html, f.csv, f.junit} }
+func (f *suiteOutputs) paths() []string { return []string{f.html, f.csv, f.jsonl, f.junit} }
 
 func (f *suiteOutputs) takesStdout() bool { return slices.Contains(f.paths(), "-") }
 
@@ -118,6 +119,9 @@ func (f *suiteOutputs) write(app *app, cmd *cobra.Command, results *report.Suite
 		return err
 	}
 	if err := writeOutput(cmd, f.csv, results.WriteCSV); err != nil {
+		return err
+	}
+	if err := writeOutput(cmd, f.jsonl, func(w io.Writer) error { return results.WriteJSONL(cmd.Context(), w, app.client) }); err != nil {
 		return err
 	}
 	return writeOutput(cmd, f.html, func(w io.Writer) error { return results.WriteHTML(cmd.Context(), w, app.client, f.maxSteps) })

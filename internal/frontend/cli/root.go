@@ -49,6 +49,7 @@ func newCommands(app *app) *cobra.Command {
 		newPageCommand(app),
 		newSuiteCommand(app),
 		newSuitesCommand(app),
+		newCompareCommand(app),
 		newReportCommand(app),
 		newGenerateCommand(),
 		newServeCommand(app),

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,12 +17,15 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/lineval/lineval/client"
+	"github.com/lineval/lineval/internal/engine/suites"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // The labels by which a command knows its suite again.
 const (
+	reservedLabels = "lineval."
 	labelContent   = "lineval.content"
+	labelRuns      = "lineval.runs"
 	labelRecording = "lineval.recording"
 )
 
@@ -27,38 +33,48 @@ const (
 type suiteChoice struct {
 	id                         string
 	anew, retryFailed, rescore bool
+	labels                     []string
 }
 
 func (f *suiteChoice) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.id, "id", "", "the suite's `id`; the same suite under it again is resumed, or shown if it has finished")
 	cmd.Flags().BoolVar(&f.anew, "new", false, "start anew even if this suite was interrupted")
 	cmd.Flags().BoolVar(&f.retryFailed, "retry-failed", false, "go back to this suite's last results, and try only the runs that failed or got no score")
-	cmd.Flags().BoolVar(&f.rescore, "rescore", false, "score this suite's last finished runs with the file's scorers, running nothing again")
+	cmd.Flags().BoolVar(&f.rescore, "rescore", false, "score this suite's last finished runs with the file's scorers and answer_pattern, running nothing again")
+	cmd.Flags().StringArrayVar(&f.labels, "label", nil, "set a label, as `name=value` (repeatable); only a suite that has it is resumed")
 	cmd.MarkFlagsMutuallyExclusive("new", "retry-failed", "rescore")
 	cmd.MarkFlagsMutuallyExclusive("new", "id")
 }
 
 // open returns the suite to go on with, and says which that is unless it is new.
 func (f *suiteChoice) open(ctx context.Context, notes io.Writer, c *client.Client, file *suiteFile, recording recordingFlags) (*pb.Suite, error) {
-	digest, err := file.digest()
+	req := &pb.CreateSuiteRequest{Spec: file.spec, SuiteId: f.id, Labels: map[string]string{}}
+	err := setPairs(&req.Labels, "--label", f.labels)
 	if err != nil {
 		return nil, err
 	}
-	req := &pb.CreateSuiteRequest{Spec: file.spec, SuiteId: f.id, Labels: map[string]string{labelContent: digest}}
+	for name := range req.GetLabels() {
+		if strings.HasPrefix(name, reservedLabels) {
+			return nil, usageError("--label: names that start with %q are lineval's own", reservedLabels)
+		}
+	}
+	if req.Labels[labelContent], req.Labels[labelRuns], err = file.digests(); err != nil {
+		return nil, err
+	}
 	if label := recording.label(); label != "" {
 		req.Labels[labelRecording] = label
 	}
 	var found *pb.Suite
 	if f.id != "" {
-		found, err = namedSuite(ctx, c, req)
+		found, err = f.named(ctx, c, req)
 	} else {
-		found, req.SuiteId, err = f.latest(ctx, c, req, file.name()+"-"+digest[:8], recording.replay != "")
+		found, req.SuiteId, err = f.latest(ctx, c, req, file.name(), recording.replay != "")
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case found == nil && (f.rescore || f.retryFailed):
-		return nil, usageError("there are no stored results of this suite to go back to: its run, variants, epochs, samples and --record must be as they were")
+	case found == nil && f.goesBack():
+		return nil, usageError("there are no stored results of this suite to go back to: its run, variants, epochs, samples, labels and --record must be as they were")
 	case found == nil:
 		return c.UploadSuite(ctx, req)
 	case found.GetState() == pb.SuiteState_SUITE_STATE_CREATED:
@@ -66,6 +82,18 @@ func (f *suiteChoice) open(ctx context.Context, notes io.Writer, c *client.Clien
 	}
 	fmt.Fprintln(notes, f.describe(found))
 	return found, nil
+}
+
+func (f *suiteChoice) goesBack() bool { return f.rescore || f.retryFailed }
+
+// isSame reports whether a stored suite is the one that a request would make. One
+// that the command goes back to may have picked its answers another way.
+func (f *suiteChoice) isSame(stored *pb.Suite, req *pb.CreateSuiteRequest) bool {
+	has, want := stored.GetLabels(), req.GetLabels()
+	own := maps.Clone(want)
+	maps.DeleteFunc(own, func(name, _ string) bool { return strings.HasPrefix(name, reservedLabels) })
+	sameRuns := f.goesBack() && cmp.Or(has[labelRuns], has[labelContent]) == want[labelRuns]
+	return suites.HasLabels(stored, own) && (sameRuns || has[labelContent] == want[labelContent])
 }
 
 // uploadAgain completes a suite whose upload was cut short. It was made with the scorers of that time.
@@ -81,7 +109,7 @@ func uploadAgain(ctx context.Context, c *client.Client, req *pb.CreateSuiteReque
 	return c.UploadSuite(ctx, req)
 }
 
-func namedSuite(ctx context.Context, c *client.Client, req *pb.CreateSuiteRequest) (*pb.Suite, error) {
+func (f *suiteChoice) named(ctx context.Context, c *client.Client, req *pb.CreateSuiteRequest) (*pb.Suite, error) {
 	reply, err := c.GetSuite(ctx, &pb.GetSuiteRequest{SuiteId: req.GetSuiteId()})
 	labels, recording := reply.GetSuite().GetLabels(), req.GetLabels()[labelRecording]
 	switch {
@@ -89,8 +117,8 @@ func namedSuite(ctx context.Context, c *client.Client, req *pb.CreateSuiteReques
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case labels[labelContent] != req.GetLabels()[labelContent]:
-		return nil, usageError("the suite %q has another run, variants, epochs or samples; choose another --id", req.GetSuiteId())
+	case !f.isSame(reply.GetSuite(), req):
+		return nil, usageError("the suite %q has another run, variants, epochs, samples or labels; choose another --id", req.GetSuiteId())
 	case recording != "" && labels[labelRecording] != recording:
 		return nil, usageError("the suite %q was not begun with this --record or --replay; choose another --id", req.GetSuiteId())
 	}
@@ -99,15 +127,20 @@ func namedSuite(ctx context.Context, c *client.Client, req *pb.CreateSuiteReques
 
 // latest returns the earlier suite to go on with, or nil, and an id that is free.
 // Ids come from the content, so a replay elsewhere prints the same result, id and all.
-func (f *suiteChoice) latest(ctx context.Context, c *client.Client, req *pb.CreateSuiteRequest, base string, replay bool) (*pb.Suite, string, error) {
+func (f *suiteChoice) latest(ctx context.Context, c *client.Client, req *pb.CreateSuiteRequest, name string, replay bool) (*pb.Suite, string, error) {
+	base := name + "-" + req.GetLabels()[labelContent][:8]
+	prefix := base
+	if f.goesBack() {
+		prefix = name + "-"
+	}
 	var same []*pb.Suite
 	taken := map[string]bool{}
-	for suite, err := range c.Suites(ctx, &pb.ListSuitesRequest{IdPrefix: base}) {
+	for suite, err := range c.Suites(ctx, &pb.ListSuitesRequest{IdPrefix: prefix}) {
 		if err != nil {
 			return nil, "", err
 		}
 		taken[suite.GetId()] = true
-		if suite.GetLabels()[labelContent] == req.GetLabels()[labelContent] {
+		if f.isSame(suite, req) {
 			same = append(same, suite)
 		}
 	}
@@ -122,7 +155,7 @@ func (f *suiteChoice) latest(ctx context.Context, c *client.Client, req *pb.Crea
 		return s.GetLabels()[labelRecording] == req.GetLabels()[labelRecording]
 	})
 	// A replay costs nothing, and its recording may have changed since.
-	if i < 0 || !f.rescore && !f.retryFailed && (f.anew || replay || same[i].GetState() == pb.SuiteState_SUITE_STATE_FINISHED) {
+	if i < 0 || !f.goesBack() && (f.anew || replay || same[i].GetState() == pb.SuiteState_SUITE_STATE_FINISHED) {
 		return nil, free, nil
 	}
 	return same[i], free, nil

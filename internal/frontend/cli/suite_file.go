@@ -3,20 +3,18 @@ package cli
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
-	"io"
+	"errors"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/specfile"
 	"github.com/lineval/lineval/internal/engine/suites"
-	"github.com/lineval/lineval/internal/eval/dataset"
-	"github.com/lineval/lineval/internal/eval/score"
+	"github.com/lineval/lineval/internal/eval/spec"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -39,9 +37,11 @@ type suiteFile struct {
 	path, dataPath string
 	source         *specfile.Source
 	spec           *pb.SuiteSpec
+	// full is the spec with its defaults and its matrix's variants, and no samples.
+	full *pb.SuiteSpec
 }
 
-func readSuite(cmd *cobra.Command, path string, changes suiteChanges) (*suiteFile, error) {
+func readSuite(path string, changes suiteChanges) (*suiteFile, error) {
 	f := &suiteFile{path: path, spec: &pb.SuiteSpec{}}
 	var err error
 	if f.source, err = readMessage(path, f.spec); err != nil {
@@ -59,7 +59,9 @@ func readSuite(cmd *cobra.Command, path string, changes suiteChanges) (*suiteFil
 		}
 		model.Name = changes.model
 	}
-	f.warn(cmd.ErrOrStderr())
+	if f.full, err = suites.WithDefaults(f.spec); err != nil {
+		return nil, usageError("%s: %w", f.source.Place(fault.Of(err).Field), err)
+	}
 	if err := f.readSamples(changes.dataset); err != nil {
 		return nil, err
 	}
@@ -69,16 +71,11 @@ func readSuite(cmd *cobra.Command, path string, changes suiteChanges) (*suiteFil
 	return f, nil
 }
 
-// warn names what is allowed, and likely a mistake.
-func (f *suiteFile) warn(out io.Writer) {
-	if f.spec.GetRun().GetInput() != "" {
-		fmt.Fprintf(out, "warning: %s: run.input is not used, since each sample supplies the input\n", f.source.Place("run.input"))
-	}
-	blank := func(s *pb.Sample) bool { return s.GetInput() == "" && len(s.GetVars()) == 0 }
-	if i := slices.IndexFunc(f.spec.GetDataset().GetSamples(), blank); i >= 0 {
-		path := fmt.Sprintf("dataset.samples[%d]", i)
-		fmt.Fprintf(out, "warning: %s: %s has no input\n", f.source.Place(path), path)
-	}
+// needsClient reports whether a part of the suite is left to a program's own functions.
+func (f *suiteFile) needsClient() bool {
+	found := errors.New("found")
+	return spec.Each(f.full, func(string, *pb.ClientEval) error { return found }) != nil ||
+		spec.Each(f.full, func(string, *pb.ClientScorer) error { return found }) != nil
 }
 
 func (f *suiteFile) readSamples(instead string) error {
@@ -103,28 +100,45 @@ func (f *suiteFile) readSamples(instead string) error {
 	if err != nil {
 		return err
 	}
-	needs := dataset.Requirements{
-		CheckTarget: score.TargetCheck(f.spec.GetScorers()),
-		Numbers:     slices.ContainsFunc(f.spec.GetScorers(), func(s *pb.Scorer) bool { return s.GetNumeric() != nil }),
-		Vars:        dataset.VarsUsed(f.spec),
-	}
-	if d.Samples, err = dataset.Read(data, d, needs); err != nil {
+	f.dataPath = d.GetPath()
+	if err := suites.ReadSamples(f.spec, data); err != nil {
 		return usageError("%w", err)
 	}
-	// The pattern has been applied here, where a fault could name its line.
-	f.dataPath, d.Path, d.TargetPattern = d.GetPath(), "", ""
 	return nil
 }
 
-// digest is the same for suites that make the same runs for the same targets,
-// whatever their scorers.
-func (f *suiteFile) digest() (string, error) {
-	runs := suites.WithDefaults(f.spec)
-	runs.Scorers, runs.Dataset.Samples = nil, f.spec.GetDataset().GetSamples()
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(runs)
+// scoring is the suite without its data set, to say how its runs are scored.
+func (f *suiteFile) scoring() *pb.SuiteSpec {
+	scoring := proto.CloneOf(f.full)
+	scoring.Dataset = nil
+	return scoring
+}
+
+// digests are the same for suites that make the same runs for the same targets,
+// however they are scored. The second also ignores how the answer is picked.
+func (f *suiteFile) digests() (content, runs string, err error) {
+	s := proto.CloneOf(f.full)
+	s.Scorers, s.Reduce, s.GroupBy, s.FailedRuns = nil, nil, nil, ""
+	s.Dataset.Samples, s.Dataset.TargetPattern = f.spec.GetDataset().GetSamples(), f.spec.GetDataset().GetTargetPattern()
+	if content, err = digestOf(s); err != nil {
+		return "", "", err
+	}
+	_ = spec.Each(s, func(_ string, run *pb.RunSpec) error { // It never fails.
+		run.AnswerPattern, run.AnswerMatch = "", ""
+		return nil
+	})
+	runs, err = digestOf(s)
+	return content, runs, err
+}
+
+func digestOf(s *pb.SuiteSpec) (string, error) {
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(s)
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:16]), err
 }
+
+// locate names the line of a field that the engine refused.
+func (f *suiteFile) locate(err error) error { return withFileAndLine(f.source, "spec", err) }
 
 // name is the file's, made fit to start an id that a shell takes as one word.
 func (f *suiteFile) name() string {

@@ -9,16 +9,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lineval/lineval/internal/engine/suites"
+	"github.com/lineval/lineval/internal/eval/score"
 	"github.com/lineval/lineval/internal/frontend/report"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // suiteGates are the flags that turn a suite's results into an exit code.
 type suiteGates struct {
-	failUnder []string
-	maxFailed int
-	minScores []minScore
+	failUnder        []string
+	maxFailed        int
+	minScores        []minScore
+	baseline         string
+	failOnRegression bool
 }
 
 // A minScore is the least mean that one scorer may give one variant.
@@ -30,10 +32,14 @@ type minScore struct {
 func (f *suiteGates) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.failUnder, "fail-under", nil, "exit 1 if a mean score is below X, as `[VARIANT.SCORER=]X` (repeatable)")
 	cmd.Flags().IntVar(&f.maxFailed, "max-failed", -1, "exit 1 if more than `n` runs failed or got no score; -1 allows any")
+	cmd.Flags().StringVar(&f.baseline, "baseline", "", "compare with this stored `suite`, named as for lineval compare")
+	cmd.Flags().BoolVar(&f.failOnRegression, "fail-on-regression", false, regressionHelp)
 }
 
-func (f *suiteGates) parse(submitted *pb.SuiteSpec) error {
-	spec := suites.WithDefaults(submitted)
+func (f *suiteGates) parse(spec *pb.SuiteSpec) error {
+	if f.failOnRegression && f.baseline == "" {
+		return usageError("--fail-on-regression needs a --baseline")
+	}
 	for _, flag := range f.failUnder {
 		equals := strings.LastIndex(flag, "=")
 		least, err := strconv.ParseFloat(strings.TrimSpace(flag[equals+1:]), 64)
@@ -45,13 +51,13 @@ func (f *suiteGates) parse(submitted *pb.SuiteSpec) error {
 		for v, variant := range spec.GetVariants() {
 			for s, scorer := range spec.GetScorers() {
 				names = append(names, variant.GetName()+"."+scorer.GetName())
-				if equals < 0 || flag[:equals] == names[len(names)-1] {
+				if equals < 0 && score.Gates(scorer) || equals >= 0 && flag[:equals] == names[len(names)-1] {
 					f.minScores = append(f.minScores, minScore{v, s, least})
 				}
 			}
 		}
-		if len(names) == 0 {
-			return usageError("--fail-under needs a scorer, and the suite has none")
+		if len(names) == 0 || equals < 0 && len(f.minScores) == before {
+			return usageError("--fail-under needs a scorer with a gate, and the suite has none")
 		}
 		if len(f.minScores) == before {
 			return usageError("--fail-under: there is no score %q, only %s", flag[:equals], strings.Join(names, ", "))
@@ -66,11 +72,11 @@ func (f *suiteGates) check(results *report.Suite) error {
 	var missed []error
 	for _, floor := range f.minScores {
 		variant := results.GetResult().GetVariants()[floor.variant]
-		score := variant.GetScores()[floor.scorer]
-		name := variant.GetName() + "." + score.GetScorer()
-		if score.GetValue() == nil {
+		given := variant.GetScores()[floor.scorer]
+		name := variant.GetName() + "." + given.GetScorer()
+		if given.GetValue() == nil {
 			missed = append(missed, fmt.Errorf("%s has no scored sample, so it doesn't meet --fail-under", name))
-		} else if mean := score.GetValue().GetMean(); mean < floor.least-slack {
+		} else if mean := given.GetValue().GetMean(); mean < floor.least-slack {
 			missed = append(missed, fmt.Errorf("%s is %.6g, below --fail-under %g", name, mean, floor.least))
 		}
 	}

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -12,12 +15,14 @@ import (
 )
 
 func newSuitesCommand(app *app) *cobra.Command {
+	var labels []string
 	cmd := &cobra.Command{
 		Use:   "suites",
 		Short: "List, cancel or delete stored suites",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return listSuites(app, cmd) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return listSuites(app, cmd, labels) },
 	}
+	cmd.Flags().StringArrayVar(&labels, "label", nil, "only suites with this label, as `name=value` (repeatable)")
 	cmd.AddCommand(&cobra.Command{
 		Use:   "cancel SUITE",
 		Short: "Stop a suite, and keep its results",
@@ -32,13 +37,17 @@ func newSuitesCommand(app *app) *cobra.Command {
 	return cmd
 }
 
-func listSuites(app *app, cmd *cobra.Command) error {
+func listSuites(app *app, cmd *cobra.Command, labels []string) error {
+	filter := &pb.ListSuitesRequest{}
+	if err := setPairs(&filter.Labels, "--label", labels); err != nil {
+		return err
+	}
 	c, err := app.connect(cmd)
 	if err != nil {
 		return err
 	}
 	all := &pb.ListSuitesResponse{}
-	for suite, err := range c.Suites(cmd.Context(), nil) {
+	for suite, err := range c.Suites(cmd.Context(), filter) {
 		if err != nil {
 			return err
 		}
@@ -52,13 +61,24 @@ func listSuites(app *app, cmd *cobra.Command) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "SUITE\tSTARTED\tSTATE\tDONE\tFAILED\tTOKENS\tCOST")
+	fmt.Fprintln(table, "SUITE\tSTARTED\tSTATE\tDONE\tFAILED\tTOKENS\tCOST\tLABELS")
 	for _, suite := range all.GetSuites() {
 		p := suite.GetProgress()
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%d\t%s\t%s\n", suite.GetId(), suite.GetCreateTime().AsTime().Local().Format(time.DateTime),
-			word(suite.GetState(), "SUITE_STATE_"), p.GetDone(), p.GetTotal(), p.GetFailed(), grouped(report.Tokens(p.GetUsage())), report.Cost(p.GetUsage()))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d/%d\t%d\t%s\t%s\t%s\n", suite.GetId(), suite.GetCreateTime().AsTime().Local().Format(time.DateTime),
+			word(suite.GetState(), "SUITE_STATE_"), p.GetDone(), p.GetTotal(), p.GetFailed(), grouped(report.Tokens(p.GetUsage())), report.Cost(p.GetUsage()), ownLabels(suite))
 	}
 	return table.Flush()
+}
+
+// ownLabels lists the labels that the user gave.
+func ownLabels(suite *pb.Suite) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(suite.GetLabels())) {
+		if !strings.HasPrefix(name, reservedLabels) {
+			pairs = append(pairs, name+"="+suite.GetLabels()[name])
+		}
+	}
+	return strings.Join(strings.Fields(printable(strings.Join(pairs, " "))), " ")
 }
 
 func cancelSuite(app *app, cmd *cobra.Command, id string) error {

@@ -32,7 +32,7 @@ func (s *Suite) WriteCSV(w io.Writer) error {
 }
 
 func (s *Suite) csvRow(run *pb.SampleResult) []string {
-	result := verdictOf(run)
+	result := s.verdictOf(run)
 	row := []string{asText(run.GetSampleId()), asText(run.GetVariant()), fmt.Sprint(run.GetEpoch()), string(result)}
 	scores := make([]string, len(s.GetSpec().GetScorers()))
 	for i, score := range run.GetScores()[:min(len(scores), len(run.GetScores()))] {
@@ -43,7 +43,7 @@ func (s *Suite) csvRow(run *pb.SampleResult) []string {
 		stopReason = strings.TrimPrefix(run.GetStopReason().String(), "STOP_REASON_")
 	}
 	if result == failed || result == unscored {
-		why = problem(run)
+		why = s.problem(run)
 	}
 	if run.GetUsage() != nil {
 		cost = decimal(run.GetUsage().CostUsd)

@@ -34,7 +34,7 @@ func (s *Suite) WriteHTML(ctx context.Context, w io.Writer, c *client.Client, ma
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
-	for _, result := range failedFirst(s.Runs) {
+	for _, result := range s.failedFirst(s.Runs) {
 		if result.GetRunId() == "" {
 			continue
 		}
@@ -76,19 +76,19 @@ func (s *Suite) pageWithoutSteps() (*page, []*pb.RunSpec, error) {
 		p.Variants = append(p.Variants, pageVariant{Name: variant.GetName(), Budget: run.GetContext().GetTokenBudget()})
 	}
 	for _, result := range s.Runs {
-		p.add(result)
+		p.add(result, s.verdictOf(result))
 	}
 	return p, specs, nil
 }
 
-func (p *page) add(result *pb.SampleResult) {
+func (p *page) add(result *pb.SampleResult, outcome verdict) {
 	if len(p.Samples) == 0 || p.Samples[len(p.Samples)-1].ID != result.GetSampleId() {
 		p.Samples = append(p.Samples, pageSample{result.GetSampleId(), result.GetInput(), result.GetTarget()})
 	}
 	run := newPageRun(result.GetRunId(), result.GetState(), result.GetStopReason(), result.GetUsage())
 	run.Sample, run.Epoch = len(p.Samples)-1, result.GetEpoch()
 	run.Variant = slices.IndexFunc(p.Variants, func(v pageVariant) bool { return v.Name == result.GetVariant() })
-	run.Verdict, run.Error, run.Answer = verdictOf(result), result.GetError(), result.GetAnswer()
+	run.Verdict, run.Error, run.Answer = outcome, result.GetError(), result.GetAnswer()
 	run.Budget = p.Variants[run.Variant].Budget
 	for _, score := range result.GetScores() {
 		run.Scores = append(run.Scores, pageScore{score.Value, strings.TrimSpace(score.GetError() + "\n" + score.GetDetail())})

@@ -86,9 +86,9 @@ func junitProperties(variant *pb.VariantResult) []junitProperty {
 
 func (s *Suite) junitCase(run *pb.SampleResult) junitCase {
 	c := junitCase{Name: s.runName(run), Class: run.GetVariant()}
-	result := verdictOf(run)
+	result := s.verdictOf(run)
 	found := &junitProblem{
-		Message: problem(run),
+		Message: s.problem(run),
 		Type:    cmp.Or(run.GetErrorReason(), string(result)),
 		Text:    fmt.Sprintf("target: %s\nanswer: %s\n%s", run.GetTarget(), run.GetAnswer(), showCommand(run, plainCommand)),
 	}

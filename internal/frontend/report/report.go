@@ -1,15 +1,17 @@
-// Package report shows a suite's results, or one run: as a table, JUnit XML, CSV
-// or one self-contained HTML page. It reads them through the API alone.
+// Package report shows a suite's results, or one run: as a table, JUnit XML, CSV,
+// JSONL or one self-contained HTML page. It reads them through the API alone.
 package report
 
 import (
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 	"strings"
 
 	"github.com/lineval/lineval/client"
+	"github.com/lineval/lineval/internal/eval/score"
 	"github.com/lineval/lineval/internal/text/shellwords"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -37,10 +39,10 @@ func Load(ctx context.Context, c *client.Client, id string) (*Suite, error) {
 	return s, nil
 }
 
-// Incomplete counts the runs that failed or lack a score.
+// Incomplete counts the runs that failed, or lack a score that has a gate.
 func (s *Suite) Incomplete() (count int) {
 	for _, run := range s.Runs {
-		if result := verdictOf(run); result == failed || result == unscored {
+		if result := s.verdictOf(run); result == failed || result == unscored {
 			count++
 		}
 	}
@@ -57,8 +59,8 @@ const (
 	failed   verdict = "failed"
 )
 
-// verdictOf calls a run wrong if any score is below 1.
-func verdictOf(run *pb.SampleResult) verdict {
+// verdictOf calls a run wrong if any score with a gate is below its pass_at.
+func (s *Suite) verdictOf(run *pb.SampleResult) verdict {
 	if run.GetState() != pb.RunState_RUN_STATE_FINISHED {
 		return failed
 	}
@@ -66,38 +68,52 @@ func verdictOf(run *pb.SampleResult) verdict {
 	if run.GetNoAnswer() {
 		result = wrong
 	}
-	for _, score := range run.GetScores() {
-		if score.Value == nil {
+	for scorer, given := range s.gatingScores(run) {
+		if given.Value == nil {
 			return unscored
 		}
-		if score.GetValue() < 1 {
+		if !score.Passes(scorer, given.GetValue()) {
 			result = wrong
 		}
 	}
 	return result
 }
 
+func (s *Suite) gatingScores(run *pb.SampleResult) iter.Seq2[*pb.Scorer, *pb.SampleScore] {
+	return func(yield func(*pb.Scorer, *pb.SampleScore) bool) {
+		for i, scorer := range s.GetSpec().GetScorers() {
+			if i < len(run.GetScores()) && score.Gates(scorer) && !yield(scorer, run.GetScores()[i]) {
+				return
+			}
+		}
+	}
+}
+
 // problem says why a run didn't pass.
-func problem(run *pb.SampleResult) string {
+func (s *Suite) problem(run *pb.SampleResult) string {
 	switch {
-	case verdictOf(run) == failed:
+	case s.verdictOf(run) == failed:
 		return run.GetError()
 	case run.GetNoAnswer():
 		return "no answer"
 	}
 	var low []string
-	for _, score := range run.GetScores() {
-		if score.Value == nil {
-			return score.GetScorer() + ": " + score.GetError()
+	for scorer, given := range s.gatingScores(run) {
+		if given.Value == nil {
+			return given.GetScorer() + ": " + given.GetError()
 		}
-		if score.GetValue() < 1 {
-			low = append(low, fmt.Sprintf("%s is %g", score.GetScorer(), score.GetValue()))
+		if !score.Passes(scorer, given.GetValue()) {
+			low = append(low, fmt.Sprintf("%s is %g", given.GetScorer(), given.GetValue()))
 		}
 	}
 	if len(low) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: answered %s, target %s", strings.Join(low, ", "), quoted(run.GetAnswer()), quoted(run.GetTarget()))
+	text := fmt.Sprintf("%s: answered %s", strings.Join(low, ", "), quoted(run.GetAnswer()))
+	if run.GetTarget() != "" {
+		text += ", target " + quoted(run.GetTarget())
+	}
+	return text
 }
 
 func quoted(text string) string {

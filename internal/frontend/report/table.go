@@ -22,6 +22,10 @@ func (s *Suite) WriteTable(w io.Writer) error {
 	for i, scorer := range s.GetSpec().GetScorers() {
 		fmt.Fprintf(&out, "\nScorer %s\n", printable(scorer.GetName()))
 		writeRows(&out, scoreRows(variants, i))
+		if len(variants[0].GetScores()[i].GetFigures()) > 0 {
+			out.WriteByte('\n')
+			writeRows(&out, figureRows(variants, i))
+		}
 	}
 	out.WriteByte('\n')
 	writeRows(&out, runRows(variants))
@@ -67,6 +71,30 @@ func scoreRows(variants []*pb.VariantResult, scorer int) [][]string {
 			row = append(row, "baseline", "", "")
 		}
 		rows = append(rows, row)
+	}
+	return rows
+}
+
+// figureRows puts the variants of each group and reduction together.
+func figureRows(variants []*pb.VariantResult, scorer int) [][]string {
+	rows := [][]string{{"GROUP", "REDUCE", "VARIANT", "SCORE", "95% INTERVAL", "SAMPLES"}}
+	if len(variants) > 1 {
+		rows[0] = append(rows[0], "DIFFERENCE", "95% INTERVAL", "PAIRS")
+	}
+	for f := range variants[0].GetScores()[scorer].GetFigures() {
+		for i, v := range variants {
+			figure, group := v.GetScores()[scorer].GetFigures()[f], "all"
+			if figure.GetGroupBy() != "" {
+				group = figure.GetGroupBy() + "=" + figure.GetGroup()
+			}
+			row := append([]string{group, figure.GetReduce(), v.GetName()}, estimateCells(figure.GetValue(), "%.3f")...)
+			if i > 0 {
+				row = append(row, estimateCells(figure.GetDifference(), "%+.3f")...)
+			} else if len(variants) > 1 {
+				row = append(row, "baseline", "", "")
+			}
+			rows = append(rows, row)
+		}
 	}
 	return rows
 }
@@ -125,8 +153,8 @@ func (s *Suite) WriteProblems(w io.Writer, most int, line CommandFormatter) erro
 	var out bytes.Buffer
 	for _, v := range s.GetResult().GetVariants() {
 		var runs []*pb.SampleResult
-		for _, run := range failedFirst(s.Runs) {
-			if run.GetVariant() == v.GetName() && verdictOf(run) != passed {
+		for _, run := range s.failedFirst(s.Runs) {
+			if run.GetVariant() == v.GetName() && s.verdictOf(run) != passed {
 				runs = append(runs, run)
 			}
 		}
@@ -135,7 +163,7 @@ func (s *Suite) WriteProblems(w io.Writer, most int, line CommandFormatter) erro
 		}
 		fmt.Fprintf(&out, "\n%s: %d of %d runs did not pass\n", printable(v.GetName()), len(runs), v.GetRuns())
 		for _, run := range runs[:min(most, len(runs))] {
-			fmt.Fprintf(&out, "  %s\n", printable(fmt.Sprintf("%s, %s: %.400s", s.runName(run), verdictOf(run), problem(run))))
+			fmt.Fprintf(&out, "  %s\n", printable(fmt.Sprintf("%s, %s: %.400s", s.runName(run), s.verdictOf(run), s.problem(run))))
 			if command := showCommand(run, line); command != "" {
 				fmt.Fprintf(&out, "    %s\n", command)
 			}
@@ -148,10 +176,10 @@ func (s *Suite) WriteProblems(w io.Writer, most int, line CommandFormatter) erro
 	return err
 }
 
-func failedFirst(runs []*pb.SampleResult) []*pb.SampleResult {
+func (s *Suite) failedFirst(runs []*pb.SampleResult) []*pb.SampleResult {
 	order := []verdict{failed, unscored, wrong, passed}
 	return slices.SortedStableFunc(slices.Values(runs), func(a, b *pb.SampleResult) int {
-		return slices.Index(order, verdictOf(a)) - slices.Index(order, verdictOf(b))
+		return slices.Index(order, s.verdictOf(a)) - slices.Index(order, s.verdictOf(b))
 	})
 }
 
