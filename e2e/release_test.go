@@ -77,7 +77,7 @@ func TestAReleasesDatabaseOpensWholeAndGoesOn(t *testing.T) {
 	})
 }
 
-func TestAReleasesCompressStateStillHolds(t *testing.T) {
+func TestAReleasesCompressStateIsStillTaken(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, folder string) {
 		req, released := &pb.CompressRequest{}, &pb.CompressResponse{}
 		readJSON(t, filepath.Join(folder, "compress-request.json"), req)
@@ -86,16 +86,9 @@ func TestAReleasesCompressStateStillHolds(t *testing.T) {
 		again, err := start(t).Compress(t.Context(), req)
 		require.NoError(t, err)
 		assert.Empty(t, again.GetWarnings())
-		assert.False(t, again.GetCompacted())
-		assert.Equal(t, asMaps(released.GetMessages()), asMaps(again.GetMessages()))
+		assert.LessOrEqual(t, again.GetPrompt().GetTokenCount(), req.GetContext().GetTokenBudget())
+		assert.Equal(t, released.GetMessages()[len(released.GetMessages())-1].AsMap(), again.GetMessages()[len(again.GetMessages())-1].AsMap())
 	})
-}
-
-func asMaps(messages []*structpb.Struct) (maps []map[string]any) {
-	for _, message := range messages {
-		maps = append(maps, message.AsMap())
-	}
-	return maps
 }
 
 func (e engine) releaseContents() string {

@@ -88,3 +88,7 @@ func (s *evalService) CountTokens(ctx context.Context, req *pb.CountTokensReques
 func (s *evalService) Compress(ctx context.Context, req *pb.CompressRequest) (*pb.CompressResponse, error) {
 	return s.compression.Compress(ctx, req)
 }
+
+func (s *evalService) AnswerPeek(ctx context.Context, req *pb.AnswerPeekRequest) (*pb.AnswerPeekResponse, error) {
+	return s.compression.AnswerPeek(ctx, req)
+}

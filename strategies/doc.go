@@ -1,6 +1,8 @@
 // Package strategies decides what each step of a run sees, and keeps that
 // within a token budget. It does no I/O: the same calls give the same prompts.
 //
+// [Compress] fits an agent's list of messages in one call.
+//
 // A [History] holds one run's outputs and feedback. Its caller's duties, in order:
 //
 //  1. Fill in the strategy with [WithDefaults], and call [NewHistory].

@@ -14,21 +14,36 @@ import (
 // Tokens counts a message that a format has read: the overhead of a message,
 // each text, media by its size, and all else as its JSON.
 func (m Message) Tokens(counter *tokens.Counter) int {
+	return m.TokensExcept(counter, func(int) bool { return false })
+}
+
+// TokensExcept leaves out some parts, by their place in [Message.All].
+func (m Message) TokensExcept(counter *tokens.Counter, skip func(part int) bool) int {
 	total, _ := counter.Overhead()
 	for _, value := range m.fields {
 		total += m.Format.CountJSON(counter, value)
 	}
+	n := 0
 	for p := range m.All() {
-		switch {
-		case p.Kind == Text:
-			total += counter.Count(p.Text)
-		case p.Kind == Media:
-			total += p.File.tokens(m.Format, len(p.raw))
-		case p.raw != "":
-			total += m.Format.CountJSON(counter, p.raw)
+		if !skip(n) {
+			total += m.PartTokens(counter, p)
 		}
+		n++
 	}
 	return total
+}
+
+// PartTokens counts one of the message's parts, without those within it.
+func (m Message) PartTokens(counter *tokens.Counter, p *Part) int {
+	switch {
+	case p.Kind == Text:
+		return counter.Count(p.Text)
+	case p.Kind == Media:
+		return p.File.tokens(m.Format, len(p.raw))
+	case p.raw != "":
+		return m.Format.CountJSON(counter, p.raw)
+	}
+	return 0
 }
 
 // CountJSON counts a string as its text, and any other value as compact JSON
@@ -108,4 +123,12 @@ func (m Message) Fingerprint(hash io.StringWriter) {
 			write(gjson.Get(remove(p.raw, cacheMark), "@ugly").Raw)
 		}
 	}
+}
+
+// SameAs reports whether two messages have the same fingerprint.
+func (m Message) SameAs(other Message) bool {
+	var a, b strings.Builder
+	m.Fingerprint(&a)
+	other.Fingerprint(&b)
+	return a.String() == b.String()
 }

@@ -70,6 +70,19 @@ func (m Message) WithTextAdded(text string) Message {
 	return m.Format.reread(set(m.Raw, path, quote(text)))
 }
 
+// TextBeforeAdded returns the text that [Message.WithTextAdded] joins its own to,
+// after a blank line. It returns false if it would add a part instead.
+func (m Message) TextBeforeAdded() (string, bool) {
+	var last *Part
+	for p := range m.All() {
+		last = p
+	}
+	if last == nil || last.Kind != Text || last.path != m.contentPath() {
+		return "", false
+	}
+	return last.Text, last.Text != ""
+}
+
 // WithoutReasoning returns a message of a reply that loses its signed reasoning.
 // It returns false if nothing is left of it. A Responses item loses its id as
 // well, which is refused without the reasoning that came before it.

@@ -25,8 +25,11 @@ const (
 )
 
 func (c *call) compressItems(ctx context.Context) error {
-	compactor, err := c.newCompactor(c.req.GetInput())
+	compactor, err := compact.New(c.strategy, c.req.GetInput(), nil)
 	if err != nil {
+		return fault.Under("context", err)
+	}
+	if err := c.checkModel(); err != nil {
 		return err
 	}
 	items, handles, err := c.readItems(ctx)
@@ -37,7 +40,7 @@ func (c *call) compressItems(ctx context.Context) error {
 	if c.remembers() {
 		l = c.givenLayout(compactor, items)
 	}
-	f := c.frameFor(compactor, items)
+	f := c.rendererFor(compactor, items)
 	values, last := render.Values{Step: 1}, layout.Place{}
 	if len(items) > 0 {
 		last = items[len(items)-1].Place
@@ -72,7 +75,7 @@ func (c *call) previous(items []*layout.Item, l layout.Layout) string {
 	return items[len(items)-1].Raw
 }
 
-func (c *call) frameFor(compactor *compact.Compactor, items []*layout.Item) *render.Renderer {
+func (c *call) rendererFor(compactor *compact.Compactor, items []*layout.Item) *render.Renderer {
 	config := render.Config{Counter: compactor.Counter, Input: c.req.GetInput(), PeekHint: c.strategy.GetDistance().GetAllowPeek()}
 	if system := c.req.GetSystem(); system != "" {
 		config.System = []template.Part{{Text: system}}
@@ -131,10 +134,7 @@ func (c *call) readItems(ctx context.Context) (items []*layout.Item, handles []s
 		items = append(items, &layout.Item{Place: place, Raw: text.Data, Pinned: given.GetPinned() || c.pinned(place.Step)})
 		handles = append(handles, text.Handle)
 	}
-	if len(texts) > 0 {
-		err = c.texts.PutTexts(ctx, texts...)
-	}
-	return items, handles, err
+	return items, handles, c.keep(ctx, texts)
 }
 
 func (c *call) load(ctx context.Context, handle string, loaded *int) (string, error) {

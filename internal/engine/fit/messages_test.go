@@ -33,7 +33,7 @@ func say(role string, content any) object { return object{"role": role, "content
 func randomStep(r *rand.Rand, n int) []object {
 	if r.IntN(3) == 0 {
 		image := object{"type": "image_url", "image_url": object{"url": "https://example.com/a.png"}}
-		parts := []any{object{"type": "text", "text": someLines(r), "cache_control": object{"type": "ephemeral"}}, image}
+		parts := []any{object{"type": "text", "text": someLines(r), "x_part": true}, image}
 		step := []object{say("assistant", someLines(r)), say("user", []any{someLines(r), parts, parts[:1]}[r.IntN(3)])}
 		if r.IntN(4) == 0 {
 			step = append(step, say("developer", fmt.Sprint("Rule ", n)))
@@ -107,6 +107,10 @@ func requireValid(t *testing.T, req *pb.CompressRequest, res *pb.CompressRespons
 		if parts, ok := was["content"].([]any); ok {
 			for p, part := range parts {
 				now := m["content"].([]any)[p].(object)
+				if now["type"] == "text" && part.(object)["type"] == "image_url" {
+					require.Regexp(t, `^\[… #\d+ image\]$`, now["text"])
+					continue
+				}
 				delete(now, "text")
 				delete(part.(object), "text")
 				require.Equal(t, part, now)
@@ -183,7 +187,9 @@ func TestSendingBackTheFittedListPilesNothingUp(t *testing.T) {
 			requireValid(t, req, res)
 			req.Messages = res.GetMessages()
 		}
-		assert.Regexp(t, `^Go\.\n\[… steps 1-\d+(, summarized)?\](\n.*)?$`, req.GetMessages()[0].AsMap()["content"])
+		head := req.GetMessages()[0].AsMap()["content"].(string)
+		assert.Regexp(t, `^Go\.\n\n<quoted_history>\nExcerpts of the earlier steps, #1-\d+\.`, head)
+		assert.Equal(t, 1, strings.Count(head, "<quoted_history>"))
 	}
 }
 
@@ -197,7 +203,6 @@ func TestTheUsersLastWordsOutlastTheToolCalls(t *testing.T) {
 		add(t, req, object{"role": "assistant", "tool_calls": []any{call}}, object{"role": "tool", "tool_call_id": fmt.Sprint(n), "content": someLines(r)})
 	}
 	res := compress(t, e, req)
-	assert.Contains(t, res.GetSourceIndexes(), int32(2))
-	assert.Greater(t, len(res.GetMessages()), 5, "one oversize call doesn't push out the rest")
-	assert.Equal(t, []string{"the newest step, 31, was folded: its tool calls or media are never cut, and don't fit"}, res.GetWarnings())
+	assert.Contains(t, res.GetMessages()[0].AsMap()["content"], "[#2 user]\nnow do the other thing\n")
+	assert.Equal(t, []string{"the newest step was shortened into the digest: the assistant's own message is never cut, and doesn't fit"}, res.GetWarnings())
 }

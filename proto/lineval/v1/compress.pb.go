@@ -23,7 +23,7 @@ const (
 )
 
 // A history that the caller keeps, to fit to a budget. Give `input` and `items`,
-// or else `messages`.
+// or else `messages` or `messages_json`.
 type CompressRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The task. It comes first, and whole.
@@ -36,21 +36,35 @@ type CompressRequest struct {
 	// The strategy and its budget. With a budget and no kind: distance. With
 	// neither, nothing is cut.
 	Context *ContextStrategy `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitempty"`
-	// The system message, as plain text. Unset: none.
+	// The system message, as plain text. Unset: none. Beside messages it is
+	// Anthropic's `system` or Responses' `instructions`: counted, and not returned.
 	System string `protobuf:"bytes,4,opt,name=system,proto3" json:"system,omitempty"`
 	// Taken off the budget, as for tool schemas or the reply.
 	ReservedTokens int32 `protobuf:"varint,5,opt,name=reserved_tokens,json=reservedTokens,proto3" json:"reserved_tokens,omitempty"`
-	// An OpenAI-style chat: objects with `role`, `content` (text or a list of
-	// parts), `tool_calls`, `tool_call_id` and any other fields. System and
+	// A list in OpenAI's Chat or Responses format, or in Anthropic's. System and
 	// developer messages stay whole, and so does all that precedes the assistant's
-	// first reply to the user. From there each assistant message starts a step,
-	// which holds the tool results and user messages after it. A step's messages
-	// stay or fold together, and only their text is ever shortened.
+	// first reply to the user. From there each reply starts a step, which holds the
+	// tool results and user messages after it. A Struct keeps neither the order of
+	// keys nor integers beyond 2^53, and `messages_json` does.
 	Messages []*structpb.Struct `protobuf:"bytes,6,rep,name=messages,proto3" json:"messages,omitempty"`
 	// The last reply's `state`. Sent with the same original messages and new ones
 	// appended, it keeps the prefix stable and has no model asked twice. If those
 	// messages have changed it is ignored, with a warning.
-	State         []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	State []byte `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	// In place of `messages`: the list as a JSON array. What isn't changed comes
+	// back byte for byte.
+	MessagesJson []byte `protobuf:"bytes,8,opt,name=messages_json,json=messagesJson,proto3" json:"messages_json,omitempty"`
+	// The definitions of the tools that go with the messages. They are counted,
+	// and not returned.
+	Tools []*structpb.Struct `protobuf:"bytes,9,rep,name=tools,proto3" json:"tools,omitempty"`
+	// "openai" (Chat), "responses" or "anthropic". Default: the one that the
+	// messages or the tools show, and else "openai".
+	Format string `protobuf:"bytes,10,opt,name=format,proto3" json:"format,omitempty"`
+	// Leaves inline media's data out of the reply, and lists where it goes.
+	MediaRefs bool `protobuf:"varint,11,opt,name=media_refs,json=mediaRefs,proto3" json:"media_refs,omitempty"`
+	// A compaction strips the signed reasoning of all but the step whose calls are
+	// being answered. Set this for a provider that refuses that one too.
+	DropReasoning bool `protobuf:"varint,12,opt,name=drop_reasoning,json=dropReasoning,proto3" json:"drop_reasoning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +148,41 @@ func (x *CompressRequest) GetState() []byte {
 	return nil
 }
 
+func (x *CompressRequest) GetMessagesJson() []byte {
+	if x != nil {
+		return x.MessagesJson
+	}
+	return nil
+}
+
+func (x *CompressRequest) GetTools() []*structpb.Struct {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *CompressRequest) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *CompressRequest) GetMediaRefs() bool {
+	if x != nil {
+		return x.MediaRefs
+	}
+	return false
+}
+
+func (x *CompressRequest) GetDropReasoning() bool {
+	if x != nil {
+		return x.DropReasoning
+	}
+	return false
+}
+
 // What to send to a model, and how each item is shown in it.
 type CompressResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -154,8 +203,17 @@ type CompressResponse struct {
 	// This call chose the layout afresh, so the prefix may have changed.
 	Compacted bool `protobuf:"varint,7,opt,name=compacted,proto3" json:"compacted,omitempty"`
 	// For each of `messages`, the index of the request's message that it comes
-	// from, or -1 for a marker that is a message of its own.
+	// from, or -1 for a digest that is a message of its own.
 	SourceIndexes []int32 `protobuf:"varint,8,rep,packed,name=source_indexes,json=sourceIndexes,proto3" json:"source_indexes,omitempty"`
+	// In place of `messages`, for a request with `messages_json`.
+	MessagesJson []byte `protobuf:"bytes,9,opt,name=messages_json,json=messagesJson,proto3" json:"messages_json,omitempty"`
+	// With `allow_peek`: the definition of `lineval_peek` in the list's format, to
+	// send with the other tools. It is counted in `prompt.token_count`.
+	PeekTool *structpb.Struct `protobuf:"bytes,10,opt,name=peek_tool,json=peekTool,proto3" json:"peek_tool,omitempty"`
+	// With `media_refs`: the strings of the messages that were left empty.
+	MediaRefs []*MediaRef `protobuf:"bytes,11,rep,name=media_refs,json=mediaRefs,proto3" json:"media_refs,omitempty"`
+	// The format that the messages were read in.
+	Format        string `protobuf:"bytes,12,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,12 +304,205 @@ func (x *CompressResponse) GetSourceIndexes() []int32 {
 	return nil
 }
 
+func (x *CompressResponse) GetMessagesJson() []byte {
+	if x != nil {
+		return x.MessagesJson
+	}
+	return nil
+}
+
+func (x *CompressResponse) GetPeekTool() *structpb.Struct {
+	if x != nil {
+		return x.PeekTool
+	}
+	return nil
+}
+
+func (x *CompressResponse) GetMediaRefs() []*MediaRef {
+	if x != nil {
+		return x.MediaRefs
+	}
+	return nil
+}
+
+func (x *CompressResponse) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+// A string to copy into a fitted message, from the same place in its original.
+type MediaRef struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The message's index in the reply.
+	Message int32 `protobuf:"varint,1,opt,name=message,proto3" json:"message,omitempty"`
+	// The keys and list indexes that lead to the string.
+	Path          []string `protobuf:"bytes,2,rep,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MediaRef) Reset() {
+	*x = MediaRef{}
+	mi := &file_lineval_v1_compress_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MediaRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MediaRef) ProtoMessage() {}
+
+func (x *MediaRef) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_compress_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MediaRef.ProtoReflect.Descriptor instead.
+func (*MediaRef) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_compress_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MediaRef) GetMessage() int32 {
+	if x != nil {
+		return x.Message
+	}
+	return 0
+}
+
+func (x *MediaRef) GetPath() []string {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+// A call of `lineval_peek`, and the conversation that made it.
+type AnswerPeekRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As for Compress: the original messages, the budget and the last `state`.
+	History *CompressRequest `protobuf:"bytes,1,opt,name=history,proto3" json:"history,omitempty"`
+	// The call's arguments, as JSON: `id` with optional `lines`, or `query`.
+	Arguments     string `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AnswerPeekRequest) Reset() {
+	*x = AnswerPeekRequest{}
+	mi := &file_lineval_v1_compress_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AnswerPeekRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AnswerPeekRequest) ProtoMessage() {}
+
+func (x *AnswerPeekRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_compress_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AnswerPeekRequest.ProtoReflect.Descriptor instead.
+func (*AnswerPeekRequest) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_compress_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AnswerPeekRequest) GetHistory() *CompressRequest {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *AnswerPeekRequest) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+// The call's result.
+type AnswerPeekResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One page, small enough to be shown whole.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The arguments were wrong. The text says how, for the model to read.
+	IsError       bool `protobuf:"varint,2,opt,name=is_error,json=isError,proto3" json:"is_error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AnswerPeekResponse) Reset() {
+	*x = AnswerPeekResponse{}
+	mi := &file_lineval_v1_compress_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AnswerPeekResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AnswerPeekResponse) ProtoMessage() {}
+
+func (x *AnswerPeekResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_compress_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AnswerPeekResponse.ProtoReflect.Descriptor instead.
+func (*AnswerPeekResponse) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_compress_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *AnswerPeekResponse) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *AnswerPeekResponse) GetIsError() bool {
+	if x != nil {
+		return x.IsError
+	}
+	return false
+}
+
 var File_lineval_v1_compress_proto protoreflect.FileDescriptor
 
 const file_lineval_v1_compress_proto_rawDesc = "" +
 	"\n" +
 	"\x19lineval/v1/compress.proto\x12\n" +
-	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\"\x99\x02\n" +
+	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\"\xcb\x03\n" +
 	"\x0fCompressRequest\x12\x14\n" +
 	"\x05input\x18\x01 \x01(\tR\x05input\x12-\n" +
 	"\x05items\x18\x02 \x03(\v2\x17.lineval.v1.ContextItemR\x05items\x125\n" +
@@ -259,7 +510,14 @@ const file_lineval_v1_compress_proto_rawDesc = "" +
 	"\x06system\x18\x04 \x01(\tR\x06system\x12'\n" +
 	"\x0freserved_tokens\x18\x05 \x01(\x05R\x0ereservedTokens\x123\n" +
 	"\bmessages\x18\x06 \x03(\v2\x17.google.protobuf.StructR\bmessages\x12\x14\n" +
-	"\x05state\x18\a \x01(\fR\x05state\"\xc2\x02\n" +
+	"\x05state\x18\a \x01(\fR\x05state\x12#\n" +
+	"\rmessages_json\x18\b \x01(\fR\fmessagesJson\x12-\n" +
+	"\x05tools\x18\t \x03(\v2\x17.google.protobuf.StructR\x05tools\x12\x16\n" +
+	"\x06format\x18\n" +
+	" \x01(\tR\x06format\x12\x1d\n" +
+	"\n" +
+	"media_refs\x18\v \x01(\bR\tmediaRefs\x12%\n" +
+	"\x0edrop_reasoning\x18\f \x01(\bR\rdropReasoning\"\xea\x03\n" +
 	"\x10CompressResponse\x12*\n" +
 	"\x06prompt\x18\x01 \x01(\v2\x12.lineval.v1.PromptR\x06prompt\x12-\n" +
 	"\x05items\x18\x02 \x03(\v2\x17.lineval.v1.ContextItemR\x05items\x12'\n" +
@@ -268,7 +526,22 @@ const file_lineval_v1_compress_proto_rawDesc = "" +
 	"\bmessages\x18\x05 \x03(\v2\x17.google.protobuf.StructR\bmessages\x12\x14\n" +
 	"\x05state\x18\x06 \x01(\fR\x05state\x12\x1c\n" +
 	"\tcompacted\x18\a \x01(\bR\tcompacted\x12%\n" +
-	"\x0esource_indexes\x18\b \x03(\x05R\rsourceIndexesB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
+	"\x0esource_indexes\x18\b \x03(\x05R\rsourceIndexes\x12#\n" +
+	"\rmessages_json\x18\t \x01(\fR\fmessagesJson\x124\n" +
+	"\tpeek_tool\x18\n" +
+	" \x01(\v2\x17.google.protobuf.StructR\bpeekTool\x123\n" +
+	"\n" +
+	"media_refs\x18\v \x03(\v2\x14.lineval.v1.MediaRefR\tmediaRefs\x12\x16\n" +
+	"\x06format\x18\f \x01(\tR\x06format\"8\n" +
+	"\bMediaRef\x12\x18\n" +
+	"\amessage\x18\x01 \x01(\x05R\amessage\x12\x12\n" +
+	"\x04path\x18\x02 \x03(\tR\x04path\"h\n" +
+	"\x11AnswerPeekRequest\x125\n" +
+	"\ahistory\x18\x01 \x01(\v2\x1b.lineval.v1.CompressRequestR\ahistory\x12\x1c\n" +
+	"\targuments\x18\x02 \x01(\tR\targuments\"C\n" +
+	"\x12AnswerPeekResponse\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x19\n" +
+	"\bis_error\x18\x02 \x01(\bR\aisErrorB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3"
 
 var (
 	file_lineval_v1_compress_proto_rawDescOnce sync.Once
@@ -282,29 +555,36 @@ func file_lineval_v1_compress_proto_rawDescGZIP() []byte {
 	return file_lineval_v1_compress_proto_rawDescData
 }
 
-var file_lineval_v1_compress_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_lineval_v1_compress_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_lineval_v1_compress_proto_goTypes = []any{
-	(*CompressRequest)(nil),  // 0: lineval.v1.CompressRequest
-	(*CompressResponse)(nil), // 1: lineval.v1.CompressResponse
-	(*ContextItem)(nil),      // 2: lineval.v1.ContextItem
-	(*ContextStrategy)(nil),  // 3: lineval.v1.ContextStrategy
-	(*structpb.Struct)(nil),  // 4: google.protobuf.Struct
-	(*Prompt)(nil),           // 5: lineval.v1.Prompt
-	(*Usage)(nil),            // 6: lineval.v1.Usage
+	(*CompressRequest)(nil),    // 0: lineval.v1.CompressRequest
+	(*CompressResponse)(nil),   // 1: lineval.v1.CompressResponse
+	(*MediaRef)(nil),           // 2: lineval.v1.MediaRef
+	(*AnswerPeekRequest)(nil),  // 3: lineval.v1.AnswerPeekRequest
+	(*AnswerPeekResponse)(nil), // 4: lineval.v1.AnswerPeekResponse
+	(*ContextItem)(nil),        // 5: lineval.v1.ContextItem
+	(*ContextStrategy)(nil),    // 6: lineval.v1.ContextStrategy
+	(*structpb.Struct)(nil),    // 7: google.protobuf.Struct
+	(*Prompt)(nil),             // 8: lineval.v1.Prompt
+	(*Usage)(nil),              // 9: lineval.v1.Usage
 }
 var file_lineval_v1_compress_proto_depIdxs = []int32{
-	2, // 0: lineval.v1.CompressRequest.items:type_name -> lineval.v1.ContextItem
-	3, // 1: lineval.v1.CompressRequest.context:type_name -> lineval.v1.ContextStrategy
-	4, // 2: lineval.v1.CompressRequest.messages:type_name -> google.protobuf.Struct
-	5, // 3: lineval.v1.CompressResponse.prompt:type_name -> lineval.v1.Prompt
-	2, // 4: lineval.v1.CompressResponse.items:type_name -> lineval.v1.ContextItem
-	6, // 5: lineval.v1.CompressResponse.usage:type_name -> lineval.v1.Usage
-	4, // 6: lineval.v1.CompressResponse.messages:type_name -> google.protobuf.Struct
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	5,  // 0: lineval.v1.CompressRequest.items:type_name -> lineval.v1.ContextItem
+	6,  // 1: lineval.v1.CompressRequest.context:type_name -> lineval.v1.ContextStrategy
+	7,  // 2: lineval.v1.CompressRequest.messages:type_name -> google.protobuf.Struct
+	7,  // 3: lineval.v1.CompressRequest.tools:type_name -> google.protobuf.Struct
+	8,  // 4: lineval.v1.CompressResponse.prompt:type_name -> lineval.v1.Prompt
+	5,  // 5: lineval.v1.CompressResponse.items:type_name -> lineval.v1.ContextItem
+	9,  // 6: lineval.v1.CompressResponse.usage:type_name -> lineval.v1.Usage
+	7,  // 7: lineval.v1.CompressResponse.messages:type_name -> google.protobuf.Struct
+	7,  // 8: lineval.v1.CompressResponse.peek_tool:type_name -> google.protobuf.Struct
+	2,  // 9: lineval.v1.CompressResponse.media_refs:type_name -> lineval.v1.MediaRef
+	0,  // 10: lineval.v1.AnswerPeekRequest.history:type_name -> lineval.v1.CompressRequest
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_compress_proto_init() }
@@ -321,7 +601,7 @@ func file_lineval_v1_compress_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_compress_proto_rawDesc), len(file_lineval_v1_compress_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -283,8 +283,12 @@ type DistanceContext struct {
 	PinnedSteps []int32 `protobuf:"varint,3,rep,packed,name=pinned_steps,json=pinnedSteps,proto3" json:"pinned_steps,omitempty"`
 	// Lines matching this RE2 pattern are kept before any others.
 	Keep string `protobuf:"bytes,4,opt,name=keep,proto3" json:"keep,omitempty"`
-	// The eval may ask for text that was folded away.
-	AllowPeek     bool `protobuf:"varint,5,opt,name=allow_peek,json=allowPeek,proto3" json:"allow_peek,omitempty"`
+	// The eval may ask for text that was folded away. In a conversation it does so
+	// through the tool `lineval_peek`.
+	AllowPeek bool `protobuf:"varint,5,opt,name=allow_peek,json=allowPeek,proto3" json:"allow_peek,omitempty"`
+	// In a conversation: hidden pieces that match the newest step strongly are
+	// added to its last message.
+	Recall        bool `protobuf:"varint,6,opt,name=recall,proto3" json:"recall,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -350,6 +354,13 @@ func (x *DistanceContext) GetKeep() string {
 func (x *DistanceContext) GetAllowPeek() bool {
 	if x != nil {
 		return x.AllowPeek
+	}
+	return false
+}
+
+func (x *DistanceContext) GetRecall() bool {
+	if x != nil {
+		return x.Recall
 	}
 	return false
 }
@@ -630,7 +641,7 @@ const file_lineval_v1_context_proto_rawDesc = "" +
 	"\ttokenizer\x18\b \x01(\tR\ttokenizerB\x06\n" +
 	"\x04kind\"\x0f\n" +
 	"\rLinearContext\"\x0f\n" +
-	"\rSimpleContext\"\xc8\x01\n" +
+	"\rSimpleContext\"\xe0\x01\n" +
 	"\x0fDistanceContext\x126\n" +
 	"\n" +
 	"compressor\x18\x01 \x01(\v2\x16.lineval.v1.CompressorR\n" +
@@ -639,7 +650,8 @@ const file_lineval_v1_context_proto_rawDesc = "" +
 	"\fpinned_steps\x18\x03 \x03(\x05R\vpinnedSteps\x12\x12\n" +
 	"\x04keep\x18\x04 \x01(\tR\x04keep\x12\x1d\n" +
 	"\n" +
-	"allow_peek\x18\x05 \x01(\bR\tallowPeek\"\x0f\n" +
+	"allow_peek\x18\x05 \x01(\bR\tallowPeek\x12\x16\n" +
+	"\x06recall\x18\x06 \x01(\bR\x06recall\"\x0f\n" +
 	"\rWindowContext\"\r\n" +
 	"\vMaskContext\"=\n" +
 	"\x0eSummaryContext\x12+\n" +

@@ -25,7 +25,7 @@ var File_lineval_v1_eval_service_proto protoreflect.FileDescriptor
 const file_lineval_v1_eval_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1dlineval/v1/eval_service.proto\x12\n" +
-	"lineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/distill.proto\x1a\x17lineval/v1/paging.proto\x1a\x1dlineval/v1/run_requests.proto2\xab\n" +
+	"lineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/distill.proto\x1a\x17lineval/v1/paging.proto\x1a\x1dlineval/v1/run_requests.proto2\xf8\n" +
 	"\n" +
 	"\vEvalService\x12E\n" +
 	"\bEvaluate\x12\x1b.lineval.v1.EvaluateRequest\x1a\x1c.lineval.v1.EvaluateResponse\x12B\n" +
@@ -40,7 +40,9 @@ const file_lineval_v1_eval_service_proto_rawDesc = "" +
 	"\aForkRun\x12\x1a.lineval.v1.ForkRunRequest\x1a\x1b.lineval.v1.ForkRunResponse\x12H\n" +
 	"\tDeleteRun\x12\x1c.lineval.v1.DeleteRunRequest\x1a\x1d.lineval.v1.DeleteRunResponse\x12W\n" +
 	"\x0eCollectGarbage\x12!.lineval.v1.CollectGarbageRequest\x1a\".lineval.v1.CollectGarbageResponse\x12E\n" +
-	"\bCompress\x12\x1b.lineval.v1.CompressRequest\x1a\x1c.lineval.v1.CompressResponse\x12E\n" +
+	"\bCompress\x12\x1b.lineval.v1.CompressRequest\x1a\x1c.lineval.v1.CompressResponse\x12K\n" +
+	"\n" +
+	"AnswerPeek\x12\x1d.lineval.v1.AnswerPeekRequest\x1a\x1e.lineval.v1.AnswerPeekResponse\x12E\n" +
 	"\bCutPages\x12\x1b.lineval.v1.CutPagesRequest\x1a\x1c.lineval.v1.CutPagesResponse\x12B\n" +
 	"\aDistill\x12\x1a.lineval.v1.DistillRequest\x1a\x1b.lineval.v1.DistillResponse\x129\n" +
 	"\x04Peek\x12\x17.lineval.v1.PeekRequest\x1a\x18.lineval.v1.PeekResponse\x12T\n" +
@@ -61,29 +63,31 @@ var file_lineval_v1_eval_service_proto_goTypes = []any{
 	(*DeleteRunRequest)(nil),       // 10: lineval.v1.DeleteRunRequest
 	(*CollectGarbageRequest)(nil),  // 11: lineval.v1.CollectGarbageRequest
 	(*CompressRequest)(nil),        // 12: lineval.v1.CompressRequest
-	(*CutPagesRequest)(nil),        // 13: lineval.v1.CutPagesRequest
-	(*DistillRequest)(nil),         // 14: lineval.v1.DistillRequest
-	(*PeekRequest)(nil),            // 15: lineval.v1.PeekRequest
-	(*AppendCaptureRequest)(nil),   // 16: lineval.v1.AppendCaptureRequest
-	(*CountTokensRequest)(nil),     // 17: lineval.v1.CountTokensRequest
-	(*EvaluateResponse)(nil),       // 18: lineval.v1.EvaluateResponse
-	(*AdvanceResponse)(nil),        // 19: lineval.v1.AdvanceResponse
-	(*GetRunResponse)(nil),         // 20: lineval.v1.GetRunResponse
-	(*ListRunsResponse)(nil),       // 21: lineval.v1.ListRunsResponse
-	(*ListStepsResponse)(nil),      // 22: lineval.v1.ListStepsResponse
-	(*GetPromptResponse)(nil),      // 23: lineval.v1.GetPromptResponse
-	(*WatchRunResponse)(nil),       // 24: lineval.v1.WatchRunResponse
-	(*CancelRunResponse)(nil),      // 25: lineval.v1.CancelRunResponse
-	(*ResumeRunResponse)(nil),      // 26: lineval.v1.ResumeRunResponse
-	(*ForkRunResponse)(nil),        // 27: lineval.v1.ForkRunResponse
-	(*DeleteRunResponse)(nil),      // 28: lineval.v1.DeleteRunResponse
-	(*CollectGarbageResponse)(nil), // 29: lineval.v1.CollectGarbageResponse
-	(*CompressResponse)(nil),       // 30: lineval.v1.CompressResponse
-	(*CutPagesResponse)(nil),       // 31: lineval.v1.CutPagesResponse
-	(*DistillResponse)(nil),        // 32: lineval.v1.DistillResponse
-	(*PeekResponse)(nil),           // 33: lineval.v1.PeekResponse
-	(*AppendCaptureResponse)(nil),  // 34: lineval.v1.AppendCaptureResponse
-	(*CountTokensResponse)(nil),    // 35: lineval.v1.CountTokensResponse
+	(*AnswerPeekRequest)(nil),      // 13: lineval.v1.AnswerPeekRequest
+	(*CutPagesRequest)(nil),        // 14: lineval.v1.CutPagesRequest
+	(*DistillRequest)(nil),         // 15: lineval.v1.DistillRequest
+	(*PeekRequest)(nil),            // 16: lineval.v1.PeekRequest
+	(*AppendCaptureRequest)(nil),   // 17: lineval.v1.AppendCaptureRequest
+	(*CountTokensRequest)(nil),     // 18: lineval.v1.CountTokensRequest
+	(*EvaluateResponse)(nil),       // 19: lineval.v1.EvaluateResponse
+	(*AdvanceResponse)(nil),        // 20: lineval.v1.AdvanceResponse
+	(*GetRunResponse)(nil),         // 21: lineval.v1.GetRunResponse
+	(*ListRunsResponse)(nil),       // 22: lineval.v1.ListRunsResponse
+	(*ListStepsResponse)(nil),      // 23: lineval.v1.ListStepsResponse
+	(*GetPromptResponse)(nil),      // 24: lineval.v1.GetPromptResponse
+	(*WatchRunResponse)(nil),       // 25: lineval.v1.WatchRunResponse
+	(*CancelRunResponse)(nil),      // 26: lineval.v1.CancelRunResponse
+	(*ResumeRunResponse)(nil),      // 27: lineval.v1.ResumeRunResponse
+	(*ForkRunResponse)(nil),        // 28: lineval.v1.ForkRunResponse
+	(*DeleteRunResponse)(nil),      // 29: lineval.v1.DeleteRunResponse
+	(*CollectGarbageResponse)(nil), // 30: lineval.v1.CollectGarbageResponse
+	(*CompressResponse)(nil),       // 31: lineval.v1.CompressResponse
+	(*AnswerPeekResponse)(nil),     // 32: lineval.v1.AnswerPeekResponse
+	(*CutPagesResponse)(nil),       // 33: lineval.v1.CutPagesResponse
+	(*DistillResponse)(nil),        // 34: lineval.v1.DistillResponse
+	(*PeekResponse)(nil),           // 35: lineval.v1.PeekResponse
+	(*AppendCaptureResponse)(nil),  // 36: lineval.v1.AppendCaptureResponse
+	(*CountTokensResponse)(nil),    // 37: lineval.v1.CountTokensResponse
 }
 var file_lineval_v1_eval_service_proto_depIdxs = []int32{
 	0,  // 0: lineval.v1.EvalService.Evaluate:input_type -> lineval.v1.EvaluateRequest
@@ -99,31 +103,33 @@ var file_lineval_v1_eval_service_proto_depIdxs = []int32{
 	10, // 10: lineval.v1.EvalService.DeleteRun:input_type -> lineval.v1.DeleteRunRequest
 	11, // 11: lineval.v1.EvalService.CollectGarbage:input_type -> lineval.v1.CollectGarbageRequest
 	12, // 12: lineval.v1.EvalService.Compress:input_type -> lineval.v1.CompressRequest
-	13, // 13: lineval.v1.EvalService.CutPages:input_type -> lineval.v1.CutPagesRequest
-	14, // 14: lineval.v1.EvalService.Distill:input_type -> lineval.v1.DistillRequest
-	15, // 15: lineval.v1.EvalService.Peek:input_type -> lineval.v1.PeekRequest
-	16, // 16: lineval.v1.EvalService.AppendCapture:input_type -> lineval.v1.AppendCaptureRequest
-	17, // 17: lineval.v1.EvalService.CountTokens:input_type -> lineval.v1.CountTokensRequest
-	18, // 18: lineval.v1.EvalService.Evaluate:output_type -> lineval.v1.EvaluateResponse
-	19, // 19: lineval.v1.EvalService.Advance:output_type -> lineval.v1.AdvanceResponse
-	20, // 20: lineval.v1.EvalService.GetRun:output_type -> lineval.v1.GetRunResponse
-	21, // 21: lineval.v1.EvalService.ListRuns:output_type -> lineval.v1.ListRunsResponse
-	22, // 22: lineval.v1.EvalService.ListSteps:output_type -> lineval.v1.ListStepsResponse
-	23, // 23: lineval.v1.EvalService.GetPrompt:output_type -> lineval.v1.GetPromptResponse
-	24, // 24: lineval.v1.EvalService.WatchRun:output_type -> lineval.v1.WatchRunResponse
-	25, // 25: lineval.v1.EvalService.CancelRun:output_type -> lineval.v1.CancelRunResponse
-	26, // 26: lineval.v1.EvalService.ResumeRun:output_type -> lineval.v1.ResumeRunResponse
-	27, // 27: lineval.v1.EvalService.ForkRun:output_type -> lineval.v1.ForkRunResponse
-	28, // 28: lineval.v1.EvalService.DeleteRun:output_type -> lineval.v1.DeleteRunResponse
-	29, // 29: lineval.v1.EvalService.CollectGarbage:output_type -> lineval.v1.CollectGarbageResponse
-	30, // 30: lineval.v1.EvalService.Compress:output_type -> lineval.v1.CompressResponse
-	31, // 31: lineval.v1.EvalService.CutPages:output_type -> lineval.v1.CutPagesResponse
-	32, // 32: lineval.v1.EvalService.Distill:output_type -> lineval.v1.DistillResponse
-	33, // 33: lineval.v1.EvalService.Peek:output_type -> lineval.v1.PeekResponse
-	34, // 34: lineval.v1.EvalService.AppendCapture:output_type -> lineval.v1.AppendCaptureResponse
-	35, // 35: lineval.v1.EvalService.CountTokens:output_type -> lineval.v1.CountTokensResponse
-	18, // [18:36] is the sub-list for method output_type
-	0,  // [0:18] is the sub-list for method input_type
+	13, // 13: lineval.v1.EvalService.AnswerPeek:input_type -> lineval.v1.AnswerPeekRequest
+	14, // 14: lineval.v1.EvalService.CutPages:input_type -> lineval.v1.CutPagesRequest
+	15, // 15: lineval.v1.EvalService.Distill:input_type -> lineval.v1.DistillRequest
+	16, // 16: lineval.v1.EvalService.Peek:input_type -> lineval.v1.PeekRequest
+	17, // 17: lineval.v1.EvalService.AppendCapture:input_type -> lineval.v1.AppendCaptureRequest
+	18, // 18: lineval.v1.EvalService.CountTokens:input_type -> lineval.v1.CountTokensRequest
+	19, // 19: lineval.v1.EvalService.Evaluate:output_type -> lineval.v1.EvaluateResponse
+	20, // 20: lineval.v1.EvalService.Advance:output_type -> lineval.v1.AdvanceResponse
+	21, // 21: lineval.v1.EvalService.GetRun:output_type -> lineval.v1.GetRunResponse
+	22, // 22: lineval.v1.EvalService.ListRuns:output_type -> lineval.v1.ListRunsResponse
+	23, // 23: lineval.v1.EvalService.ListSteps:output_type -> lineval.v1.ListStepsResponse
+	24, // 24: lineval.v1.EvalService.GetPrompt:output_type -> lineval.v1.GetPromptResponse
+	25, // 25: lineval.v1.EvalService.WatchRun:output_type -> lineval.v1.WatchRunResponse
+	26, // 26: lineval.v1.EvalService.CancelRun:output_type -> lineval.v1.CancelRunResponse
+	27, // 27: lineval.v1.EvalService.ResumeRun:output_type -> lineval.v1.ResumeRunResponse
+	28, // 28: lineval.v1.EvalService.ForkRun:output_type -> lineval.v1.ForkRunResponse
+	29, // 29: lineval.v1.EvalService.DeleteRun:output_type -> lineval.v1.DeleteRunResponse
+	30, // 30: lineval.v1.EvalService.CollectGarbage:output_type -> lineval.v1.CollectGarbageResponse
+	31, // 31: lineval.v1.EvalService.Compress:output_type -> lineval.v1.CompressResponse
+	32, // 32: lineval.v1.EvalService.AnswerPeek:output_type -> lineval.v1.AnswerPeekResponse
+	33, // 33: lineval.v1.EvalService.CutPages:output_type -> lineval.v1.CutPagesResponse
+	34, // 34: lineval.v1.EvalService.Distill:output_type -> lineval.v1.DistillResponse
+	35, // 35: lineval.v1.EvalService.Peek:output_type -> lineval.v1.PeekResponse
+	36, // 36: lineval.v1.EvalService.AppendCapture:output_type -> lineval.v1.AppendCaptureResponse
+	37, // 37: lineval.v1.EvalService.CountTokens:output_type -> lineval.v1.CountTokensResponse
+	19, // [19:38] is the sub-list for method output_type
+	0,  // [0:19] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

@@ -32,6 +32,7 @@ const (
 	EvalService_DeleteRun_FullMethodName      = "/lineval.v1.EvalService/DeleteRun"
 	EvalService_CollectGarbage_FullMethodName = "/lineval.v1.EvalService/CollectGarbage"
 	EvalService_Compress_FullMethodName       = "/lineval.v1.EvalService/Compress"
+	EvalService_AnswerPeek_FullMethodName     = "/lineval.v1.EvalService/AnswerPeek"
 	EvalService_CutPages_FullMethodName       = "/lineval.v1.EvalService/CutPages"
 	EvalService_Distill_FullMethodName        = "/lineval.v1.EvalService/Distill"
 	EvalService_Peek_FullMethodName           = "/lineval.v1.EvalService/Peek"
@@ -76,6 +77,8 @@ type EvalServiceClient interface {
 	CollectGarbage(ctx context.Context, in *CollectGarbageRequest, opts ...grpc.CallOption) (*CollectGarbageResponse, error)
 	// Fits a caller's own history into a budget. It needs no run.
 	Compress(ctx context.Context, in *CompressRequest, opts ...grpc.CallOption) (*CompressResponse, error)
+	// Answers a model's call of the tool `lineval_peek`, from a caller's own messages.
+	AnswerPeek(ctx context.Context, in *AnswerPeekRequest, opts ...grpc.CallOption) (*AnswerPeekResponse, error)
 	// Cuts a list into pages that each fit a budget, keeping its order.
 	CutPages(ctx context.Context, in *CutPagesRequest, opts ...grpc.CallOption) (*CutPagesResponse, error)
 	// Chooses the parts of a text that matter, verbatim, and keeps the rest for Peek.
@@ -235,6 +238,16 @@ func (c *evalServiceClient) Compress(ctx context.Context, in *CompressRequest, o
 	return out, nil
 }
 
+func (c *evalServiceClient) AnswerPeek(ctx context.Context, in *AnswerPeekRequest, opts ...grpc.CallOption) (*AnswerPeekResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AnswerPeekResponse)
+	err := c.cc.Invoke(ctx, EvalService_AnswerPeek_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *evalServiceClient) CutPages(ctx context.Context, in *CutPagesRequest, opts ...grpc.CallOption) (*CutPagesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CutPagesResponse)
@@ -322,6 +335,8 @@ type EvalServiceServer interface {
 	CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error)
 	// Fits a caller's own history into a budget. It needs no run.
 	Compress(context.Context, *CompressRequest) (*CompressResponse, error)
+	// Answers a model's call of the tool `lineval_peek`, from a caller's own messages.
+	AnswerPeek(context.Context, *AnswerPeekRequest) (*AnswerPeekResponse, error)
 	// Cuts a list into pages that each fit a budget, keeping its order.
 	CutPages(context.Context, *CutPagesRequest) (*CutPagesResponse, error)
 	// Chooses the parts of a text that matter, verbatim, and keeps the rest for Peek.
@@ -380,6 +395,9 @@ func (UnimplementedEvalServiceServer) CollectGarbage(context.Context, *CollectGa
 }
 func (UnimplementedEvalServiceServer) Compress(context.Context, *CompressRequest) (*CompressResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Compress not implemented")
+}
+func (UnimplementedEvalServiceServer) AnswerPeek(context.Context, *AnswerPeekRequest) (*AnswerPeekResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AnswerPeek not implemented")
 }
 func (UnimplementedEvalServiceServer) CutPages(context.Context, *CutPagesRequest) (*CutPagesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CutPages not implemented")
@@ -644,6 +662,24 @@ func _EvalService_Compress_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EvalService_AnswerPeek_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AnswerPeekRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EvalServiceServer).AnswerPeek(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EvalService_AnswerPeek_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EvalServiceServer).AnswerPeek(ctx, req.(*AnswerPeekRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EvalService_CutPages_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CutPagesRequest)
 	if err := dec(in); err != nil {
@@ -788,6 +824,10 @@ var EvalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Compress",
 			Handler:    _EvalService_Compress_Handler,
+		},
+		{
+			MethodName: "AnswerPeek",
+			Handler:    _EvalService_AnswerPeek_Handler,
 		},
 		{
 			MethodName: "CutPages",

@@ -415,7 +415,9 @@ type ContextItem struct {
 	// The call whose arguments or result this is.
 	CallId string `protobuf:"bytes,11,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// That call's tool.
-	Tool          string `protobuf:"bytes,12,opt,name=tool,proto3" json:"tool,omitempty"`
+	Tool string `protobuf:"bytes,12,opt,name=tool,proto3" json:"tool,omitempty"`
+	// In a conversation: the number by which markers and `lineval_peek` name it.
+	Id            int32 `protobuf:"varint,13,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +536,13 @@ func (x *ContextItem) GetTool() string {
 	return ""
 }
 
+func (x *ContextItem) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
 // `high` is set on every item that has left the raw tier, and so is the tier shown.
 type Compressed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -629,7 +638,7 @@ const file_lineval_v1_prompt_proto_rawDesc = "" +
 	"\ftool_call_id\x18\x04 \x01(\tR\n" +
 	"toolCallId\x12\x19\n" +
 	"\bis_error\x18\x05 \x01(\bR\aisError\x12'\n" +
-	"\x05media\x18\x06 \x03(\v2\x11.lineval.v1.MediaR\x05media\"\xf0\x02\n" +
+	"\x05media\x18\x06 \x03(\v2\x11.lineval.v1.MediaR\x05media\"\x80\x03\n" +
 	"\vContextItem\x12\x12\n" +
 	"\x04step\x18\x01 \x01(\x05R\x04step\x12$\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x10.lineval.v1.RoleR\x04role\x12\x19\n" +
@@ -646,7 +655,8 @@ const file_lineval_v1_prompt_proto_rawDesc = "" +
 	"\ttruncated\x18\n" +
 	" \x01(\bR\ttruncated\x12\x17\n" +
 	"\acall_id\x18\v \x01(\tR\x06callId\x12\x12\n" +
-	"\x04tool\x18\f \x01(\tR\x04tool\"g\n" +
+	"\x04tool\x18\f \x01(\tR\x04tool\x12\x0e\n" +
+	"\x02id\x18\r \x01(\x05R\x02id\"g\n" +
 	"\n" +
 	"Compressed\x12\x15\n" +
 	"\x03low\x18\x01 \x01(\tH\x00R\x03low\x88\x01\x01\x12\x1b\n" +

@@ -68,7 +68,7 @@ func (p *tierPlan) assignTiers(lightest []pb.Tier, stretch float64) (tiers []pb.
 			continue
 		}
 		for tier = max(tier, lightest[i]); tier < pb.Tier_TIER_FOLDED; tier++ {
-			cost, reach := p.tierLimit(e.Item, tier)+p.Overhead+e.Item.FixedTokens, 1.0
+			cost, reach := p.tierLimit(e.Item, tier)+p.Overhead, 1.0
 			if e.Tier == tier {
 				cost = p.estimate(e)
 			}

@@ -1,50 +1,59 @@
 package compact
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/lineval/lineval/internal/compress/history/extract"
 	"github.com/lineval/lineval/internal/compress/history/layout"
 )
 
-// analysisCache holds what has been read from the items that are still shown.
+// analysisCache holds what has been read from the items that may be shown again.
 type analysisCache struct {
 	input   *extract.Doc
 	docs    map[*layout.Item]*extract.Doc
 	matches map[*layout.Item][]layout.Span
 }
 
-func (s *analysisCache) doc(item *layout.Item) *extract.Doc {
-	if s.docs[item] == nil {
-		if s.docs == nil {
-			s.docs = map[*layout.Item]*extract.Doc{}
-		}
-		s.docs[item] = extract.Analyze(item.Raw)
+func (c *Compactor) doc(item *layout.Item) *extract.Doc {
+	if c.cache.docs == nil {
+		c.cache.docs = map[*layout.Item]*extract.Doc{}
 	}
-	return s.docs[item]
+	if c.cache.docs[item] == nil {
+		c.cache.docs[item] = c.analyze(item)
+	}
+	return c.cache.docs[item]
 }
 
-// keepOnly lets go of the items that aren't among entries.
-func (s *analysisCache) keepOnly(entries []*layout.Entry) {
-	docs, matches := s.docs, s.matches
-	s.docs, s.matches = nil, nil
-	if len(docs) == 0 && len(matches) == 0 {
-		return
+func (c *Compactor) analyze(item *layout.Item) *extract.Doc {
+	if item.Kind == layout.Plain {
+		return extract.Analyze(item.Raw)
 	}
-	s.docs, s.matches = make(map[*layout.Item]*extract.Doc, len(docs)), make(map[*layout.Item][]layout.Span, len(matches))
-	for _, e := range entries {
-		if doc, ok := docs[e.Item]; ok {
-			s.docs[e.Item] = doc
-		}
-		if spans, ok := matches[e.Item]; ok {
-			s.matches[e.Item] = spans
-		}
-	}
+	return extract.AnalyzeItem(item, c.Counter.Counter)
 }
 
-func (c *Compactor) inputDoc() *extract.Doc {
+// forget lets go of the items that the next compaction won't read.
+func (c *compaction) forget(shown []*layout.Entry) {
+	wanted := make(map[*layout.Item]bool, len(shown))
+	for _, e := range shown {
+		wanted[e.Item] = true
+	}
+	unwanted := func(item *layout.Item) bool { return !wanted[item] }
+	if len(c.Items) > 0 {
+		horizon := c.horizon().Key
+		unwanted = func(item *layout.Item) bool { return !wanted[item] && item.Key < horizon }
+	}
+	maps.DeleteFunc(c.cache.docs, func(item *layout.Item, _ *extract.Doc) bool { return unwanted(item) })
+	maps.DeleteFunc(c.cache.matches, func(item *layout.Item, _ []layout.Span) bool { return unwanted(item) })
+}
+
+func (c *compaction) inputDoc() *extract.Doc {
 	if c.cache.input == nil {
-		c.cache.input = extract.Analyze(c.input)
+		input := &layout.Item{Raw: c.input}
+		if len(c.Items) > 0 {
+			input.Kind = layout.Typed
+		}
+		c.cache.input = c.analyze(input)
 	}
 	return c.cache.input
 }

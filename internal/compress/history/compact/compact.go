@@ -51,6 +51,13 @@ func New(strategy *pb.ContextStrategy, input string, vars map[string]string) (*C
 	return c, nil
 }
 
+// SetInput gives the task of a history that didn't have one when it began.
+func (c *Compactor) SetInput(input string) {
+	if input != c.input {
+		c.input, c.cache.input = input, nil
+	}
+}
+
 // Input is one history to fit.
 type Input struct {
 	Layout layout.Layout
@@ -60,6 +67,8 @@ type Input struct {
 	Room int
 	// Overhead estimates what an entry costs beside its text.
 	Overhead int
+	// Items are all those of a message list, folded or not. Plain texts have none.
+	Items []*layout.Item
 	// Answers are to this step's requests.
 	Answers Answers
 	// NoModel makes do without the strategy's model.
@@ -80,20 +89,24 @@ type compaction struct {
 }
 
 // Compact fits a history to its room, or fails with ErrFull.
-func (c *Compactor) Compact(t Input) (Outcome, error) {
-	if len(t.Layout.Entries) == 0 {
-		return Outcome{Layout: t.Layout}, nil
+func (c *Compactor) Compact(in Input) (Outcome, error) {
+	if len(in.Layout.Entries) == 0 {
+		return Outcome{Layout: in.Layout}, nil
 	}
-	out, err := (&compaction{c, t}).run()
+	run := &compaction{c, in}
+	out, err := run.byStrategy()
 	if out.Request == nil {
-		c.cache.keepOnly(out.Layout.Entries)
+		run.forget(out.Layout.Entries)
 	}
 	return out, err
 }
 
-func (c *compaction) run() (Outcome, error) {
+func (c *compaction) byStrategy() (Outcome, error) {
 	switch c.strategy.GetKind().(type) {
 	case *pb.ContextStrategy_Linear:
+		if len(c.Items) > 0 {
+			return Outcome{Layout: c.fitStep(c.Room), Warnings: []string{CutWarning("the last step")}}, nil
+		}
 		return c.linear(), nil
 	case *pb.ContextStrategy_Distance:
 		return c.distance(c.Layout.Entries), nil
@@ -144,11 +157,6 @@ func (c *compaction) fits(entries []*layout.Entry) bool {
 }
 
 // estimate returns about what an entry adds to the prompt.
-func (c *compaction) estimate(e *layout.Entry) int {
-	if e.IsFold() {
-		return e.Tokens(c.Counter) + c.Overhead
-	}
-	return e.Tokens(c.Counter) + c.Overhead + e.Item.FixedTokens
-}
+func (c *compaction) estimate(e *layout.Entry) int { return e.Tokens(c.Counter) + c.Overhead }
 
 func share(fraction float64, of int) int { return int(math.Floor(fraction * float64(of))) }

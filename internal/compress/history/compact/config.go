@@ -69,3 +69,12 @@ func TooSmall(budget, least int) error {
 	return fault.Field("context.token_budget",
 		"%d leaves too little room after the system message, the template and the input: the minimum is %d", budget, least)
 }
+
+// ReasonFull is the reason of the error from [Full].
+const ReasonFull = "CONTEXT_FULL"
+
+// Full is the error for a simple context that has outgrown its budget.
+func Full(budget, needed int) error {
+	return fault.New(fault.Exhausted, ReasonFull,
+		"the history needs %d tokens and the budget is %d: a simple context is never cut, so raise the budget or use distance", needed, budget)
+}

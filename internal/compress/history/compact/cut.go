@@ -21,6 +21,7 @@ func (c *Compactor) askToDistill(q notes.RequestKey, item *layout.Item, model *p
 	req := &pb.DistillRequest{
 		Source:    &pb.DistillRequest_Text{Text: item.Raw},
 		MaxTokens: int32(q.Limit - stepWords), Tokenizer: c.Counter.Name(), Model: model,
+		Flat: true,
 	}
 	if isProse(item.Raw) {
 		req.Unit = pb.TextUnit_TEXT_UNIT_SENTENCE

@@ -1,7 +1,10 @@
 package compact
 
 import (
+	"strings"
+
 	"github.com/lineval/lineval/internal/compress/history/layout"
+	"github.com/lineval/lineval/internal/text/split"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -29,9 +32,22 @@ func (c *Compactor) Describe(l layout.Layout, item *layout.Item) *pb.ContextItem
 	case pb.Tier_TIER_MEDIUM:
 		described.Compressed.Medium = new(shown)
 	}
-	high := c.shorten(item, pb.Tier_TIER_HIGH, highTokens*c.perToken(), nil).Text
+	high := c.high(item)
 	if described.Tier == pb.Tier_TIER_FOLDED || len(high) < len(shown) {
 		described.Compressed.High = high
 	}
 	return described
+}
+
+// high returns the high tier of an item that isn't shown at it. Every reply for
+// a message list describes all that it hides, so there it is simply the start.
+func (c *Compactor) high(item *layout.Item) string {
+	if item.Kind == layout.Plain {
+		return c.shorten(item, pb.Tier_TIER_HIGH, highTokens*c.perToken(), nil).Text
+	}
+	const highBytes = 3 * highTokens
+	if len(item.Raw) <= highBytes {
+		return item.Raw
+	}
+	return strings.TrimSpace(item.Raw[:split.RuneStart(item.Raw, highBytes)]) + " " + item.Hidden()
 }

@@ -36,18 +36,30 @@ type tierPlan struct {
 	kept [][]layout.Span
 	// goal is what the result should cost, and free the part of it that isn't held.
 	goal, free int
+	// quoted is the layout's Quoted.
+	quoted int
+}
+
+func (c *compaction) newPlan(entries []*layout.Entry) *tierPlan {
+	n := len(entries)
+	return &tierPlan{compaction: c, before: entries, after: make([]*layout.Entry, n), held: make([]bool, n), kept: make([][]layout.Span, n)}
+}
+
+func (c *compaction) byModel() bool {
+	return c.writer != nil && c.strategy.GetDistance() != nil && !c.NoModel
 }
 
 func (c *compaction) distance(entries []*layout.Entry) Outcome {
-	n := len(entries)
-	p := &tierPlan{compaction: c, before: entries, after: make([]*layout.Entry, n), held: make([]bool, n), kept: make([][]layout.Span, n)}
-	byModel := c.writer != nil && c.strategy.GetDistance() != nil && !c.NoModel
+	if len(c.Items) > 0 {
+		return c.messages(entries)
+	}
+	n, p, byModel := len(entries), c.newPlan(entries), c.byModel()
 	newest, request := c.fitNewest(entries, !byModel)
 	if request != nil {
 		return Outcome{Request: request}
 	}
 	p.after[n-1], p.held[n-1] = newest, true
-	p.reserve()
+	p.reserve(p.estimate(newest))
 	if byModel {
 		request = p.tierByModel()
 	} else {
@@ -133,7 +145,7 @@ func (p *tierPlan) onlyKept(i int) *layout.Entry {
 }
 
 func (p *tierPlan) layout() layout.Layout {
-	return layout.Layout{Entries: layout.MergeFolds(p.after, p.before)}
+	return layout.Layout{Entries: layout.MergeFolds(p.after, p.before), Quoted: p.quoted}
 }
 
 // lightest returns the lightest tier that each entry may have, so that none

@@ -32,13 +32,20 @@ func (p *tierPlan) tierByExtract() {
 		room += p.estimate(p.after[newest])
 	}
 	selection := extract.Select(p.inputDoc(), sources, p.costs(p.Overhead), room-p.Counter.Count("[… steps 1-20]\n"))
-	const rounds, nearEnough = 4, 0.03
-	for round := 1; ; round++ {
+	p.fillTo(selection, func() {
 		for n, i := range at {
 			if sources[n].Use != extract.Shown {
 				p.after[i] = p.entryFor(i, selection.Choice(n))
 			}
 		}
+	})
+}
+
+// fillTo resizes a selection, which goes by estimates, until its true cost is near the goal.
+func (p *tierPlan) fillTo(selection *extract.Selection, apply func()) {
+	const rounds, nearEnough = 4, 0.03
+	for round := 1; ; round++ {
+		apply()
 		over := p.Cost(p.layout()) - p.goal
 		if round == rounds || over <= 0 && (round > 1 || -over < share(nearEnough, p.goal)) {
 			return
@@ -54,7 +61,7 @@ func (p *tierPlan) holdLastOutput(lightest []pb.Tier) {
 	if i < 0 || lightest[i] != pb.Tier_TIER_RAW || p.before[i].First.IsFeedback() || !p.before[i+1].Last.IsFeedback() {
 		return
 	}
-	if cost := p.estimate(p.before[i]) - p.before[i].Item.FixedTokens; cost <= share(lastOutputShare, p.free) {
+	if cost := p.estimate(p.before[i]); cost <= share(lastOutputShare, p.free) {
 		p.after[i], p.held[i] = p.before[i], true
 		p.free -= cost
 	}
@@ -73,7 +80,7 @@ func (p *tierPlan) sources(lightest []pb.Tier) (sources []extract.Source, at []i
 			continue
 		}
 		source := extract.Source{
-			Doc: p.cache.doc(item), Place: item.Place, Tokens: item.Whole().Tokens(p.Counter), FixedTokens: item.FixedTokens,
+			Doc: p.doc(item), Place: item.Place, Tokens: item.Whole().Tokens(p.Counter),
 			Lightest: lightest[i], Forced: p.kept[i],
 		}
 		switch {
@@ -115,7 +122,7 @@ func noLonger(e *layout.Entry) *layout.Entry {
 }
 
 // shorten shows an item on its own within limit tokens, the preferred spans first.
-func (c *Compactor) shorten(item *layout.Item, tier pb.Tier, limit int, preferred []layout.Span) *layout.Entry {
+func (c *Compactor) shorten(item *layout.Item, tier pb.Tier, limit int, preferred []layout.Span, background ...extract.Source) *layout.Entry {
 	show := func(spans ...layout.Span) *layout.Entry {
 		return item.Show(layout.Form{Tier: tier, Spans: layout.Tidy(item.Raw, spans)})
 	}
@@ -123,10 +130,18 @@ func (c *Compactor) shorten(item *layout.Item, tier pb.Tier, limit int, preferre
 	if whole <= limit {
 		return show(layout.Span{End: len(item.Raw)})
 	}
-	source := extract.Source{Doc: extract.Analyze(item.Raw), Place: item.Place, Tokens: whole, Use: extract.Partial, Preferred: preferred}
-	selection := extract.Select(nil, []extract.Source{source}, c.costs(0), limit)
+	source := extract.Source{Place: item.Place, Tokens: whole, Use: extract.Partial, Preferred: preferred, Usage: extract.Usage{Kind: item.Kind}}
+	var selection *extract.Selection
+	if item.Kind == layout.Plain {
+		source.Doc = extract.Analyze(item.Raw)
+		selection = extract.Select(nil, []extract.Source{source}, c.costs(0), limit)
+	} else {
+		source.Doc = c.doc(item)
+		costs := extract.Costs{Marker: float32(c.Counter.Count("[… #100 lines 10-20]\n"))}
+		selection = extract.SelectAny(nil, append(background, source), costs, limit)
+	}
 	for round := 1; ; round++ {
-		e := show(selection.Choice(0).Spans...)
+		e := show(selection.Choice(len(background)).Spans...)
 		over := e.Tokens(c.Counter) - limit
 		if len(e.Spans) == 0 || round > 8 {
 			break

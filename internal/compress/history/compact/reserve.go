@@ -9,14 +9,13 @@ import (
 )
 
 // reserve gives pinned steps and `keep` lines, newest first, up to half of what
-// the newest item leaves. It then sets what the rest may cost.
-func (p *tierPlan) reserve() {
-	n := len(p.before)
-	held := p.estimate(p.after[n-1])
+// the held entries leave. It then sets what the rest may cost.
+func (p *tierPlan) reserve(held int) {
 	rest := p.Room - held
 	left, kept := rest/2, 0
-	for i, e := range slices.Backward(p.before[:n-1]) {
+	for i, e := range slices.Backward(p.before) {
 		switch {
+		case p.held[i]:
 		case e.IsSummary() && p.estimate(e) < rest*3/4:
 			p.after[i], p.held[i] = e, true
 			held += p.estimate(e)
@@ -26,9 +25,9 @@ func (p *tierPlan) reserve() {
 			left -= p.estimate(p.after[i])
 			held += p.estimate(p.after[i])
 		default:
-			spans, cost := p.keepLines(e.Item, left-p.Overhead-e.Item.FixedTokens)
-			if p.kept[i] = spans; len(spans) > 0 {
-				cost += p.Overhead + e.Item.FixedTokens
+			spans, cost := p.keepLines(e.Item, left-p.Overhead)
+			if p.kept[i] = append(p.kept[i], spans...); len(spans) > 0 {
+				cost += p.Overhead
 				left, kept = left-cost, kept+cost
 			}
 		}

@@ -22,12 +22,21 @@ func (c *compaction) summary() Outcome {
 		return c.distance(c.Layout.Entries)
 	}
 	entries := slices.Clone(c.Layout.Entries)
-	newest, request := c.fitNewest(entries, false)
-	if request != nil {
-		return Outcome{Request: request}
+	recent, spent := len(entries)-1, 0
+	if len(c.Items) > 0 {
+		step := c.fitStep(share(wholeShare, c.Room))
+		recent, spent = c.newestStart(entries), c.Cost(step)
+		if entries[recent].IsFold() {
+			return c.distance(entries)
+		}
+		entries = append(entries[:recent], step.Entries...)
+	} else {
+		newest, request := c.fitNewest(entries, false)
+		if request != nil {
+			return Outcome{Request: request}
+		}
+		entries[recent], spent = newest, c.estimate(newest)
 	}
-	entries[len(entries)-1] = newest
-	recent, spent := len(entries)-1, c.estimate(newest)
 	for recent > 0 && !entries[recent-1].IsFold() && spent+c.estimate(entries[recent-1]) <= share(recentShare, c.Room) {
 		recent--
 		spent += c.estimate(entries[recent])

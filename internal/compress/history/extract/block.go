@@ -1,5 +1,7 @@
 package extract
 
+import "github.com/lineval/lineval/internal/compress/history/layout"
+
 // longestBlock is in units. Longer passages are built from neighbouring blocks.
 const longestBlock = 12
 
@@ -19,17 +21,17 @@ type block struct {
 // openingCost is what a source costs as a marker alone, where it was folded.
 func (s *Selection) openingCost(i int) float32 {
 	src := &s.sources[i]
-	cost, folds, paid := s.costs.Entry+s.costs.Marker, float32(-1), false
+	if src.Kind != layout.Plain {
+		return float32(src.Heading) + s.costs.Marker
+	}
+	folds := float32(-1)
 	for _, direction := range [...]int{-1, 1} {
 		n := i + direction
 		if n >= 0 && n < len(s.sources) && (!s.sources[n].open() || s.sources[n].Place.Step*int32(direction) > src.Place.Step*int32(direction)+1) {
 			folds++
 		}
-		for ; src.FixedTokens > 0 && n >= 0 && n < len(s.sources) && s.sources[n].Place.Step == src.Place.Step && !paid; n += direction {
-			paid = s.sources[n].open()
-		}
 	}
-	return cost + s.costs.Step + float32(max(folds, 0)*s.costs.Marker) + float32(flag(!paid)*float32(src.FixedTokens))
+	return s.costs.Entry + s.costs.Marker + s.costs.Step + float32(max(folds, 0)*s.costs.Marker)
 }
 
 // gapBefore reports whether a marker would stand before unit u if it were chosen.
@@ -59,6 +61,9 @@ func (s *Selection) gainOf(src *source, u int) float32 {
 		}
 		f.seenAt = s.visit
 	}
+	if src.Replaced {
+		return gain * replacedShare
+	}
 	return gain
 }
 
@@ -87,6 +92,9 @@ func (s *Selection) bestFrom(i, first int, exact bool) block {
 	room, limit := s.room-s.spent, src.limit-src.spent
 	for u := first; u < min(first+longestBlock, len(src.units)); u++ {
 		unit := &src.units[u]
+		if src.Doc.parents != nil {
+			beside += s.parentCost(src, first, u)
+		}
 		if text += unit.cost; unit.chosen || text+beside > room || text > limit && text+beside > 0 {
 			break
 		}

@@ -16,9 +16,13 @@ import (
 type Source struct {
 	Doc   *Doc
 	Place layout.Place
-	// Tokens counts its whole text, and FixedTokens what its step brings along, once.
-	Tokens, FixedTokens int
-	Use                 Use
+	// Tokens counts its whole text.
+	Tokens int
+	Use    Use
+	// Usage and Heading are for an item of a message list. Heading is the cost
+	// of the line that names it, if any of it is shown.
+	Usage
+	Heading int
 	// Lightest is the lightest tier that a Tiered source may have.
 	Lightest pb.Tier
 	// Forced spans are shown whatever they cost. Preferred ones come before any others.
@@ -36,7 +40,11 @@ const (
 	Partial
 	// Shown is in the prompt whole, at no cost here.
 	Shown
+	// Background isn't chosen from, and only tells what the work is about.
+	Background
 )
+
+func (u Use) isChosenFrom() bool { return u < Shown }
 
 // Costs are in tokens.
 type Costs struct {
@@ -101,15 +109,21 @@ func (s *Selection) Choice(index int) Choice {
 	case !src.open():
 		return Choice{Tier: pb.Tier_TIER_FOLDED}
 	}
-	spans := append([]layout.Span(nil), src.Forced...)
-	for i, u := range src.Doc.units {
+	spans := src.Doc.spansOf(func(i int) bool { return src.units[i].chosen })
+	return Choice{Tier: src.tier, Spans: layout.Tidy(src.Doc.text, append(spans, src.Forced...))}
+}
+
+// spansOf returns a span for each run of chosen units.
+func (d *Doc) spansOf(chosen func(i int) bool) []layout.Span {
+	var spans []layout.Span
+	for i, u := range d.units {
 		switch {
-		case !src.units[i].chosen:
-		case i > 0 && src.units[i-1].chosen && u.marks&markAfterSkip == 0:
+		case !chosen(i):
+		case i > 0 && chosen(i-1) && u.marks&markAfterSkip == 0 && d.adjoins(i):
 			spans[len(spans)-1].End = int(u.end)
 		default:
 			spans = append(spans, u.span())
 		}
 	}
-	return Choice{Tier: src.tier, Spans: layout.Tidy(src.Doc.text, spans)}
+	return spans
 }

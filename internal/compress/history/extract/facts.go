@@ -16,6 +16,9 @@ type fact struct {
 	// smallest is the number of units in the smallest source that holds it.
 	smallest uint16
 	inInput  bool
+	// sourceKinds has a bit for each kind of item that holds it, and distance is the least of theirs.
+	sourceKinds uint8
+	distance    uint16
 	// given says that the prompt shows it whatever is chosen.
 	given      bool
 	lastSource int32
@@ -56,6 +59,8 @@ type unitState struct {
 	queued float32
 	cost   float32
 	chosen bool
+	// paidAt marks a parent whose cost the block that is being rated has met.
+	paidAt int32
 }
 
 func (s *source) open() bool { return s.held || s.chosen > 0 }
@@ -100,7 +105,7 @@ func gather(input *Doc, sources []Source) *Selection {
 		for t, term := range given.Doc.terms {
 			slot := x.slot(s.facts, term.hash)
 			if *slot == 0 {
-				s.facts = append(s.facts, fact{term: term, lastSource: -1, smallest: most16})
+				s.facts = append(s.facts, fact{term: term, lastSource: -1, smallest: most16, distance: most16})
 				*slot = int32(len(s.facts))
 			}
 			src.ids[t] = *slot - 1
@@ -130,6 +135,7 @@ func (f *fact) note(t term, src *source, index int32) {
 	f.items[src.role] = min(f.items[src.role], most16-1) + 1
 	f.age[src.role] = uint16(min(src.age, most16))
 	f.smallest = uint16(min(int(f.smallest), len(src.units)))
+	f.sourceKinds, f.distance = f.sourceKinds|1<<src.Kind, uint16(min(int(f.distance), src.Distance))
 	f.given = f.given || src.Use == Shown
 }
 

@@ -20,7 +20,7 @@ func (s *Selection) seed() {
 	s.queue = s.queue[:0]
 	for i := range s.sources {
 		src := &s.sources[i]
-		if src.Use == Shown || src.chosen == len(src.units) {
+		if !src.Use.isChosenFrom() || src.chosen == len(src.units) {
 			continue
 		}
 		for u := range src.units {
@@ -99,6 +99,10 @@ func (s *Selection) retake(blocks []block) {
 }
 
 func (s *Selection) take(b block) {
+	if s.sources[b.source].Doc.parents != nil {
+		s.takeWithParents(int(b.source), int(b.first), int(b.last))
+		return
+	}
 	s.mark(b, true)
 	s.picks = append(s.picks, b)
 }

@@ -1,6 +1,9 @@
 package extract
 
-import pb "github.com/lineval/lineval/proto/lineval/v1"
+import (
+	"github.com/lineval/lineval/internal/compress/history/layout"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
 
 // partialShare is the most of the room that a Partial source gets while others want
 // it, since what they lose by folding never comes back.
@@ -14,19 +17,23 @@ func (s *Selection) start() {
 	}
 	for i := range s.sources {
 		s.sources[i].reset(s.costs)
-		if s.sources[i].Use == Partial && len(s.sources) > 1 {
+		if s.sources[i].Use == Partial && len(s.sources) > 1 && s.sources[i].Kind == layout.Plain {
 			s.sources[i].limit = partialShare * s.room
 		}
 	}
 	for i := range s.sources {
 		switch src := &s.sources[i]; {
-		case src.Use == Shown:
+		case !src.Use.isChosenFrom():
 		case src.tier == pb.Tier_TIER_RAW:
 			s.takeWhole(i)
 		case src.Use == Partial || len(src.Forced) > 0 || src.tier == pb.Tier_TIER_LOW || src.tier == pb.Tier_TIER_MEDIUM:
 			s.spent += s.openingCost(i)
 			src.held = true
-			src.eachWithin(src.Forced, func(u int) { s.take(s.measure(i, u, u)) })
+			src.eachWithin(src.Forced, func(u int) {
+				if !src.units[u].chosen {
+					s.take(s.measure(i, u, u))
+				}
+			})
 		}
 	}
 	s.picks, s.forced = s.picks[:0], s.spent
@@ -86,6 +93,9 @@ func (s *source) reset(costs Costs) {
 			end = u.start - 1
 		}
 		s.units[i].chosen, s.units[i].cost = false, float32(u.end-end)*perByte
+		if s.Doc.parents != nil {
+			s.units[i].cost = float32(u.tokens)
+		}
 		end = u.end
 	}
 }

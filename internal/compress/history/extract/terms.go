@@ -30,7 +30,7 @@ const (
 )
 
 // uses say what stands around a term.
-type uses uint8
+type uses uint16
 
 const (
 	useCalled uses = 1 << iota
@@ -40,7 +40,21 @@ const (
 	useCapital
 	useAssigned
 	useLowerCase
+	// The rest are for message lists.
+	useDigits
+	useNumber
+	useWholePath
+	useKey
+	useData
 )
+
+// style says how a unit's words are read.
+type style struct {
+	prose bool
+	// inMessage makes names of ids, codes and paths, which calls take as arguments.
+	inMessage bool
+	data      bool
+}
 
 const (
 	hashStart = 2166136261
@@ -55,7 +69,8 @@ type shape struct {
 	joined, capital, unspacedScript bool
 }
 
-func appendTerms(terms []term, text string, prose bool) []term {
+// scanTerms visits a text's terms, each with its place.
+func scanTerms(text string, how style, visit func(t term, start, end int)) {
 	opensSentence := true
 	for at := 0; at < len(text); {
 		s := scanWord(text, at)
@@ -66,13 +81,60 @@ func appendTerms(terms []term, text string, prose bool) []term {
 			continue
 		}
 		if s.unspacedScript {
-			terms = appendPairs(terms, text[at:s.end])
-		} else if k, ok := s.kind(prose, opensSentence, s.runes <= 2 && strings.HasPrefix(text[s.end:], ".")); ok {
-			terms = append(terms, term{hash: s.identity(k), kind: k, uses: usesOf(text, at, s), length: uint8(min(s.end-at, 255))})
+			scanPairs(text[at:s.end], func(t term) { visit(t, at, s.end) })
+		} else if k, ok := s.kind(how.prose, opensSentence, s.runes <= 2 && strings.HasPrefix(text[s.end:], ".")); ok {
+			u := usesOf(text, at, s)
+			if how.inMessage {
+				k, u = s.inMessage(k, u, text[s.end:], how)
+			}
+			visit(term{hash: s.identity(k), kind: k, uses: u, length: uint8(min(s.end-at, 255))}, at, s.end)
 		}
 		at, opensSentence = s.end, false
 	}
-	return terms
+	if how.inMessage {
+		scanPaths(text, visit)
+	}
+}
+
+// inMessage makes a name of an id or a code. In prose, a plain number stays a fact.
+func (s shape) inMessage(k kind, u uses, after string, how style) (kind, uses) {
+	if s.digits > 0 && s.runes >= 4 && (s.letters > 0 || !how.prose) {
+		if k, u = kindName, u|useDigits; s.letters == 0 {
+			u |= useNumber
+		}
+	}
+	if after = strings.TrimLeft(after, `\"'`); how.data && strings.HasPrefix(after, ":") {
+		u |= useKey
+	}
+	if how.data {
+		u |= useData
+	}
+	return k, u
+}
+
+// scanPaths visits each path or address as one name, since a call needs all of it.
+func scanPaths(text string, visit func(t term, start, end int)) {
+	const shortest, ends = 12, " \t\r\"'`()[]{}<>,;|\\*"
+	for at := 0; ; {
+		slash := strings.IndexByte(text[at:], '/')
+		if slash < 0 {
+			return
+		}
+		start := at + strings.LastIndexAny(text[at:at+slash], ends) + 1
+		at += slash
+		if length := strings.IndexAny(text[at:], ends); length < 0 {
+			at = len(text)
+		} else {
+			at += length
+		}
+		path := text[start:at]
+		if !strings.Contains(path, "://") {
+			path, _, _ = strings.Cut(path, ":")
+		}
+		if path = strings.TrimRight(path, ".:"); len(path) >= shortest && strings.Count(path, "/")+strings.Count(path, ".") > 1 {
+			visit(term{hash: ^hashOf(path), kind: kindName, uses: useWholePath, length: uint8(min(len(path), 255))}, start, start+len(path))
+		}
+	}
 }
 
 func (s shape) kind(prose, opensSentence, listNumber bool) (kind, bool) {
@@ -165,9 +227,9 @@ func scanUnspaced(text string, at int, s shape) shape {
 	return s
 }
 
-// appendPairs stands in for words with each pair of characters. Hiragana is
+// scanPairs stands in for words with each pair of characters. Hiragana is
 // mostly grammar, and katakana and numerals mostly names and amounts.
-func appendPairs(terms []term, run string) []term {
+func scanPairs(run string, visit func(term)) {
 	var before rune
 	for _, r := range run {
 		if r <= 0x309F && r >= 0x3041 {
@@ -179,11 +241,10 @@ func appendPairs(terms []term, run string) []term {
 			if isNumeral(r) && isNumeral(before) || r >= 0x30A0 && r <= 0x30FF && (before < 0x30A0 || before > 0x30FF) {
 				k = kindFact
 			}
-			terms = append(terms, term{hash: (hashStart^uint32(before))*hashPrime*hashPrime ^ uint32(r), kind: k, length: 6})
+			visit(term{hash: (hashStart^uint32(before))*hashPrime*hashPrime ^ uint32(r), kind: k, length: 6})
 		}
 		before = r
 	}
-	return terms
 }
 
 func isNumeral(r rune) bool {

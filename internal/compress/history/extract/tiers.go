@@ -105,7 +105,7 @@ func (s *Selection) makeOffers(offers []offer) {
 		if src.Use != Tiered {
 			continue
 		}
-		beside := s.costs.Entry + float32(src.FixedTokens)
+		beside := s.costs.Entry
 		o.cost[raw] = float32(src.Tokens) + beside
 		o.surplus[raw] = o.gain - float32(s.price*o.cost[raw])
 		for tier := low; tier < high; tier++ {
@@ -163,7 +163,7 @@ func (s *Selection) useLeftover() {
 		src := &s.sources[i]
 		switch {
 		case src.Use == Shown || src.tier == raw || closed[src.role]:
-		case src.Use == Partial || src.Lightest > raw || s.spent+float32(src.Tokens+src.FixedTokens)-src.spent+s.costs.Entry > s.room:
+		case src.Use == Partial || src.Lightest > raw || s.spent+float32(src.Tokens)-src.spent+s.costs.Entry > s.room:
 			closed[src.role] = true
 		default:
 			s.takeWhole(i)

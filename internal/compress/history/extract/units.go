@@ -29,6 +29,9 @@ type Doc struct {
 	text  string
 	units []unit
 	terms []term
+	// The rest is for an item of a message list. parents run beside the units.
+	parents []int32
+	format  split.Format
 }
 
 // unit is the least that is shown or hidden: a line, or a piece of a long one.
@@ -38,7 +41,9 @@ type unit struct {
 	termsEnd int32
 	// width leaves out the white space around it.
 	width int16
-	marks marks
+	// tokens is set in an item of a message list.
+	tokens int16
+	marks  marks
 }
 
 // marks say what a unit looks like.
@@ -58,6 +63,11 @@ const (
 	markAfterSkip
 	// markCode is what would be fenced, had the text any fences.
 	markCode
+	// The rest are for message lists: JSON or a table, a match or a path, and a
+	// heading or a record's name.
+	markData
+	markListed
+	markHeading
 )
 
 // Analyze reads a text.
@@ -195,9 +205,17 @@ func (d *Doc) addUnit(start, end int, m marks) {
 	if reportsError(text) {
 		m |= markError
 	}
-	whole := crc32.Checksum(unsafe.Slice(unsafe.StringData(text), len(text)), crc32.MakeTable(crc32.Castagnoli))
-	d.terms = appendTerms(append(d.terms, term{hash: whole, kind: kindUnit}), text, m&markProse != 0)
+	d.terms = append(d.terms, term{hash: hashOf(text), kind: kindUnit})
+	scanTerms(text, d.styleOf(m), func(t term, _, _ int) { d.terms = append(d.terms, t) })
 	d.units = append(d.units, unit{start: int32(start), end: int32(end), termsEnd: int32(len(d.terms)), width: int16(len(text)), marks: m})
+}
+
+func (d *Doc) styleOf(m marks) style {
+	return style{prose: m&markProse != 0, inMessage: d.parents != nil, data: m&markData != 0}
+}
+
+func hashOf(text string) uint32 {
+	return crc32.Checksum(unsafe.Slice(unsafe.StringData(text), len(text)), crc32.MakeTable(crc32.Castagnoli))
 }
 
 // termsOf returns the range of a unit's terms.

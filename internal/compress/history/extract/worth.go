@@ -29,10 +29,14 @@ const (
 // weigh gives every unit and term its worth.
 func weigh(input *Doc, sources []Source) *Selection {
 	s := gather(input, sources)
+	if len(sources) == 0 {
+		return s
+	}
 	prosy := s.proseShare()
 	perTaskWord := taskWordWorths(input, sources)
 	s.eachUnit(func(src *source, i int, features *Features) float32 {
-		chance := features.chance(Model(src.role))
+		lines, _ := src.modelFor()
+		chance := features.chance(lines)
 		if src.Doc.units[i].marks&markProse != 0 {
 			// People go back to what a sentence said, and not to its wording.
 			chance *= 1 - float32(max(prosy[0], prosy[1])*0.8)
@@ -41,9 +45,10 @@ func weigh(input *Doc, sources []Source) *Selection {
 		src.units[i].worth = src.unitWorth(i, chance) + float32(perTaskWord[src.role]*s.taskWords(src, i))
 		return chance
 	})
+	_, names := s.sources[0].modelFor()
 	for i := range s.facts {
 		if f := &s.facts[i]; !f.given {
-			f.worth = f.termWorth(max(prosy[0]*flag(f.items[0] > 0), prosy[1]*flag(f.items[1] > 0)))
+			f.worth = f.termWorth(names, max(prosy[0]*flag(f.items[0] > 0), prosy[1]*flag(f.items[1] > 0)))
 		}
 	}
 	for i := range s.sources {
@@ -71,7 +76,7 @@ func (s *Selection) eachUnit(chanceOf func(src *source, i int, features *Feature
 	var features Features
 	for n := range s.sources {
 		src := &s.sources[n]
-		if src.Use == Shown {
+		if !src.Use.isChosenFrom() {
 			continue
 		}
 		own = own[:0]
@@ -109,11 +114,11 @@ func (s *source) unitWorth(i int, chance float32) float32 {
 	return worth + float32(perLine*float32(u.width))/50
 }
 
-func (f *fact) termWorth(prosy float32) float32 {
+func (f *fact) termWorth(names Model, prosy float32) float32 {
 	fading := 1 / (1 + log2(f.lastSeen()+1)/4)
 	switch f.kind {
 	case kindName:
-		return nameWorth * new(f.features()).chance(Names)
+		return nameWorth * new(f.features(names)).chance(names)
 	case kindFact:
 		return factWorth * f.sentenceRarity * prosy * fading
 	case kindFigure:

@@ -36,14 +36,18 @@ func PlaceAt(key int) Place {
 // IsFeedback reports whether the place holds feedback and not an output.
 func (p Place) IsFeedback() bool { return p.Role == pb.Role_ROLE_FEEDBACK }
 
-// Item is one output or feedback.
+// Item is one text of a history: the unit that is given a tier.
 type Item struct {
 	Place
 	Raw    string
 	Pinned bool
-	// FixedTokens is what else comes into the prompt with any part of the item, in
-	// tokens: the tool calls of its step, say.
-	FixedTokens int
+
+	// The rest is for the items of a message list.
+	Kind Kind
+	// Call is set for a call's arguments and its result.
+	Call *Call
+	// Sections are a call's long arguments, or the entries of an old digest.
+	Sections []Section
 
 	whole *Entry
 }
@@ -150,6 +154,8 @@ type Layout struct {
 	// Hidden is the number of leading entries that are held but not shown: a
 	// mask's window may open on them again.
 	Hidden int
+	// Quoted is the key up to which a message list's items are shown in its digest.
+	Quoted int
 }
 
 // Shown returns the entries that make the context.

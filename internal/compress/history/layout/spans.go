@@ -42,6 +42,8 @@ func Tidy(raw string, spans []Span) []Span {
 
 func (it *Item) render(form Form) string {
 	switch {
+	case it.Kind != Plain:
+		return it.renderInMessage(form)
 	case form.Bare:
 		return it.Raw[form.Spans[0].Start:]
 	case form.Written.Text != "":

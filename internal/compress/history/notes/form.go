@@ -83,7 +83,7 @@ func Show(item *layout.Item, form layout.Form) (*layout.Entry, error) {
 	}
 	for _, s := range form.Spans {
 		if s.Start < 0 || s.End < s.Start || s.End > len(item.Raw) || (!between(s.Start) || !between(s.End)) && utf8.ValidString(item.Raw) {
-			return nil, unreadable()
+			return nil, Unreadable()
 		}
 	}
 	return item.Show(form), nil

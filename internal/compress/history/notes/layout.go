@@ -50,6 +50,15 @@ func isMask(e *layout.Entry) bool {
 	return e.IsFold() && !e.IsSummary() && e.First == e.Last && e.First.IsFeedback()
 }
 
+// OfPieces returns what is stored of entries that are shortened, and aren't neighbours.
+func OfPieces(entries []*layout.Entry) *Layout {
+	stored := &Layout{}
+	for _, e := range entries {
+		stored.runs = append(stored.runs, run{op: opForm, first: e.First.Key, last: e.Last.Key, form: e.Form})
+	}
+	return stored
+}
+
 // add relies on neighbouring entries covering neighbouring items.
 func (l *Layout) add(e *layout.Entry, beforeMask bool) {
 	next := run{op: opForm, first: e.First.Key, last: e.Last.Key, form: e.Form}
@@ -157,7 +166,7 @@ func (r run) build(source Source) ([]*layout.Entry, error) {
 			return nil, err
 		}
 		if answer == nil {
-			return nil, unreadable()
+			return nil, Unreadable()
 		}
 		w.Text = answer.Text
 	}
@@ -169,7 +178,7 @@ func (r run) build(source Source) ([]*layout.Entry, error) {
 		return nil, err
 	}
 	if len(items) == 0 {
-		return nil, unreadable()
+		return nil, Unreadable()
 	}
 	entries := make([]*layout.Entry, len(items))
 	for i, item := range items {
@@ -190,7 +199,7 @@ func (r run) buildFold(source Source) ([]*layout.Entry, error) {
 	last, hasLast := source.Place(r.last)
 	switch {
 	case !hasFirst || !hasLast:
-		return nil, unreadable()
+		return nil, Unreadable()
 	case r.op == opSummary:
 		return []*layout.Entry{layout.Summary(first, last, r.form.Written)}, nil
 	}

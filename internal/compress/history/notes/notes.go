@@ -7,6 +7,8 @@
 //	prompt note:  kind, then sections, each a tag and its content
 //	  layout:     count, runs
 //	  value:      form
+//	  messages:   messages covered, quoted key, step of the edit, first step with reasoning
+//	  recall:     index of its message, layout
 //	answer note:  kind, purpose, key, limit, spans, text, warning
 //	run:          (first key - key after the run before) << 4 | operation, operands
 //	form:         flags and tier, spans, written if flagged
@@ -33,7 +35,9 @@ const (
 const (
 	tagLayout = 1
 	// tagValue is followed by a tag for each Slot.
-	tagValue = 2
+	tagValue    = 2
+	tagMessages = 5
+	tagRecall   = 6
 )
 
 // Slot is a value beside the history that a template may show, and that may be cut.
@@ -54,6 +58,26 @@ type Prompt struct {
 	Layout *Layout
 	// Cuts are the forms of the values that were cut.
 	Cuts [Slots]*layout.Form
+	// Messages goes with the layout of a message list.
+	Messages *Messages
+	// Recalls are new, or with a layout all that there are.
+	Recalls []Recall
+}
+
+// Messages is what a message list's layout leaves unsaid.
+type Messages struct {
+	// Covered counts the messages that were laid out.
+	Covered int
+	Quoted  int
+	// EditedAt is the newest step when earlier ones were last changed. The steps
+	// before ReasoningFrom have lost their signed reasoning.
+	EditedAt, ReasoningFrom int32
+}
+
+// Recall is pieces of hidden items that were added to a message.
+type Recall struct {
+	Message int
+	Pieces  *Layout
 }
 
 // Purpose says what an answer was asked for.
@@ -104,6 +128,12 @@ func (p *Prompt) Encode() []byte {
 			b = appendForm(append(b, byte(tagValue+slot)), *form)
 		}
 	}
+	if m := p.Messages; m != nil {
+		b = appendInts(b, tagMessages, m.Covered, m.Quoted, int(m.EditedAt), int(m.ReasoningFrom))
+	}
+	for _, recall := range p.Recalls {
+		b = recall.Pieces.appendTo(appendInts(b, tagRecall, recall.Message))
+	}
 	return b
 }
 
@@ -129,7 +159,7 @@ func Decode(note []byte) (*Prompt, *Answer, error) {
 		a.CallFailed = kind == kindFailedCall
 		return nil, a, r.err()
 	}
-	return nil, nil, unreadable()
+	return nil, nil, Unreadable()
 }
 
 func (r *reader) prompt(role pb.Role) *Prompt {
@@ -140,6 +170,10 @@ func (r *reader) prompt(role pb.Role) *Prompt {
 			p.Layout = r.layout()
 		case tag >= tagValue && tag < tagValue+int(Slots):
 			p.Cuts[tag-tagValue] = new(r.form())
+		case tag == tagMessages:
+			p.Messages = &Messages{Covered: r.int(), Quoted: r.int(), EditedAt: int32(r.int()), ReasoningFrom: int32(r.int())}
+		case tag == tagRecall:
+			p.Recalls = append(p.Recalls, Recall{Message: r.int(), Pieces: r.layout()})
 		default:
 			r.fail()
 		}
@@ -147,7 +181,8 @@ func (r *reader) prompt(role pb.Role) *Prompt {
 	return p
 }
 
-func unreadable() error {
+// Unreadable is the error for a note that is damaged, or that a later release wrote.
+func Unreadable() error {
 	return fault.New(fault.DataLoss, "UNREADABLE_NOTE", "the record of a prompt is damaged, or was written by a newer lineval")
 }
 
@@ -170,7 +205,7 @@ func (r *reader) fail() { r.rest, r.failed = nil, true }
 
 func (r *reader) err() error {
 	if r.failed || len(r.rest) > 0 {
-		return unreadable()
+		return Unreadable()
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 @typing.final
 class CompressRequest(google.protobuf.message.Message):
     """A history that the caller keeps, to fit to a budget. Give `input` and `items`,
-    or else `messages`.
+    or else `messages` or `messages_json`.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -37,16 +37,37 @@ class CompressRequest(google.protobuf.message.Message):
     RESERVED_TOKENS_FIELD_NUMBER: builtins.int
     MESSAGES_FIELD_NUMBER: builtins.int
     STATE_FIELD_NUMBER: builtins.int
+    MESSAGES_JSON_FIELD_NUMBER: builtins.int
+    TOOLS_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
+    MEDIA_REFS_FIELD_NUMBER: builtins.int
+    DROP_REASONING_FIELD_NUMBER: builtins.int
     input: builtins.str
     """The task. It comes first, and whole."""
     system: builtins.str
-    """The system message, as plain text. Unset: none."""
+    """The system message, as plain text. Unset: none. Beside messages it is
+    Anthropic's `system` or Responses' `instructions`: counted, and not returned.
+    """
     reserved_tokens: builtins.int
     """Taken off the budget, as for tool schemas or the reply."""
     state: builtins.bytes
     """The last reply's `state`. Sent with the same original messages and new ones
     appended, it keeps the prefix stable and has no model asked twice. If those
     messages have changed it is ignored, with a warning.
+    """
+    messages_json: builtins.bytes
+    """In place of `messages`: the list as a JSON array. What isn't changed comes
+    back byte for byte.
+    """
+    format: builtins.str
+    """"openai" (Chat), "responses" or "anthropic". Default: the one that the
+    messages or the tools show, and else "openai".
+    """
+    media_refs: builtins.bool
+    """Leaves inline media's data out of the reply, and lists where it goes."""
+    drop_reasoning: builtins.bool
+    """A compaction strips the signed reasoning of all but the step whose calls are
+    being answered. Set this for a provider that refuses that one too.
     """
     @property
     def items(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.prompt_pb2.ContextItem]:
@@ -64,12 +85,17 @@ class CompressRequest(google.protobuf.message.Message):
 
     @property
     def messages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
-        """An OpenAI-style chat: objects with `role`, `content` (text or a list of
-        parts), `tool_calls`, `tool_call_id` and any other fields. System and
+        """A list in OpenAI's Chat or Responses format, or in Anthropic's. System and
         developer messages stay whole, and so does all that precedes the assistant's
-        first reply to the user. From there each assistant message starts a step,
-        which holds the tool results and user messages after it. A step's messages
-        stay or fold together, and only their text is ever shortened.
+        first reply to the user. From there each reply starts a step, which holds the
+        tool results and user messages after it. A Struct keeps neither the order of
+        keys nor integers beyond 2^53, and `messages_json` does.
+        """
+
+    @property
+    def tools(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """The definitions of the tools that go with the messages. They are counted,
+        and not returned.
         """
 
     def __init__(
@@ -82,9 +108,14 @@ class CompressRequest(google.protobuf.message.Message):
         reserved_tokens: builtins.int = ...,
         messages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
         state: builtins.bytes = ...,
+        messages_json: builtins.bytes = ...,
+        tools: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
+        format: builtins.str = ...,
+        media_refs: builtins.bool = ...,
+        drop_reasoning: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["context", b"context"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["context", b"context", "input", b"input", "items", b"items", "messages", b"messages", "reserved_tokens", b"reserved_tokens", "state", b"state", "system", b"system"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["context", b"context", "drop_reasoning", b"drop_reasoning", "format", b"format", "input", b"input", "items", b"items", "media_refs", b"media_refs", "messages", b"messages", "messages_json", b"messages_json", "reserved_tokens", b"reserved_tokens", "state", b"state", "system", b"system", "tools", b"tools"]) -> None: ...
 
 Global___CompressRequest: typing_extensions.TypeAlias = CompressRequest
 
@@ -102,10 +133,18 @@ class CompressResponse(google.protobuf.message.Message):
     STATE_FIELD_NUMBER: builtins.int
     COMPACTED_FIELD_NUMBER: builtins.int
     SOURCE_INDEXES_FIELD_NUMBER: builtins.int
+    MESSAGES_JSON_FIELD_NUMBER: builtins.int
+    PEEK_TOOL_FIELD_NUMBER: builtins.int
+    MEDIA_REFS_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
     state: builtins.bytes
     """Set for a request with `messages`: pass it to the next one. Opaque."""
     compacted: builtins.bool
     """This call chose the layout afresh, so the prefix may have changed."""
+    messages_json: builtins.bytes
+    """In place of `messages`, for a request with `messages_json`."""
+    format: builtins.str
+    """The format that the messages were read in."""
     @property
     def prompt(self) -> lineval.v1.prompt_pb2.Prompt:
         """For a request with `messages`, only `step` and `token_count` are set."""
@@ -132,8 +171,18 @@ class CompressResponse(google.protobuf.message.Message):
     @property
     def source_indexes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """For each of `messages`, the index of the request's message that it comes
-        from, or -1 for a marker that is a message of its own.
+        from, or -1 for a digest that is a message of its own.
         """
+
+    @property
+    def peek_tool(self) -> google.protobuf.struct_pb2.Struct:
+        """With `allow_peek`: the definition of `lineval_peek` in the list's format, to
+        send with the other tools. It is counted in `prompt.token_count`.
+        """
+
+    @property
+    def media_refs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___MediaRef]:
+        """With `media_refs`: the strings of the messages that were left empty."""
 
     def __init__(
         self,
@@ -146,8 +195,83 @@ class CompressResponse(google.protobuf.message.Message):
         state: builtins.bytes = ...,
         compacted: builtins.bool = ...,
         source_indexes: collections.abc.Iterable[builtins.int] | None = ...,
+        messages_json: builtins.bytes = ...,
+        peek_tool: google.protobuf.struct_pb2.Struct | None = ...,
+        media_refs: collections.abc.Iterable[Global___MediaRef] | None = ...,
+        format: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["prompt", b"prompt", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["compacted", b"compacted", "items", b"items", "messages", b"messages", "prompt", b"prompt", "source_indexes", b"source_indexes", "state", b"state", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["peek_tool", b"peek_tool", "prompt", b"prompt", "usage", b"usage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["compacted", b"compacted", "format", b"format", "items", b"items", "media_refs", b"media_refs", "messages", b"messages", "messages_json", b"messages_json", "peek_tool", b"peek_tool", "prompt", b"prompt", "source_indexes", b"source_indexes", "state", b"state", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
 
 Global___CompressResponse: typing_extensions.TypeAlias = CompressResponse
+
+@typing.final
+class MediaRef(google.protobuf.message.Message):
+    """A string to copy into a fitted message, from the same place in its original."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: builtins.int
+    PATH_FIELD_NUMBER: builtins.int
+    message: builtins.int
+    """The message's index in the reply."""
+    @property
+    def path(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The keys and list indexes that lead to the string."""
+
+    def __init__(
+        self,
+        *,
+        message: builtins.int = ...,
+        path: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["message", b"message", "path", b"path"]) -> None: ...
+
+Global___MediaRef: typing_extensions.TypeAlias = MediaRef
+
+@typing.final
+class AnswerPeekRequest(google.protobuf.message.Message):
+    """A call of `lineval_peek`, and the conversation that made it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    HISTORY_FIELD_NUMBER: builtins.int
+    ARGUMENTS_FIELD_NUMBER: builtins.int
+    arguments: builtins.str
+    """The call's arguments, as JSON: `id` with optional `lines`, or `query`."""
+    @property
+    def history(self) -> Global___CompressRequest:
+        """As for Compress: the original messages, the budget and the last `state`."""
+
+    def __init__(
+        self,
+        *,
+        history: Global___CompressRequest | None = ...,
+        arguments: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["history", b"history"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["arguments", b"arguments", "history", b"history"]) -> None: ...
+
+Global___AnswerPeekRequest: typing_extensions.TypeAlias = AnswerPeekRequest
+
+@typing.final
+class AnswerPeekResponse(google.protobuf.message.Message):
+    """The call's result."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    IS_ERROR_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """One page, small enough to be shown whole."""
+    is_error: builtins.bool
+    """The arguments were wrong. The text says how, for the model to read."""
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        is_error: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["is_error", b"is_error", "text", b"text"]) -> None: ...
+
+Global___AnswerPeekResponse: typing_extensions.TypeAlias = AnswerPeekResponse

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from lineval.v1 import eval_pb2 as lineval_dot_v1_dot_eval__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18lineval/v1/context.proto\x12\nlineval.v1\x1a\x15lineval/v1/eval.proto\"\xd2\x02\n\x0f\x43ontextStrategy\x12+\n\x06linear\x18\x01 \x01(\x0b\x32\x19.lineval.v1.LinearContextH\x00\x12+\n\x06simple\x18\x02 \x01(\x0b\x32\x19.lineval.v1.SimpleContextH\x00\x12/\n\x08\x64istance\x18\x03 \x01(\x0b\x32\x1b.lineval.v1.DistanceContextH\x00\x12+\n\x06window\x18\x04 \x01(\x0b\x32\x19.lineval.v1.WindowContextH\x00\x12\'\n\x04mask\x18\x05 \x01(\x0b\x32\x17.lineval.v1.MaskContextH\x00\x12-\n\x07summary\x18\x06 \x01(\x0b\x32\x1a.lineval.v1.SummaryContextH\x00\x12\x14\n\x0ctoken_budget\x18\x07 \x01(\x05\x12\x11\n\ttokenizer\x18\x08 \x01(\tB\x06\n\x04kind\"\x0f\n\rLinearContext\"\x0f\n\rSimpleContext\"\x8e\x01\n\x0f\x44istanceContext\x12*\n\ncompressor\x18\x01 \x01(\x0b\x32\x16.lineval.v1.Compressor\x12\x17\n\x0ftarget_fraction\x18\x02 \x01(\x01\x12\x14\n\x0cpinned_steps\x18\x03 \x03(\x05\x12\x0c\n\x04keep\x18\x04 \x01(\t\x12\x12\n\nallow_peek\x18\x05 \x01(\x08\"\x0f\n\rWindowContext\"\r\n\x0bMaskContext\"6\n\x0eSummaryContext\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEval\"\x9c\x01\n\nCompressor\x12\x30\n\x07\x65xtract\x18\x01 \x01(\x0b\x32\x1d.lineval.v1.ExtractCompressorH\x00\x12(\n\x07\x64istill\x18\x02 \x01(\x0b\x32\x15.lineval.v1.ModelEvalH\x00\x12*\n\tsummarize\x18\x03 \x01(\x0b\x32\x15.lineval.v1.ModelEvalH\x00\x42\x06\n\x04kind\"\x13\n\x11\x45xtractCompressorB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18lineval/v1/context.proto\x12\nlineval.v1\x1a\x15lineval/v1/eval.proto\"\xd2\x02\n\x0f\x43ontextStrategy\x12+\n\x06linear\x18\x01 \x01(\x0b\x32\x19.lineval.v1.LinearContextH\x00\x12+\n\x06simple\x18\x02 \x01(\x0b\x32\x19.lineval.v1.SimpleContextH\x00\x12/\n\x08\x64istance\x18\x03 \x01(\x0b\x32\x1b.lineval.v1.DistanceContextH\x00\x12+\n\x06window\x18\x04 \x01(\x0b\x32\x19.lineval.v1.WindowContextH\x00\x12\'\n\x04mask\x18\x05 \x01(\x0b\x32\x17.lineval.v1.MaskContextH\x00\x12-\n\x07summary\x18\x06 \x01(\x0b\x32\x1a.lineval.v1.SummaryContextH\x00\x12\x14\n\x0ctoken_budget\x18\x07 \x01(\x05\x12\x11\n\ttokenizer\x18\x08 \x01(\tB\x06\n\x04kind\"\x0f\n\rLinearContext\"\x0f\n\rSimpleContext\"\x9e\x01\n\x0f\x44istanceContext\x12*\n\ncompressor\x18\x01 \x01(\x0b\x32\x16.lineval.v1.Compressor\x12\x17\n\x0ftarget_fraction\x18\x02 \x01(\x01\x12\x14\n\x0cpinned_steps\x18\x03 \x03(\x05\x12\x0c\n\x04keep\x18\x04 \x01(\t\x12\x12\n\nallow_peek\x18\x05 \x01(\x08\x12\x0e\n\x06recall\x18\x06 \x01(\x08\"\x0f\n\rWindowContext\"\r\n\x0bMaskContext\"6\n\x0eSummaryContext\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEval\"\x9c\x01\n\nCompressor\x12\x30\n\x07\x65xtract\x18\x01 \x01(\x0b\x32\x1d.lineval.v1.ExtractCompressorH\x00\x12(\n\x07\x64istill\x18\x02 \x01(\x0b\x32\x15.lineval.v1.ModelEvalH\x00\x12*\n\tsummarize\x18\x03 \x01(\x0b\x32\x15.lineval.v1.ModelEvalH\x00\x42\x06\n\x04kind\"\x13\n\x11\x45xtractCompressorB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,15 +40,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SIMPLECONTEXT']._serialized_start=421
   _globals['_SIMPLECONTEXT']._serialized_end=436
   _globals['_DISTANCECONTEXT']._serialized_start=439
-  _globals['_DISTANCECONTEXT']._serialized_end=581
-  _globals['_WINDOWCONTEXT']._serialized_start=583
-  _globals['_WINDOWCONTEXT']._serialized_end=598
-  _globals['_MASKCONTEXT']._serialized_start=600
-  _globals['_MASKCONTEXT']._serialized_end=613
-  _globals['_SUMMARYCONTEXT']._serialized_start=615
-  _globals['_SUMMARYCONTEXT']._serialized_end=669
-  _globals['_COMPRESSOR']._serialized_start=672
-  _globals['_COMPRESSOR']._serialized_end=828
-  _globals['_EXTRACTCOMPRESSOR']._serialized_start=830
-  _globals['_EXTRACTCOMPRESSOR']._serialized_end=849
+  _globals['_DISTANCECONTEXT']._serialized_end=597
+  _globals['_WINDOWCONTEXT']._serialized_start=599
+  _globals['_WINDOWCONTEXT']._serialized_end=614
+  _globals['_MASKCONTEXT']._serialized_start=616
+  _globals['_MASKCONTEXT']._serialized_end=629
+  _globals['_SUMMARYCONTEXT']._serialized_start=631
+  _globals['_SUMMARYCONTEXT']._serialized_end=685
+  _globals['_COMPRESSOR']._serialized_start=688
+  _globals['_COMPRESSOR']._serialized_end=844
+  _globals['_EXTRACTCOMPRESSOR']._serialized_start=846
+  _globals['_EXTRACTCOMPRESSOR']._serialized_end=865
 # @@protoc_insertion_point(module_scope)

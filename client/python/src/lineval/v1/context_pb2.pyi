@@ -120,6 +120,7 @@ class DistanceContext(google.protobuf.message.Message):
     PINNED_STEPS_FIELD_NUMBER: builtins.int
     KEEP_FIELD_NUMBER: builtins.int
     ALLOW_PEEK_FIELD_NUMBER: builtins.int
+    RECALL_FIELD_NUMBER: builtins.int
     target_fraction: builtins.float
     """The share of the history's room that a compaction aims at, leaving the rest
     to append to. Above 0 and at most 1. Default: 0.73.
@@ -127,7 +128,13 @@ class DistanceContext(google.protobuf.message.Message):
     keep: builtins.str
     """Lines matching this RE2 pattern are kept before any others."""
     allow_peek: builtins.bool
-    """The eval may ask for text that was folded away."""
+    """The eval may ask for text that was folded away. In a conversation it does so
+    through the tool `lineval_peek`.
+    """
+    recall: builtins.bool
+    """In a conversation: hidden pieces that match the newest step strongly are
+    added to its last message.
+    """
     @property
     def compressor(self) -> Global___Compressor:
         """Makes the tiers. Default: extract."""
@@ -144,9 +151,10 @@ class DistanceContext(google.protobuf.message.Message):
         pinned_steps: collections.abc.Iterable[builtins.int] | None = ...,
         keep: builtins.str = ...,
         allow_peek: builtins.bool = ...,
+        recall: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["compressor", b"compressor"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["allow_peek", b"allow_peek", "compressor", b"compressor", "keep", b"keep", "pinned_steps", b"pinned_steps", "target_fraction", b"target_fraction"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["allow_peek", b"allow_peek", "compressor", b"compressor", "keep", b"keep", "pinned_steps", b"pinned_steps", "recall", b"recall", "target_fraction", b"target_fraction"]) -> None: ...
 
 Global___DistanceContext: typing_extensions.TypeAlias = DistanceContext
 

@@ -108,6 +108,11 @@ class EvalServiceStub(object):
                 request_serializer=lineval_dot_v1_dot_compress__pb2.CompressRequest.SerializeToString,
                 response_deserializer=lineval_dot_v1_dot_compress__pb2.CompressResponse.FromString,
                 _registered_method=True)
+        self.AnswerPeek = channel.unary_unary(
+                '/lineval.v1.EvalService/AnswerPeek',
+                request_serializer=lineval_dot_v1_dot_compress__pb2.AnswerPeekRequest.SerializeToString,
+                response_deserializer=lineval_dot_v1_dot_compress__pb2.AnswerPeekResponse.FromString,
+                _registered_method=True)
         self.CutPages = channel.unary_unary(
                 '/lineval.v1.EvalService/CutPages',
                 request_serializer=lineval_dot_v1_dot_paging__pb2.CutPagesRequest.SerializeToString,
@@ -235,6 +240,13 @@ class EvalServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AnswerPeek(self, request, context):
+        """Answers a model's call of the tool `lineval_peek`, from a caller's own messages.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CutPages(self, request, context):
         """Cuts a list into pages that each fit a budget, keeping its order.
         """
@@ -337,6 +349,11 @@ def add_EvalServiceServicer_to_server(servicer, server):
                     servicer.Compress,
                     request_deserializer=lineval_dot_v1_dot_compress__pb2.CompressRequest.FromString,
                     response_serializer=lineval_dot_v1_dot_compress__pb2.CompressResponse.SerializeToString,
+            ),
+            'AnswerPeek': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerPeek,
+                    request_deserializer=lineval_dot_v1_dot_compress__pb2.AnswerPeekRequest.FromString,
+                    response_serializer=lineval_dot_v1_dot_compress__pb2.AnswerPeekResponse.SerializeToString,
             ),
             'CutPages': grpc.unary_unary_rpc_method_handler(
                     servicer.CutPages,
@@ -721,6 +738,33 @@ class EvalService(object):
             '/lineval.v1.EvalService/Compress',
             lineval_dot_v1_dot_compress__pb2.CompressRequest.SerializeToString,
             lineval_dot_v1_dot_compress__pb2.CompressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerPeek(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lineval.v1.EvalService/AnswerPeek',
+            lineval_dot_v1_dot_compress__pb2.AnswerPeekRequest.SerializeToString,
+            lineval_dot_v1_dot_compress__pb2.AnswerPeekResponse.FromString,
             options,
             channel_credentials,
             insecure,

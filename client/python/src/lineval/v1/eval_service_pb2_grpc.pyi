@@ -236,6 +236,22 @@ _EvalServiceCompressType = typing_extensions.TypeVar(
     ],
 )
 
+_EvalServiceAnswerPeekType = typing_extensions.TypeVar(
+    '_EvalServiceAnswerPeekType',
+    grpc.UnaryUnaryMultiCallable[
+        lineval.v1.compress_pb2.AnswerPeekRequest,
+        lineval.v1.compress_pb2.AnswerPeekResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.compress_pb2.AnswerPeekRequest,
+        lineval.v1.compress_pb2.AnswerPeekResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        lineval.v1.compress_pb2.AnswerPeekRequest,
+        lineval.v1.compress_pb2.AnswerPeekResponse,
+    ],
+)
+
 _EvalServiceCutPagesType = typing_extensions.TypeVar(
     '_EvalServiceCutPagesType',
     grpc.UnaryUnaryMultiCallable[
@@ -316,7 +332,7 @@ _EvalServiceCountTokensType = typing_extensions.TypeVar(
     ],
 )
 
-class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvanceType, _EvalServiceGetRunType, _EvalServiceListRunsType, _EvalServiceListStepsType, _EvalServiceGetPromptType, _EvalServiceWatchRunType, _EvalServiceCancelRunType, _EvalServiceResumeRunType, _EvalServiceForkRunType, _EvalServiceDeleteRunType, _EvalServiceCollectGarbageType, _EvalServiceCompressType, _EvalServiceCutPagesType, _EvalServiceDistillType, _EvalServicePeekType, _EvalServiceAppendCaptureType, _EvalServiceCountTokensType]):
+class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvanceType, _EvalServiceGetRunType, _EvalServiceListRunsType, _EvalServiceListStepsType, _EvalServiceGetPromptType, _EvalServiceWatchRunType, _EvalServiceCancelRunType, _EvalServiceResumeRunType, _EvalServiceForkRunType, _EvalServiceDeleteRunType, _EvalServiceCollectGarbageType, _EvalServiceCompressType, _EvalServiceAnswerPeekType, _EvalServiceCutPagesType, _EvalServiceDistillType, _EvalServicePeekType, _EvalServiceAppendCaptureType, _EvalServiceCountTokensType]):
     """Runs multi-step evals, and fits text to token budgets.
 
     A run that fails is an OK reply with state FAILED and its steps kept. Any
@@ -378,6 +394,10 @@ class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvan
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.compress_pb2.CompressRequest,
             lineval.v1.compress_pb2.CompressResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            lineval.v1.compress_pb2.AnswerPeekRequest,
+            lineval.v1.compress_pb2.AnswerPeekResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.paging_pb2.CutPagesRequest,
@@ -456,6 +476,10 @@ class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvan
             lineval.v1.compress_pb2.CompressResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            lineval.v1.compress_pb2.AnswerPeekRequest,
+            lineval.v1.compress_pb2.AnswerPeekResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             lineval.v1.paging_pb2.CutPagesRequest,
             lineval.v1.paging_pb2.CutPagesResponse,
         ],
@@ -515,6 +539,9 @@ class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvan
 
     Compress: _EvalServiceCompressType
     """Fits a caller's own history into a budget. It needs no run."""
+
+    AnswerPeek: _EvalServiceAnswerPeekType
+    """Answers a model's call of the tool `lineval_peek`, from a caller's own messages."""
 
     CutPages: _EvalServiceCutPagesType
     """Cuts a list into pages that each fit a budget, keeping its order."""
@@ -583,6 +610,10 @@ EvalServiceAsyncStub: typing_extensions.TypeAlias = EvalServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         lineval.v1.compress_pb2.CompressRequest,
         lineval.v1.compress_pb2.CompressResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.compress_pb2.AnswerPeekRequest,
+        lineval.v1.compress_pb2.AnswerPeekResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         lineval.v1.paging_pb2.CutPagesRequest,
@@ -718,6 +749,14 @@ class EvalServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lineval.v1.compress_pb2.CompressResponse, collections.abc.Awaitable[lineval.v1.compress_pb2.CompressResponse]]:
         """Fits a caller's own history into a budget. It needs no run."""
+
+    @abc.abstractmethod
+    def AnswerPeek(
+        self,
+        request: lineval.v1.compress_pb2.AnswerPeekRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lineval.v1.compress_pb2.AnswerPeekResponse, collections.abc.Awaitable[lineval.v1.compress_pb2.AnswerPeekResponse]]:
+        """Answers a model's call of the tool `lineval_peek`, from a caller's own messages."""
 
     @abc.abstractmethod
     def CutPages(

@@ -218,6 +218,7 @@ class ContextItem(google.protobuf.message.Message):
     TRUNCATED_FIELD_NUMBER: builtins.int
     CALL_ID_FIELD_NUMBER: builtins.int
     TOOL_FIELD_NUMBER: builtins.int
+    ID_FIELD_NUMBER: builtins.int
     step: builtins.int
     """The step that made it."""
     role: Global___Role.ValueType
@@ -240,6 +241,8 @@ class ContextItem(google.protobuf.message.Message):
     """The call whose arguments or result this is."""
     tool: builtins.str
     """That call's tool."""
+    id: builtins.int
+    """In a conversation: the number by which markers and `lineval_peek` name it."""
     @property
     def compressed(self) -> Global___Compressed:
         """Its shorter forms."""
@@ -259,9 +262,10 @@ class ContextItem(google.protobuf.message.Message):
         truncated: builtins.bool = ...,
         call_id: builtins.str = ...,
         tool: builtins.str = ...,
+        id: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["compressed", b"compressed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["call_id", b"call_id", "compressed", b"compressed", "data", b"data", "handle", b"handle", "pinned", b"pinned", "raw_data", b"raw_data", "role", b"role", "step", b"step", "tier", b"tier", "token_count", b"token_count", "tool", b"tool", "truncated", b"truncated"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["call_id", b"call_id", "compressed", b"compressed", "data", b"data", "handle", b"handle", "id", b"id", "pinned", b"pinned", "raw_data", b"raw_data", "role", b"role", "step", b"step", "tier", b"tier", "token_count", b"token_count", "tool", b"tool", "truncated", b"truncated"]) -> None: ...
 
 Global___ContextItem: typing_extensions.TypeAlias = ContextItem
 

@@ -18,11 +18,11 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/compress.proto.
  */
 export const file_lineval_v1_compress: GenFile = /*@__PURE__*/
-  fileDesc("ChlsaW5ldmFsL3YxL2NvbXByZXNzLnByb3RvEgpsaW5ldmFsLnYxItkBCg9Db21wcmVzc1JlcXVlc3QSDQoFaW5wdXQYASABKAkSJgoFaXRlbXMYAiADKAsyFy5saW5ldmFsLnYxLkNvbnRleHRJdGVtEiwKB2NvbnRleHQYAyABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIOCgZzeXN0ZW0YBCABKAkSFwoPcmVzZXJ2ZWRfdG9rZW5zGAUgASgFEikKCG1lc3NhZ2VzGAYgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgHIAEoDCL3AQoQQ29tcHJlc3NSZXNwb25zZRIiCgZwcm9tcHQYASABKAsyEi5saW5ldmFsLnYxLlByb21wdBImCgVpdGVtcxgCIAMoCzIXLmxpbmV2YWwudjEuQ29udGV4dEl0ZW0SIAoFdXNhZ2UYAyABKAsyES5saW5ldmFsLnYxLlVzYWdlEhAKCHdhcm5pbmdzGAQgAygJEikKCG1lc3NhZ2VzGAUgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgGIAEoDBIRCgljb21wYWN0ZWQYByABKAgSFgoOc291cmNlX2luZGV4ZXMYCCADKAVCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_struct, file_lineval_v1_context, file_lineval_v1_prompt, file_lineval_v1_run]);
+  fileDesc("ChlsaW5ldmFsL3YxL2NvbXByZXNzLnByb3RvEgpsaW5ldmFsLnYxItQCCg9Db21wcmVzc1JlcXVlc3QSDQoFaW5wdXQYASABKAkSJgoFaXRlbXMYAiADKAsyFy5saW5ldmFsLnYxLkNvbnRleHRJdGVtEiwKB2NvbnRleHQYAyABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIOCgZzeXN0ZW0YBCABKAkSFwoPcmVzZXJ2ZWRfdG9rZW5zGAUgASgFEikKCG1lc3NhZ2VzGAYgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgHIAEoDBIVCg1tZXNzYWdlc19qc29uGAggASgMEiYKBXRvb2xzGAkgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIOCgZmb3JtYXQYCiABKAkSEgoKbWVkaWFfcmVmcxgLIAEoCBIWCg5kcm9wX3JlYXNvbmluZxgMIAEoCCL0AgoQQ29tcHJlc3NSZXNwb25zZRIiCgZwcm9tcHQYASABKAsyEi5saW5ldmFsLnYxLlByb21wdBImCgVpdGVtcxgCIAMoCzIXLmxpbmV2YWwudjEuQ29udGV4dEl0ZW0SIAoFdXNhZ2UYAyABKAsyES5saW5ldmFsLnYxLlVzYWdlEhAKCHdhcm5pbmdzGAQgAygJEikKCG1lc3NhZ2VzGAUgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgGIAEoDBIRCgljb21wYWN0ZWQYByABKAgSFgoOc291cmNlX2luZGV4ZXMYCCADKAUSFQoNbWVzc2FnZXNfanNvbhgJIAEoDBIqCglwZWVrX3Rvb2wYCiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EigKCm1lZGlhX3JlZnMYCyADKAsyFC5saW5ldmFsLnYxLk1lZGlhUmVmEg4KBmZvcm1hdBgMIAEoCSIpCghNZWRpYVJlZhIPCgdtZXNzYWdlGAEgASgFEgwKBHBhdGgYAiADKAkiVAoRQW5zd2VyUGVla1JlcXVlc3QSLAoHaGlzdG9yeRgBIAEoCzIbLmxpbmV2YWwudjEuQ29tcHJlc3NSZXF1ZXN0EhEKCWFyZ3VtZW50cxgCIAEoCSI0ChJBbnN3ZXJQZWVrUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIQCghpc19lcnJvchgCIAEoCEI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_struct, file_lineval_v1_context, file_lineval_v1_prompt, file_lineval_v1_run]);
 
 /**
  * A history that the caller keeps, to fit to a budget. Give `input` and `items`,
- * or else `messages`.
+ * or else `messages` or `messages_json`.
  *
  * @generated from message lineval.v1.CompressRequest
  */
@@ -53,7 +53,8 @@ export type CompressRequest = Message<"lineval.v1.CompressRequest"> & {
   context?: ContextStrategy | undefined;
 
   /**
-   * The system message, as plain text. Unset: none.
+   * The system message, as plain text. Unset: none. Beside messages it is
+   * Anthropic's `system` or Responses' `instructions`: counted, and not returned.
    *
    * @generated from field: string system = 4;
    */
@@ -67,12 +68,11 @@ export type CompressRequest = Message<"lineval.v1.CompressRequest"> & {
   reservedTokens: number;
 
   /**
-   * An OpenAI-style chat: objects with `role`, `content` (text or a list of
-   * parts), `tool_calls`, `tool_call_id` and any other fields. System and
+   * A list in OpenAI's Chat or Responses format, or in Anthropic's. System and
    * developer messages stay whole, and so does all that precedes the assistant's
-   * first reply to the user. From there each assistant message starts a step,
-   * which holds the tool results and user messages after it. A step's messages
-   * stay or fold together, and only their text is ever shortened.
+   * first reply to the user. From there each reply starts a step, which holds the
+   * tool results and user messages after it. A Struct keeps neither the order of
+   * keys nor integers beyond 2^53, and `messages_json` does.
    *
    * @generated from field: repeated google.protobuf.Struct messages = 6;
    */
@@ -86,11 +86,50 @@ export type CompressRequest = Message<"lineval.v1.CompressRequest"> & {
    * @generated from field: bytes state = 7;
    */
   state: Uint8Array;
+
+  /**
+   * In place of `messages`: the list as a JSON array. What isn't changed comes
+   * back byte for byte.
+   *
+   * @generated from field: bytes messages_json = 8;
+   */
+  messagesJson: Uint8Array;
+
+  /**
+   * The definitions of the tools that go with the messages. They are counted,
+   * and not returned.
+   *
+   * @generated from field: repeated google.protobuf.Struct tools = 9;
+   */
+  tools: JsonObject[];
+
+  /**
+   * "openai" (Chat), "responses" or "anthropic". Default: the one that the
+   * messages or the tools show, and else "openai".
+   *
+   * @generated from field: string format = 10;
+   */
+  format: string;
+
+  /**
+   * Leaves inline media's data out of the reply, and lists where it goes.
+   *
+   * @generated from field: bool media_refs = 11;
+   */
+  mediaRefs: boolean;
+
+  /**
+   * A compaction strips the signed reasoning of all but the step whose calls are
+   * being answered. Set this for a provider that refuses that one too.
+   *
+   * @generated from field: bool drop_reasoning = 12;
+   */
+  dropReasoning: boolean;
 };
 
 /**
  * A history that the caller keeps, to fit to a budget. Give `input` and `items`,
- * or else `messages`.
+ * or else `messages` or `messages_json`.
  *
  * @generated from message lineval.v1.CompressRequest
  */
@@ -121,7 +160,8 @@ export type CompressRequestJson = {
   context?: ContextStrategyJson;
 
   /**
-   * The system message, as plain text. Unset: none.
+   * The system message, as plain text. Unset: none. Beside messages it is
+   * Anthropic's `system` or Responses' `instructions`: counted, and not returned.
    *
    * @generated from field: string system = 4;
    */
@@ -135,12 +175,11 @@ export type CompressRequestJson = {
   reservedTokens?: number;
 
   /**
-   * An OpenAI-style chat: objects with `role`, `content` (text or a list of
-   * parts), `tool_calls`, `tool_call_id` and any other fields. System and
+   * A list in OpenAI's Chat or Responses format, or in Anthropic's. System and
    * developer messages stay whole, and so does all that precedes the assistant's
-   * first reply to the user. From there each assistant message starts a step,
-   * which holds the tool results and user messages after it. A step's messages
-   * stay or fold together, and only their text is ever shortened.
+   * first reply to the user. From there each reply starts a step, which holds the
+   * tool results and user messages after it. A Struct keeps neither the order of
+   * keys nor integers beyond 2^53, and `messages_json` does.
    *
    * @generated from field: repeated google.protobuf.Struct messages = 6;
    */
@@ -154,6 +193,45 @@ export type CompressRequestJson = {
    * @generated from field: bytes state = 7;
    */
   state?: string;
+
+  /**
+   * In place of `messages`: the list as a JSON array. What isn't changed comes
+   * back byte for byte.
+   *
+   * @generated from field: bytes messages_json = 8;
+   */
+  messagesJson?: string;
+
+  /**
+   * The definitions of the tools that go with the messages. They are counted,
+   * and not returned.
+   *
+   * @generated from field: repeated google.protobuf.Struct tools = 9;
+   */
+  tools?: StructJson[];
+
+  /**
+   * "openai" (Chat), "responses" or "anthropic". Default: the one that the
+   * messages or the tools show, and else "openai".
+   *
+   * @generated from field: string format = 10;
+   */
+  format?: string;
+
+  /**
+   * Leaves inline media's data out of the reply, and lists where it goes.
+   *
+   * @generated from field: bool media_refs = 11;
+   */
+  mediaRefs?: boolean;
+
+  /**
+   * A compaction strips the signed reasoning of all but the step whose calls are
+   * being answered. Set this for a provider that refuses that one too.
+   *
+   * @generated from field: bool drop_reasoning = 12;
+   */
+  dropReasoning?: boolean;
 };
 
 /**
@@ -222,11 +300,40 @@ export type CompressResponse = Message<"lineval.v1.CompressResponse"> & {
 
   /**
    * For each of `messages`, the index of the request's message that it comes
-   * from, or -1 for a marker that is a message of its own.
+   * from, or -1 for a digest that is a message of its own.
    *
    * @generated from field: repeated int32 source_indexes = 8;
    */
   sourceIndexes: number[];
+
+  /**
+   * In place of `messages`, for a request with `messages_json`.
+   *
+   * @generated from field: bytes messages_json = 9;
+   */
+  messagesJson: Uint8Array;
+
+  /**
+   * With `allow_peek`: the definition of `lineval_peek` in the list's format, to
+   * send with the other tools. It is counted in `prompt.token_count`.
+   *
+   * @generated from field: google.protobuf.Struct peek_tool = 10;
+   */
+  peekTool?: JsonObject | undefined;
+
+  /**
+   * With `media_refs`: the strings of the messages that were left empty.
+   *
+   * @generated from field: repeated lineval.v1.MediaRef media_refs = 11;
+   */
+  mediaRefs: MediaRef[];
+
+  /**
+   * The format that the messages were read in.
+   *
+   * @generated from field: string format = 12;
+   */
+  format: string;
 };
 
 /**
@@ -288,11 +395,40 @@ export type CompressResponseJson = {
 
   /**
    * For each of `messages`, the index of the request's message that it comes
-   * from, or -1 for a marker that is a message of its own.
+   * from, or -1 for a digest that is a message of its own.
    *
    * @generated from field: repeated int32 source_indexes = 8;
    */
   sourceIndexes?: number[];
+
+  /**
+   * In place of `messages`, for a request with `messages_json`.
+   *
+   * @generated from field: bytes messages_json = 9;
+   */
+  messagesJson?: string;
+
+  /**
+   * With `allow_peek`: the definition of `lineval_peek` in the list's format, to
+   * send with the other tools. It is counted in `prompt.token_count`.
+   *
+   * @generated from field: google.protobuf.Struct peek_tool = 10;
+   */
+  peekTool?: StructJson;
+
+  /**
+   * With `media_refs`: the strings of the messages that were left empty.
+   *
+   * @generated from field: repeated lineval.v1.MediaRef media_refs = 11;
+   */
+  mediaRefs?: MediaRefJson[];
+
+  /**
+   * The format that the messages were read in.
+   *
+   * @generated from field: string format = 12;
+   */
+  format?: string;
 };
 
 /**
@@ -301,4 +437,151 @@ export type CompressResponseJson = {
  */
 export const CompressResponseSchema: GenMessage<CompressResponse, {jsonType: CompressResponseJson}> = /*@__PURE__*/
   messageDesc(file_lineval_v1_compress, 1);
+
+/**
+ * A string to copy into a fitted message, from the same place in its original.
+ *
+ * @generated from message lineval.v1.MediaRef
+ */
+export type MediaRef = Message<"lineval.v1.MediaRef"> & {
+  /**
+   * The message's index in the reply.
+   *
+   * @generated from field: int32 message = 1;
+   */
+  message: number;
+
+  /**
+   * The keys and list indexes that lead to the string.
+   *
+   * @generated from field: repeated string path = 2;
+   */
+  path: string[];
+};
+
+/**
+ * A string to copy into a fitted message, from the same place in its original.
+ *
+ * @generated from message lineval.v1.MediaRef
+ */
+export type MediaRefJson = {
+  /**
+   * The message's index in the reply.
+   *
+   * @generated from field: int32 message = 1;
+   */
+  message?: number;
+
+  /**
+   * The keys and list indexes that lead to the string.
+   *
+   * @generated from field: repeated string path = 2;
+   */
+  path?: string[];
+};
+
+/**
+ * Describes the message lineval.v1.MediaRef.
+ * Use `create(MediaRefSchema)` to create a new message.
+ */
+export const MediaRefSchema: GenMessage<MediaRef, {jsonType: MediaRefJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_compress, 2);
+
+/**
+ * A call of `lineval_peek`, and the conversation that made it.
+ *
+ * @generated from message lineval.v1.AnswerPeekRequest
+ */
+export type AnswerPeekRequest = Message<"lineval.v1.AnswerPeekRequest"> & {
+  /**
+   * As for Compress: the original messages, the budget and the last `state`.
+   *
+   * @generated from field: lineval.v1.CompressRequest history = 1;
+   */
+  history?: CompressRequest | undefined;
+
+  /**
+   * The call's arguments, as JSON: `id` with optional `lines`, or `query`.
+   *
+   * @generated from field: string arguments = 2;
+   */
+  arguments: string;
+};
+
+/**
+ * A call of `lineval_peek`, and the conversation that made it.
+ *
+ * @generated from message lineval.v1.AnswerPeekRequest
+ */
+export type AnswerPeekRequestJson = {
+  /**
+   * As for Compress: the original messages, the budget and the last `state`.
+   *
+   * @generated from field: lineval.v1.CompressRequest history = 1;
+   */
+  history?: CompressRequestJson;
+
+  /**
+   * The call's arguments, as JSON: `id` with optional `lines`, or `query`.
+   *
+   * @generated from field: string arguments = 2;
+   */
+  arguments?: string;
+};
+
+/**
+ * Describes the message lineval.v1.AnswerPeekRequest.
+ * Use `create(AnswerPeekRequestSchema)` to create a new message.
+ */
+export const AnswerPeekRequestSchema: GenMessage<AnswerPeekRequest, {jsonType: AnswerPeekRequestJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_compress, 3);
+
+/**
+ * The call's result.
+ *
+ * @generated from message lineval.v1.AnswerPeekResponse
+ */
+export type AnswerPeekResponse = Message<"lineval.v1.AnswerPeekResponse"> & {
+  /**
+   * One page, small enough to be shown whole.
+   *
+   * @generated from field: string text = 1;
+   */
+  text: string;
+
+  /**
+   * The arguments were wrong. The text says how, for the model to read.
+   *
+   * @generated from field: bool is_error = 2;
+   */
+  isError: boolean;
+};
+
+/**
+ * The call's result.
+ *
+ * @generated from message lineval.v1.AnswerPeekResponse
+ */
+export type AnswerPeekResponseJson = {
+  /**
+   * One page, small enough to be shown whole.
+   *
+   * @generated from field: string text = 1;
+   */
+  text?: string;
+
+  /**
+   * The arguments were wrong. The text says how, for the model to read.
+   *
+   * @generated from field: bool is_error = 2;
+   */
+  isError?: boolean;
+};
+
+/**
+ * Describes the message lineval.v1.AnswerPeekResponse.
+ * Use `create(AnswerPeekResponseSchema)` to create a new message.
+ */
+export const AnswerPeekResponseSchema: GenMessage<AnswerPeekResponse, {jsonType: AnswerPeekResponseJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_compress, 4);
 

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/context.proto.
  */
 export const file_lineval_v1_context: GenFile = /*@__PURE__*/
-  fileDesc("ChhsaW5ldmFsL3YxL2NvbnRleHQucHJvdG8SCmxpbmV2YWwudjEi0gIKD0NvbnRleHRTdHJhdGVneRIrCgZsaW5lYXIYASABKAsyGS5saW5ldmFsLnYxLkxpbmVhckNvbnRleHRIABIrCgZzaW1wbGUYAiABKAsyGS5saW5ldmFsLnYxLlNpbXBsZUNvbnRleHRIABIvCghkaXN0YW5jZRgDIAEoCzIbLmxpbmV2YWwudjEuRGlzdGFuY2VDb250ZXh0SAASKwoGd2luZG93GAQgASgLMhkubGluZXZhbC52MS5XaW5kb3dDb250ZXh0SAASJwoEbWFzaxgFIAEoCzIXLmxpbmV2YWwudjEuTWFza0NvbnRleHRIABItCgdzdW1tYXJ5GAYgASgLMhoubGluZXZhbC52MS5TdW1tYXJ5Q29udGV4dEgAEhQKDHRva2VuX2J1ZGdldBgHIAEoBRIRCgl0b2tlbml6ZXIYCCABKAlCBgoEa2luZCIPCg1MaW5lYXJDb250ZXh0Ig8KDVNpbXBsZUNvbnRleHQijgEKD0Rpc3RhbmNlQ29udGV4dBIqCgpjb21wcmVzc29yGAEgASgLMhYubGluZXZhbC52MS5Db21wcmVzc29yEhcKD3RhcmdldF9mcmFjdGlvbhgCIAEoARIUCgxwaW5uZWRfc3RlcHMYAyADKAUSDAoEa2VlcBgEIAEoCRISCgphbGxvd19wZWVrGAUgASgIIg8KDVdpbmRvd0NvbnRleHQiDQoLTWFza0NvbnRleHQiNgoOU3VtbWFyeUNvbnRleHQSJAoFbW9kZWwYASABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbCKcAQoKQ29tcHJlc3NvchIwCgdleHRyYWN0GAEgASgLMh0ubGluZXZhbC52MS5FeHRyYWN0Q29tcHJlc3NvckgAEigKB2Rpc3RpbGwYAiABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbEgAEioKCXN1bW1hcml6ZRgDIAEoCzIVLmxpbmV2YWwudjEuTW9kZWxFdmFsSABCBgoEa2luZCITChFFeHRyYWN0Q29tcHJlc3NvckI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_lineval_v1_eval]);
+  fileDesc("ChhsaW5ldmFsL3YxL2NvbnRleHQucHJvdG8SCmxpbmV2YWwudjEi0gIKD0NvbnRleHRTdHJhdGVneRIrCgZsaW5lYXIYASABKAsyGS5saW5ldmFsLnYxLkxpbmVhckNvbnRleHRIABIrCgZzaW1wbGUYAiABKAsyGS5saW5ldmFsLnYxLlNpbXBsZUNvbnRleHRIABIvCghkaXN0YW5jZRgDIAEoCzIbLmxpbmV2YWwudjEuRGlzdGFuY2VDb250ZXh0SAASKwoGd2luZG93GAQgASgLMhkubGluZXZhbC52MS5XaW5kb3dDb250ZXh0SAASJwoEbWFzaxgFIAEoCzIXLmxpbmV2YWwudjEuTWFza0NvbnRleHRIABItCgdzdW1tYXJ5GAYgASgLMhoubGluZXZhbC52MS5TdW1tYXJ5Q29udGV4dEgAEhQKDHRva2VuX2J1ZGdldBgHIAEoBRIRCgl0b2tlbml6ZXIYCCABKAlCBgoEa2luZCIPCg1MaW5lYXJDb250ZXh0Ig8KDVNpbXBsZUNvbnRleHQingEKD0Rpc3RhbmNlQ29udGV4dBIqCgpjb21wcmVzc29yGAEgASgLMhYubGluZXZhbC52MS5Db21wcmVzc29yEhcKD3RhcmdldF9mcmFjdGlvbhgCIAEoARIUCgxwaW5uZWRfc3RlcHMYAyADKAUSDAoEa2VlcBgEIAEoCRISCgphbGxvd19wZWVrGAUgASgIEg4KBnJlY2FsbBgGIAEoCCIPCg1XaW5kb3dDb250ZXh0Ig0KC01hc2tDb250ZXh0IjYKDlN1bW1hcnlDb250ZXh0EiQKBW1vZGVsGAEgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWwinAEKCkNvbXByZXNzb3ISMAoHZXh0cmFjdBgBIAEoCzIdLmxpbmV2YWwudjEuRXh0cmFjdENvbXByZXNzb3JIABIoCgdkaXN0aWxsGAIgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWxIABIqCglzdW1tYXJpemUYAyABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbEgAQgYKBGtpbmQiEwoRRXh0cmFjdENvbXByZXNzb3JCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_lineval_v1_eval]);
 
 /**
  * Decides what each step sees of the history: every output and feedback so far.
@@ -247,11 +247,20 @@ export type DistanceContext = Message<"lineval.v1.DistanceContext"> & {
   keep: string;
 
   /**
-   * The eval may ask for text that was folded away.
+   * The eval may ask for text that was folded away. In a conversation it does so
+   * through the tool `lineval_peek`.
    *
    * @generated from field: bool allow_peek = 5;
    */
   allowPeek: boolean;
+
+  /**
+   * In a conversation: hidden pieces that match the newest step strongly are
+   * added to its last message.
+   *
+   * @generated from field: bool recall = 6;
+   */
+  recall: boolean;
 };
 
 /**
@@ -291,11 +300,20 @@ export type DistanceContextJson = {
   keep?: string;
 
   /**
-   * The eval may ask for text that was folded away.
+   * The eval may ask for text that was folded away. In a conversation it does so
+   * through the tool `lineval_peek`.
    *
    * @generated from field: bool allow_peek = 5;
    */
   allowPeek?: boolean;
+
+  /**
+   * In a conversation: hidden pieces that match the newest step strongly are
+   * added to its last message.
+   *
+   * @generated from field: bool recall = 6;
+   */
+  recall?: boolean;
 };
 
 /**

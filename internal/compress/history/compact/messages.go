@@ -1,0 +1,239 @@
+package compact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lineval/lineval/internal/compress/history/layout"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
+)
+
+// Shares of the room in a message list.
+var (
+	// The steps before the newest stay as messages while they take up to
+	// recentCallsShare, or recentTurnsShare if they are turns of a chat.
+	recentCallsShare = 0.1
+	recentTurnsShare = 0.4
+	typedShare       = 1.0 / 3
+	callLinesShare   = 0.1
+)
+
+// messagePlan is a distance compaction of a message list.
+type messagePlan struct {
+	*tierPlan
+	// live is the index of the first entry of the steps that stay messages.
+	live int
+}
+
+// messages gives out the room in the order of docs/reference/context.md.
+func (c *compaction) messages(entries []*layout.Entry) Outcome {
+	byModel := c.byModel()
+	p := &messagePlan{tierPlan: c.newPlan(c.unfold(entries, byModel))}
+	if whole := (layout.Layout{Entries: uncut(p.before)}); len(whole.Entries) == len(c.Items) && c.Cost(whole) <= c.target() {
+		return Outcome{Layout: whole}
+	}
+	p.holdNewest()
+	p.holdRecent()
+	p.holdTyped()
+	p.reserve(p.Cost(p.layout()))
+	p.listCalls()
+	if !byModel {
+		p.choosePieces()
+	} else if request := p.tierByModel(); request != nil {
+		return Outcome{Request: request}
+	}
+	p.settle()
+	return Outcome{Layout: p.layout(), Warnings: append(p.losses(), p.newestWarnings()...)}
+}
+
+// horizon returns the first item that a compaction reads afresh, so that its
+// cost doesn't grow with the history. Of older items it reads those still shown.
+func (c *compaction) horizon() *layout.Item {
+	const rooms, bytesPerToken, least = 16, 4, 256 << 10
+	left, first := min(max(rooms*c.Room*bytesPerToken/c.perToken(), least), mostAnalyzed), len(c.Items)-len(c.newestItems())
+	for first > 0 && len(c.Items[first-1].Raw) < left {
+		first--
+		left -= len(c.Items[first].Raw) + 1
+	}
+	return c.Items[first]
+}
+
+// unfold gives folded items another chance, since a file that is touched again is
+// near again. A model makes a tier only once, so with one, what is folded stays so.
+func (c *compaction) unfold(entries []*layout.Entry, byModel bool) []*layout.Entry {
+	from, firstKey := c.horizon().Key, c.Items[0].Key
+	if byModel {
+		from = c.newestItems()[0].Key
+	}
+	var unfolded []*layout.Entry
+	for _, e := range entries {
+		if !e.IsFold() || e.IsSummary() || e.Last.Key < from {
+			unfolded = append(unfolded, e)
+			continue
+		}
+		if e.First.Key < from {
+			unfolded = append(unfolded, layout.Fold(e.First, c.Items[from-1-firstKey].Place))
+		}
+		for _, item := range c.Items[max(e.First.Key, from)-firstKey : e.Last.Key+1-firstKey] {
+			unfolded = append(unfolded, item.Given(layout.Form{Tier: pb.Tier_TIER_FOLDED}, ""))
+		}
+	}
+	return unfolded
+}
+
+func (p *messagePlan) hold(from int, entries ...*layout.Entry) {
+	for n, e := range entries {
+		p.after[from+n], p.held[from+n] = e, true
+	}
+}
+
+// holdNewest gives the newest step half of the room, or more if the others don't want it.
+func (p *messagePlan) holdNewest() {
+	p.live = p.newestStart(p.before)
+	limit, wanted := share(wholeShare, p.Room), 0
+	for _, e := range p.before[:p.live] {
+		if wanted > p.target() || e.IsFold() {
+			wanted = p.target()
+			break
+		}
+		wanted += p.estimate(e.Item.Whole()) + p.Overhead
+	}
+	step := p.fitStep(max(limit, p.target()-wanted))
+	p.hold(p.live, step.Entries...)
+	if p.quoted = step.Quoted; p.quoted == 0 && p.live > 0 {
+		p.quoted = p.before[p.live-1].Last.Key
+	}
+}
+
+// holdRecent keeps the steps before the newest as messages, while they are small.
+func (p *messagePlan) holdRecent() {
+	limit, spent := share(recentTurnsShare, p.Room), 0
+	// The user's words and the digest's label must still have room.
+	left := p.target() - p.Cost(p.layout()) - min(share(typedShare, p.Room), p.typedTokens())
+	for p.live > 0 && p.quoted < p.before[p.live].First.Key {
+		start := p.live - 1
+		for start > 0 && p.before[start-1].Last.Step == p.before[p.live-1].Last.Step {
+			start--
+		}
+		step := uncut(p.before[start:p.live])
+		if slices.ContainsFunc(step, func(e *layout.Entry) bool { return e.IsFold() || e.Item.Kind == layout.OldDigest }) {
+			return
+		}
+		for _, e := range step {
+			if e.Item.Call != nil {
+				limit = share(recentCallsShare, p.Room)
+			} else if e.Item.Kind == layout.Typed {
+				left += e.Tokens(p.Counter)
+			}
+		}
+		if spent += p.Cost(layout.Layout{Entries: step}); spent > min(limit, left) {
+			return
+		}
+		p.hold(start, step...)
+		p.live, p.quoted = start, step[0].First.Key-1
+	}
+}
+
+// typed returns the indexes of the user's texts in the digest: the request in
+// flight, which is the last that began a turn, and then the rest, newest first.
+func (p *messagePlan) typed() []int {
+	var order []int
+	found := false
+	for i, e := range slices.Backward(p.before) {
+		if e.IsFold() || e.Item.Kind != layout.Typed {
+			continue
+		}
+		beginsTurn := i > 0 && !p.before[i-1].IsFold() && p.before[i-1].Item.Kind == layout.Reply
+		switch {
+		case p.held[i]:
+		case beginsTurn && !found:
+			order = slices.Insert(order, 0, i)
+		default:
+			order = append(order, i)
+		}
+		found = found || beginsTurn
+	}
+	return order
+}
+
+func (p *messagePlan) typedTokens() (total int) {
+	for _, i := range p.typed() {
+		total += p.estimate(p.before[i].Item.Whole())
+	}
+	return total
+}
+
+// holdTyped keeps what the user typed. Long texts wait for the short ones, so
+// that a pasted log doesn't push out an instruction. Only the first is ever cut.
+func (p *messagePlan) holdTyped() {
+	limit := share(typedShare, p.Room)
+	for i, e := range p.before[:p.newestStart(p.before)] {
+		if p.held[i] && e.Item.Kind == layout.Typed {
+			limit -= p.after[i].Tokens(p.Counter)
+		}
+	}
+	left, order, seen := min(limit, p.Room-p.Cost(p.layout())-p.labelTokens()), p.typed(), map[string]bool{}
+	for _, longest := range []int{limit / 4, limit} {
+		for n, i := range order {
+			item := p.before[i].Item
+			e := item.Whole()
+			if n == 0 && p.estimate(e) > left*2/3 && len(order) > 1 || n == 0 && p.estimate(e) > left {
+				e = p.shorten(item, pb.Tier_TIER_LOW, left*2/3, p.core(item, left*2/3))
+			}
+			if cost := p.estimate(e); !seen[item.Raw] && cost <= left && (n == 0 || cost <= longest) {
+				p.hold(i, e)
+				left, seen[item.Raw] = left-cost, true
+			}
+		}
+	}
+	p.keepOfOldDigest(left, func(s layout.Section, heading string) (layout.Span, bool) {
+		return layout.Span{Start: s.Heading.Start, End: s.Body.End}, strings.HasSuffix(heading, " user]")
+	})
+}
+
+// labelTokens is about what a digest costs before it shows anything.
+func (c *compaction) labelTokens() int { return 45 * c.perToken() }
+
+// listCalls gives the newest calls of the digest a line each. The rest are counted.
+func (p *messagePlan) listCalls() {
+	left, seen := min(share(callLinesShare, p.Room), p.free), map[string]bool{}
+	for i, e := range slices.Backward(p.before[:p.live]) {
+		if e.IsFold() || e.Item.Kind != layout.Arguments || p.held[i] || seen[e.Item.Call.Line] {
+			continue
+		}
+		// The line of the last call stays even in the smallest room.
+		if left -= p.lineTokens(e.Item.Call); left < 0 && len(seen) > 0 {
+			return
+		}
+		p.kept[i], seen[e.Item.Call.Line] = append(p.kept[i], e.Item.FirstLine()), true
+	}
+	p.keepOfOldDigest(left, func(s layout.Section, heading string) (layout.Span, bool) {
+		return s.Heading, strings.Contains(heading, " called ")
+	})
+}
+
+func (c *compaction) lineTokens(call *layout.Call) int {
+	return c.Counter.Count(call.Line) + c.Overhead
+}
+
+// keepOfOldDigest keeps the newest wanted parts of a digest that was sent back.
+func (p *messagePlan) keepOfOldDigest(left int, wanted func(s layout.Section, heading string) (layout.Span, bool)) {
+	if p.before[0].IsFold() || p.before[0].Item.Kind != layout.OldDigest || p.held[0] {
+		return
+	}
+	item := p.before[0].Item
+	for _, section := range slices.Backward(item.Sections) {
+		span, want := wanted(section, item.Raw[section.Heading.Start:section.Heading.End])
+		if cost := p.Counter.Count(item.Raw[span.Start:span.End]) + p.Overhead; want && cost <= left {
+			p.kept[0], left = append(p.kept[0], span), left-cost
+		}
+	}
+}
+
+func (p *messagePlan) newestWarnings() []string {
+	newest := p.newestItems()[0]
+	if p.quoted < newest.Key || newest.Kind == layout.OldDigest {
+		return nil
+	}
+	return []string{"the newest step was shortened into the digest: the assistant's own message is never cut, and doesn't fit"}
+}

@@ -1,0 +1,182 @@
+// Package recall searches a conversation's items, with BM25 over short passages.
+// It needs no model, and a search's cost doesn't grow with the history.
+package recall
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/lineval/lineval/internal/compress/history/layout"
+)
+
+// BM25's usual constants.
+const (
+	saturation   = 1.2
+	lengthWeight = 0.5
+)
+
+var (
+	// A passage gets these shares of its neighbours' scores and of its item's, since an
+	// answer often lacks the words of the question next to it.
+	neighbourShare float32 = 0.3
+	itemShare      float32 = 0.5
+)
+
+// Bounds on one search.
+const (
+	mostQueryWords = 48
+	// mostPostings is for each word, newest first. A word with more says little.
+	mostPostings = 1000
+	mostHits     = 200
+)
+
+// Index holds the words of items. The zero Index is empty.
+type Index struct {
+	items    []*layout.Item
+	passages []passage
+	words    map[uint32]word
+	postings []posting
+	// length counts the words of all the passages.
+	length int
+}
+
+type passage struct {
+	item, start, end, length int32
+}
+
+// word leads to the list of the passages that hold it, newest first.
+type word struct {
+	newest, passages int32
+}
+
+type posting struct {
+	// next is an index into the postings, plus 1.
+	passage, next int32
+	count         uint8
+}
+
+// Hit is a passage that matches, or stands next to one that does.
+type Hit struct {
+	Item *layout.Item
+	layout.Span
+	// Strength is about 1 for a passage that shares one word with the query, which no other has.
+	Strength float32
+	// Matches says that the passage itself has a word of the query.
+	Matches bool
+}
+
+// Items counts those that were added.
+func (x *Index) Items() int { return len(x.items) }
+
+// Add takes the next item. A page of an earlier search only repeats others, so it is left out.
+func (x *Index) Add(item *layout.Item) {
+	if x.items = append(x.items, item); item.Kind == layout.Media || item.Call != nil && item.Call.IsPeek {
+		return
+	}
+	if x.words == nil {
+		x.words = map[uint32]word{}
+	}
+	for start := 0; start < len(item.Raw); {
+		end := passageEnd(item.Raw, start)
+		p, index := passage{item: int32(len(x.items) - 1), start: int32(start), end: int32(end)}, int32(len(x.passages))
+		scanWords(item.Raw[start:end], func(hash uint32) {
+			p.length++
+			w := x.words[hash]
+			if w.newest > 0 && x.postings[w.newest-1].passage == index {
+				x.postings[w.newest-1].count = min(x.postings[w.newest-1].count, math.MaxUint8-1) + 1
+				return
+			}
+			x.postings = append(x.postings, posting{passage: index, next: w.newest, count: 1})
+			x.words[hash] = word{newest: int32(len(x.postings)), passages: w.passages + 1}
+		})
+		if start = end; p.length > 0 {
+			x.passages, x.length = append(x.passages, p), x.length+int(p.length)
+		}
+	}
+}
+
+// Search returns the best hits in the items before a key, best first.
+func (x *Index) Search(query string, before int) []Hit {
+	// What lies at or after the key must not sway the scores, or they would depend on when it was added.
+	passages, _ := slices.BinarySearchFunc(x.passages, before, func(p passage, key int) int { return cmp.Compare(x.items[p.item].Key, key) })
+	if passages == 0 {
+		return nil
+	}
+	length := x.length
+	for _, p := range x.passages[passages:] {
+		length -= int(p.length)
+	}
+	own, ofItem, meanLength := map[int32]float32{}, map[int32]float32{}, float32(length)/float32(passages)
+	words := x.rarest(query, int32(passages))
+	for _, w := range words {
+		weight, lastItem := rarity(int(w.passages), passages)/rarity(1, passages), int32(-1)
+		for at, n := w.newest, 0; at > 0 && n < mostPostings; at, n = x.postings[at-1].next, n+1 {
+			post := x.postings[at-1]
+			p, count := x.passages[post.passage], float32(post.count)
+			damping := float32(saturation * (1 - lengthWeight + float32(lengthWeight*float32(p.length))/meanLength))
+			own[post.passage] += float32(weight*count) * (saturation + 1) / (count + damping)
+			if p.item != lastItem {
+				ofItem[p.item], lastItem = ofItem[p.item]+float32(weight*weight), p.item
+			}
+		}
+	}
+	return x.best(own, ofItem, int32(passages))
+}
+
+// rarest returns the query's words that tell most, as the first passages have them.
+func (x *Index) rarest(query string, passages int32) []word {
+	var words []word
+	seen := map[uint32]bool{}
+	scanWords(query, func(hash uint32) {
+		w := x.words[hash]
+		for w.newest > 0 && x.postings[w.newest-1].passage >= passages {
+			w = word{newest: x.postings[w.newest-1].next, passages: w.passages - 1}
+		}
+		if w.passages > 0 && !seen[hash] {
+			words, seen[hash] = append(words, w), true
+		}
+	})
+	slices.SortStableFunc(words, func(a, b word) int { return cmp.Compare(a.passages, b.passages) })
+	words = words[:min(len(words), mostQueryWords)]
+	const commonShare = 4
+	if common := slices.IndexFunc(words, func(w word) bool { return w.passages > passages/commonShare+1 }); common > 0 {
+		return words[:common]
+	}
+	return words
+}
+
+func rarity(holding, all int) float32 {
+	return float32(math.Log(1 + (float64(all-holding)+0.5)/(float64(holding)+0.5)))
+}
+
+func (x *Index) best(own, ofItem map[int32]float32, passages int32) []Hit {
+	type scored struct {
+		index int32
+		score float32
+	}
+	var top float32
+	for _, score := range own {
+		top = max(top, score)
+	}
+	var all []scored
+	seen := map[int32]bool{}
+	for matching, score := range own {
+		if score < top/8 {
+			continue
+		}
+		for i := max(matching-1, 0); i <= min(matching+1, passages-1); i++ {
+			if !seen[i] {
+				around := float32(neighbourShare*(own[i-1]+own[i+1])) + float32(itemShare*min(ofItem[x.passages[i].item], top))
+				all, seen[i] = append(all, scored{i, own[i] + around}), true
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.index, a.index)) })
+	hits := make([]Hit, min(len(all), mostHits))
+	for i := range hits {
+		p := x.passages[all[i].index]
+		hits[i] = Hit{x.items[p.item], layout.Span{Start: int(p.start), End: int(p.end)}, all[i].score / (1 + itemShare), own[all[i].index] > 0}
+	}
+	return hits
+}
