@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"log/slog"
 	"runtime/debug"
 	"strings"
@@ -14,24 +12,14 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
+	"github.com/lineval/lineval/internal/engine/access"
 )
 
 // interceptor wraps every handler: it checks the token, recovers from a panic, and
 // turns an error into a status.
 type interceptor struct {
-	// tokenDigest is nil if there is no token. Digests compare in constant time
-	// whatever the lengths.
-	tokenDigest []byte
-	logger      *slog.Logger
-}
-
-func newInterceptor(token string, logger *slog.Logger) interceptor {
-	g := interceptor{logger: logger}
-	if token != "" {
-		sum := sha256.Sum256([]byte(token))
-		g.tokenDigest = sum[:]
-	}
-	return g
+	token  access.Token
+	logger *slog.Logger
 }
 
 func (g interceptor) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
@@ -69,19 +57,8 @@ func (g interceptor) intercept(ctx context.Context, method string, handle func()
 }
 
 func (g interceptor) authenticate(ctx context.Context, method string) error {
-	if g.tokenDigest == nil || strings.HasPrefix(method, "/grpc.health.v1.Health/") {
+	if strings.HasPrefix(method, "/grpc.health.v1.Health/") {
 		return nil
 	}
-	headers := metadata.ValueFromIncomingContext(ctx, "authorization")
-	if len(headers) == 0 {
-		return fault.New(fault.Unauthenticated, "TOKEN_MISSING",
-			`the server needs its token: set LINEVAL_TOKEN, or send "authorization: Bearer TOKEN"`)
-	}
-	scheme, token, _ := strings.Cut(headers[0], " ")
-	sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	if subtle.ConstantTimeCompare(sum[:], g.tokenDigest) != 1 || !strings.EqualFold(scheme, "Bearer") {
-		return fault.New(fault.Unauthenticated, "TOKEN_WRONG",
-			"the server refused the token; use the one that it was started with (--token-file or LINEVAL_TOKEN)")
-	}
-	return nil
+	return g.token.CheckBearer(metadata.ValueFromIncomingContext(ctx, "authorization"))
 }

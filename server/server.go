@@ -11,11 +11,14 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/lineval/lineval/internal/api/limit"
+	"github.com/lineval/lineval/internal/engine/access"
 	"github.com/lineval/lineval/internal/engine/fit"
 	"github.com/lineval/lineval/internal/engine/runs"
 	"github.com/lineval/lineval/internal/engine/setup"
@@ -23,11 +26,8 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-const (
-	maxRequestBytes = 64 << 20
-	// lastRepliesGrace is how long a shutdown waits for replies to be sent.
-	lastRepliesGrace = 2 * time.Second
-)
+// lastRepliesGrace is how long a shutdown waits for replies to be sent.
+const lastRepliesGrace = 2 * time.Second
 
 // Server serves every RPC.
 type Server struct {
@@ -75,20 +75,32 @@ func New(parts *setup.Server) *Server {
 }
 
 func grpcOptions(parts *setup.Server, logger *slog.Logger) []grpc.ServerOption {
-	g := newInterceptor(parts.Token, logger)
+	g := interceptor{access.Token(parts.Token), logger}
 	options := append(parts.Telemetry.ServerOptions(),
 		grpc.ChainUnaryInterceptor(g.unary),
 		grpc.ChainStreamInterceptor(g.stream),
-		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.MaxRecvMsgSize(limit.MaxRequestBytes),
 		grpc.WaitForHandlers(true),
 		// A blocking Evaluate can be silent for hours, so both sides may ping.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 	)
 	if parts.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(parts.TLS)))
+		options = append(options, grpc.Creds(networkOnly{credentials.NewTLS(parts.TLS)}))
 	}
 	return options
+}
+
+// networkOnly spares a client in this process, which connects over memory, the TLS handshake.
+type networkOnly struct {
+	credentials.TransportCredentials
+}
+
+func (c networkOnly) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	if conn.LocalAddr().Network() == "bufconn" {
+		return insecure.NewCredentials().ServerHandshake(conn)
+	}
+	return c.TransportCredentials.ServerHandshake(conn)
 }
 
 // Serve answers on a listener until Shutdown or Close.

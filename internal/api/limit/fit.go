@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	// MaxRequestBytes is what a server accepts.
+	MaxRequestBytes = 64 << 20
 	// MaxReplyBytes is what gRPC clients accept by default.
 	MaxReplyBytes = 4 << 20
 	// MaxBytes is MaxReplyBytes, less room for a reply's small fields.

@@ -53,7 +53,7 @@ func ClusterMain(args []string, cluster Cluster) int {
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.work(app, cmd, cluster) },
 	}
 	flags.addServeFlags(app, serve, "max-runs")
-	flags.addServeFlags(app, worker, "listen", "tls-cert", "tls-key")
+	flags.addServeFlags(app, worker, "listen", "http", "allow-host", "tls-cert", "tls-key")
 	cluster.AddFlags(serve.Flags(), false)
 	cluster.AddFlags(worker.Flags(), true)
 	root.AddCommand(serve, worker)

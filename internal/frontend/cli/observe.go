@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/lineval/lineval/internal/engine/access"
 	"github.com/lineval/lineval/internal/engine/setup"
 	"github.com/lineval/lineval/internal/provider/model"
 )
@@ -26,26 +24,17 @@ func serveMetrics(address string, parts *setup.Server) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if parts.TLS != nil {
-		listener = tls.NewListener(listener, parts.TLS)
-	}
-	server := &http.Server{Handler: requireToken(parts.Token, parts.Telemetry.Handler()), ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // Its only error says that it was closed.
-	parts.OnClose(server.Close)
-	return listener.Addr().String(), nil
-}
-
-func requireToken(token string, next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte("Bearer " + token))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		got := sha256.Sum256([]byte(r.Header.Get("Authorization")))
-		if token != "" && subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+	metrics := parts.Telemetry.Handler()
+	_, stop := serveHTTP(listener, parts.TLS, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := access.Token(parts.Token).CheckBearer(r.Header.Values("Authorization")); err != nil {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, `send the server's token as "Authorization: Bearer TOKEN"`, http.StatusUnauthorized)
+			http.Error(w, err.Error(), http.StatusUnauthorized)
 			return
 		}
-		next.ServeHTTP(w, r)
-	})
+		metrics.ServeHTTP(w, r)
+	}))
+	parts.OnClose(stop)
+	return listener.Addr().String(), nil
 }
 
 // reportRetries prints providers' retries, rate-limited, so that a long wait is explained.

@@ -13,9 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/internal/engine/runs"
 	"github.com/lineval/lineval/internal/engine/setup"
 	"github.com/lineval/lineval/internal/engine/texts"
+	"github.com/lineval/lineval/internal/frontend/inprocess"
 	"github.com/lineval/lineval/internal/text/shellwords"
 	"github.com/lineval/lineval/server"
 )
@@ -29,6 +31,7 @@ type serveFlags struct {
 	maxRuns, gate           int
 	drain                   time.Duration
 	exitWithStdin           bool
+	http                    httpFlags
 }
 
 func newServeCommand(app *app) *cobra.Command {
@@ -63,6 +66,7 @@ func (f *serveFlags) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	flags.BoolVar(&f.exitWithStdin, "exit-with-stdin", false, "shut down when standard input closes, as when a parent process dies")
+	f.http.addFlags(cmd)
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 }
 
@@ -80,6 +84,9 @@ func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Con
 		return err
 	}
 	defer listener.Close()
+	if err := f.http.listen("--http", parts.Token); err != nil {
+		return err
+	}
 	metricsAddress, err := serveMetrics(f.metricsListen, parts)
 	if err != nil {
 		return err
@@ -92,6 +99,17 @@ func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Con
 	go func() { failed <- s.Serve(listener) }()
 	// Programs that start a server on port 0 read its address from this line.
 	fmt.Fprintf(cmd.OutOrStdout(), "listening on %s\n", listener.Addr())
+	if f.http.address != "" {
+		c, err := inprocess.Dial(s, client.WithToken(parts.Token))
+		if err != nil {
+			s.Close()
+			return err
+		}
+		parts.OnClose(c.Close)
+		url, stopHTTP := f.http.serve(c, parts.TLS, false)
+		parts.OnClose(stopHTTP)
+		fmt.Fprintf(cmd.OutOrStdout(), "the viewer and the HTTP API are at %s\n", url)
+	}
 	if metricsAddress != "" {
 		parts.Logger.Info("serving metrics", "address", metricsAddress)
 	}
