@@ -77,8 +77,10 @@ type Head struct {
 	WorkspaceMade bool `protobuf:"varint,23,opt,name=workspace_made,json=workspaceMade,proto3" json:"workspace_made,omitempty"`
 	// For a fork: the folder that its own is a copy of.
 	WorkspaceSource string `protobuf:"bytes,24,opt,name=workspace_source,json=workspaceSource,proto3" json:"workspace_source,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Behind the proxy: the last request that was taken.
+	Exchange      *Exchange `protobuf:"bytes,40,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Head) Reset() {
@@ -279,6 +281,13 @@ func (x *Head) GetWorkspaceSource() string {
 	return ""
 }
 
+func (x *Head) GetExchange() *Exchange {
+	if x != nil {
+		return x.Exchange
+	}
+	return nil
+}
+
 // A run whose first steps a fork shares.
 type Ancestor struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -388,7 +397,11 @@ type Step struct {
 	// The user turns that have answered replies so far, this step's included.
 	UserTurns int32 `protobuf:"varint,10,opt,name=user_turns,json=userTurns,proto3" json:"user_turns,omitempty"`
 	// The format of `messages`: "openai", "responses" or "anthropic".
-	Format        string `protobuf:"bytes,11,opt,name=format,proto3" json:"format,omitempty"`
+	Format string `protobuf:"bytes,11,opt,name=format,proto3" json:"format,omitempty"`
+	// Behind the proxy: the request that this step answers.
+	Exchange *Exchange `protobuf:"bytes,20,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	// In a recorded run: where its sums stood after this step's call.
+	Account       *Account `protobuf:"bytes,21,opt,name=account,proto3" json:"account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -500,6 +513,221 @@ func (x *Step) GetFormat() string {
 	return ""
 }
 
+func (x *Step) GetExchange() *Exchange {
+	if x != nil {
+		return x.Exchange
+	}
+	return nil
+}
+
+func (x *Step) GetAccount() *Account {
+	if x != nil {
+		return x.Account
+	}
+	return nil
+}
+
+// A request to the proxy, as its client sent it. The client's list lacks the peeks
+// that the proxy has answered, so it can't be read from the steps.
+type Exchange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A hash of the client's messages.
+	Key []byte `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// How many they are.
+	Length int32 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	// A hash of the system prompt.
+	SystemKey []byte `protobuf:"bytes,3,opt,name=system_key,json=systemKey,proto3" json:"system_key,omitempty"`
+	// A hash of the text and calls that the client was given. Empty if it was given none.
+	ReplyKey []byte `protobuf:"bytes,4,opt,name=reply_key,json=replyKey,proto3" json:"reply_key,omitempty"`
+	// Peeks were taken out of that reply.
+	Peeked bool `protobuf:"varint,5,opt,name=peeked,proto3" json:"peeked,omitempty"`
+	// The history holds peeks from earlier requests.
+	PeekedBefore  bool `protobuf:"varint,6,opt,name=peeked_before,json=peekedBefore,proto3" json:"peeked_before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exchange) Reset() {
+	*x = Exchange{}
+	mi := &file_lineval_record_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exchange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exchange) ProtoMessage() {}
+
+func (x *Exchange) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_record_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exchange.ProtoReflect.Descriptor instead.
+func (*Exchange) Descriptor() ([]byte, []int) {
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Exchange) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Exchange) GetLength() int32 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *Exchange) GetSystemKey() []byte {
+	if x != nil {
+		return x.SystemKey
+	}
+	return nil
+}
+
+func (x *Exchange) GetReplyKey() []byte {
+	if x != nil {
+		return x.ReplyKey
+	}
+	return nil
+}
+
+func (x *Exchange) GetPeeked() bool {
+	if x != nil {
+		return x.Peeked
+	}
+	return false
+}
+
+func (x *Exchange) GetPeekedBefore() bool {
+	if x != nil {
+		return x.PeekedBefore
+	}
+	return false
+}
+
+// What a recorded run carries from one model call to the next.
+type Account struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The budget that the last compaction set, if it is below the strategy's.
+	Budget int32 `protobuf:"varint,1,opt,name=budget,proto3" json:"budget,omitempty"`
+	// The most that the budget may be, after the provider refused a prompt as too long.
+	MostBudget int32 `protobuf:"varint,2,opt,name=most_budget,json=mostBudget,proto3" json:"most_budget,omitempty"`
+	// The provider's last count of a prompt, over ours.
+	Ratio float64 `protobuf:"fixed64,3,opt,name=ratio,proto3" json:"ratio,omitempty"`
+	// How many messages are in `history_tokens`, the head included.
+	CountedMessages int32 `protobuf:"varint,4,opt,name=counted_messages,json=countedMessages,proto3" json:"counted_messages,omitempty"`
+	// The tokens of those after the head, whole and without peeks.
+	HistoryTokens int64 `protobuf:"varint,5,opt,name=history_tokens,json=historyTokens,proto3" json:"history_tokens,omitempty"`
+	// The input tokens of the last call, within the budget.
+	LastFitted int64 `protobuf:"varint,6,opt,name=last_fitted,json=lastFitted,proto3" json:"last_fitted,omitempty"`
+	// And with the history whole.
+	LastWhole int64 `protobuf:"varint,7,opt,name=last_whole,json=lastWhole,proto3" json:"last_whole,omitempty"`
+	// The sums so far.
+	Savings       *v1.Savings `protobuf:"bytes,8,opt,name=savings,proto3" json:"savings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Account) Reset() {
+	*x = Account{}
+	mi := &file_lineval_record_v1_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Account) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Account) ProtoMessage() {}
+
+func (x *Account) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_record_v1_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Account.ProtoReflect.Descriptor instead.
+func (*Account) Descriptor() ([]byte, []int) {
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Account) GetBudget() int32 {
+	if x != nil {
+		return x.Budget
+	}
+	return 0
+}
+
+func (x *Account) GetMostBudget() int32 {
+	if x != nil {
+		return x.MostBudget
+	}
+	return 0
+}
+
+func (x *Account) GetRatio() float64 {
+	if x != nil {
+		return x.Ratio
+	}
+	return 0
+}
+
+func (x *Account) GetCountedMessages() int32 {
+	if x != nil {
+		return x.CountedMessages
+	}
+	return 0
+}
+
+func (x *Account) GetHistoryTokens() int64 {
+	if x != nil {
+		return x.HistoryTokens
+	}
+	return 0
+}
+
+func (x *Account) GetLastFitted() int64 {
+	if x != nil {
+		return x.LastFitted
+	}
+	return 0
+}
+
+func (x *Account) GetLastWhole() int64 {
+	if x != nil {
+		return x.LastWhole
+	}
+	return 0
+}
+
+func (x *Account) GetSavings() *v1.Savings {
+	if x != nil {
+		return x.Savings
+	}
+	return nil
+}
+
 // One element of a wire format's list, byte for byte.
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -513,7 +741,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_lineval_record_v1_record_proto_msgTypes[3]
+	mi := &file_lineval_record_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +753,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_record_v1_record_proto_msgTypes[3]
+	mi := &file_lineval_record_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +766,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Message) GetJson() string {
@@ -572,7 +800,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_lineval_record_v1_record_proto_msgTypes[4]
+	mi := &file_lineval_record_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +812,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_record_v1_record_proto_msgTypes[4]
+	mi := &file_lineval_record_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +825,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Call) GetId() string {
@@ -646,7 +874,7 @@ type Preamble struct {
 
 func (x *Preamble) Reset() {
 	*x = Preamble{}
-	mi := &file_lineval_record_v1_record_proto_msgTypes[5]
+	mi := &file_lineval_record_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +886,7 @@ func (x *Preamble) String() string {
 func (*Preamble) ProtoMessage() {}
 
 func (x *Preamble) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_record_v1_record_proto_msgTypes[5]
+	mi := &file_lineval_record_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +899,7 @@ func (x *Preamble) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preamble.ProtoReflect.Descriptor instead.
 func (*Preamble) Descriptor() ([]byte, []int) {
-	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_lineval_record_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Preamble) GetFormat() string {
@@ -706,7 +934,7 @@ var File_lineval_record_v1_record_proto protoreflect.FileDescriptor
 
 const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1elineval/record/v1/record.proto\x12\x11lineval.record.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\x9f\a\n" +
+	"\x1elineval/record/v1/record.proto\x12\x11lineval.record.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xd8\a\n" +
 	"\x04Head\x12!\n" +
 	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\x12\x1f\n" +
 	"\vspec_handle\x18\x02 \x01(\tR\n" +
@@ -737,14 +965,15 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"mcpStarted\x12%\n" +
 	"\x0edrop_reasoning\x18\x16 \x01(\bR\rdropReasoning\x12%\n" +
 	"\x0eworkspace_made\x18\x17 \x01(\bR\rworkspaceMade\x12)\n" +
-	"\x10workspace_source\x18\x18 \x01(\tR\x0fworkspaceSource\"\xa2\x01\n" +
+	"\x10workspace_source\x18\x18 \x01(\tR\x0fworkspaceSource\x127\n" +
+	"\bexchange\x18( \x01(\v2\x1b.lineval.record.v1.ExchangeR\bexchange\"\xa2\x01\n" +
 	"\bAncestor\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x1b\n" +
 	"\tlast_step\x18\x02 \x01(\x05R\blastStep\x12\x1f\n" +
 	"\vspec_handle\x18\x03 \x01(\tR\n" +
 	"specHandle\x12!\n" +
 	"\finput_handle\x18\x04 \x01(\tR\vinputHandle\x12#\n" +
-	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\x8b\x03\n" +
+	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\xfa\x03\n" +
 	"\x04Step\x12$\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.lineval.v1.StepR\x04step\x12\x14\n" +
 	"\x05notes\x18\x02 \x03(\fR\x05notes\x12*\n" +
@@ -760,7 +989,29 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"user_turns\x18\n" +
 	" \x01(\x05R\tuserTurns\x12\x16\n" +
-	"\x06format\x18\v \x01(\tR\x06format\"5\n" +
+	"\x06format\x18\v \x01(\tR\x06format\x127\n" +
+	"\bexchange\x18\x14 \x01(\v2\x1b.lineval.record.v1.ExchangeR\bexchange\x124\n" +
+	"\aaccount\x18\x15 \x01(\v2\x1a.lineval.record.v1.AccountR\aaccount\"\xad\x01\n" +
+	"\bExchange\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
+	"\x06length\x18\x02 \x01(\x05R\x06length\x12\x1d\n" +
+	"\n" +
+	"system_key\x18\x03 \x01(\fR\tsystemKey\x12\x1b\n" +
+	"\treply_key\x18\x04 \x01(\fR\breplyKey\x12\x16\n" +
+	"\x06peeked\x18\x05 \x01(\bR\x06peeked\x12#\n" +
+	"\rpeeked_before\x18\x06 \x01(\bR\fpeekedBefore\"\x99\x02\n" +
+	"\aAccount\x12\x16\n" +
+	"\x06budget\x18\x01 \x01(\x05R\x06budget\x12\x1f\n" +
+	"\vmost_budget\x18\x02 \x01(\x05R\n" +
+	"mostBudget\x12\x14\n" +
+	"\x05ratio\x18\x03 \x01(\x01R\x05ratio\x12)\n" +
+	"\x10counted_messages\x18\x04 \x01(\x05R\x0fcountedMessages\x12%\n" +
+	"\x0ehistory_tokens\x18\x05 \x01(\x03R\rhistoryTokens\x12\x1f\n" +
+	"\vlast_fitted\x18\x06 \x01(\x03R\n" +
+	"lastFitted\x12\x1d\n" +
+	"\n" +
+	"last_whole\x18\a \x01(\x03R\tlastWhole\x12-\n" +
+	"\asavings\x18\b \x01(\v2\x13.lineval.v1.SavingsR\asavings\"5\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\tR\x04json\x12\x16\n" +
 	"\x06handle\x18\x02 \x01(\tR\x06handle\"\x9c\x01\n" +
@@ -787,39 +1038,46 @@ func file_lineval_record_v1_record_proto_rawDescGZIP() []byte {
 	return file_lineval_record_v1_record_proto_rawDescData
 }
 
-var file_lineval_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_lineval_record_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_lineval_record_v1_record_proto_goTypes = []any{
 	(*Head)(nil),                // 0: lineval.record.v1.Head
 	(*Ancestor)(nil),            // 1: lineval.record.v1.Ancestor
 	(*Step)(nil),                // 2: lineval.record.v1.Step
-	(*Message)(nil),             // 3: lineval.record.v1.Message
-	(*Call)(nil),                // 4: lineval.record.v1.Call
-	(*Preamble)(nil),            // 5: lineval.record.v1.Preamble
-	(*v1.Run)(nil),              // 6: lineval.v1.Run
-	(*v1.Limits)(nil),           // 7: lineval.v1.Limits
-	(v1.Role)(0),                // 8: lineval.v1.Role
-	(*v1.Judgement)(nil),        // 9: lineval.v1.Judgement
-	(*v1.Step)(nil),             // 10: lineval.v1.Step
-	(v1.StopReason)(0),          // 11: lineval.v1.StopReason
-	(*durationpb.Duration)(nil), // 12: google.protobuf.Duration
+	(*Exchange)(nil),            // 3: lineval.record.v1.Exchange
+	(*Account)(nil),             // 4: lineval.record.v1.Account
+	(*Message)(nil),             // 5: lineval.record.v1.Message
+	(*Call)(nil),                // 6: lineval.record.v1.Call
+	(*Preamble)(nil),            // 7: lineval.record.v1.Preamble
+	(*v1.Run)(nil),              // 8: lineval.v1.Run
+	(*v1.Limits)(nil),           // 9: lineval.v1.Limits
+	(v1.Role)(0),                // 10: lineval.v1.Role
+	(*v1.Judgement)(nil),        // 11: lineval.v1.Judgement
+	(*v1.Step)(nil),             // 12: lineval.v1.Step
+	(v1.StopReason)(0),          // 13: lineval.v1.StopReason
+	(*v1.Savings)(nil),          // 14: lineval.v1.Savings
+	(*durationpb.Duration)(nil), // 15: google.protobuf.Duration
 }
 var file_lineval_record_v1_record_proto_depIdxs = []int32{
-	6,  // 0: lineval.record.v1.Head.run:type_name -> lineval.v1.Run
-	7,  // 1: lineval.record.v1.Head.limits:type_name -> lineval.v1.Limits
+	8,  // 0: lineval.record.v1.Head.run:type_name -> lineval.v1.Run
+	9,  // 1: lineval.record.v1.Head.limits:type_name -> lineval.v1.Limits
 	1,  // 2: lineval.record.v1.Head.ancestors:type_name -> lineval.record.v1.Ancestor
-	8,  // 3: lineval.record.v1.Head.waiting_for:type_name -> lineval.v1.Role
-	9,  // 4: lineval.record.v1.Head.input_judgements:type_name -> lineval.v1.Judgement
-	10, // 5: lineval.record.v1.Step.step:type_name -> lineval.v1.Step
-	11, // 6: lineval.record.v1.Step.ends:type_name -> lineval.v1.StopReason
-	3,  // 7: lineval.record.v1.Step.messages:type_name -> lineval.record.v1.Message
-	4,  // 8: lineval.record.v1.Step.calls:type_name -> lineval.record.v1.Call
-	12, // 9: lineval.record.v1.Call.duration:type_name -> google.protobuf.Duration
-	3,  // 10: lineval.record.v1.Call.result:type_name -> lineval.record.v1.Message
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	10, // 3: lineval.record.v1.Head.waiting_for:type_name -> lineval.v1.Role
+	11, // 4: lineval.record.v1.Head.input_judgements:type_name -> lineval.v1.Judgement
+	3,  // 5: lineval.record.v1.Head.exchange:type_name -> lineval.record.v1.Exchange
+	12, // 6: lineval.record.v1.Step.step:type_name -> lineval.v1.Step
+	13, // 7: lineval.record.v1.Step.ends:type_name -> lineval.v1.StopReason
+	5,  // 8: lineval.record.v1.Step.messages:type_name -> lineval.record.v1.Message
+	6,  // 9: lineval.record.v1.Step.calls:type_name -> lineval.record.v1.Call
+	3,  // 10: lineval.record.v1.Step.exchange:type_name -> lineval.record.v1.Exchange
+	4,  // 11: lineval.record.v1.Step.account:type_name -> lineval.record.v1.Account
+	14, // 12: lineval.record.v1.Account.savings:type_name -> lineval.v1.Savings
+	15, // 13: lineval.record.v1.Call.duration:type_name -> google.protobuf.Duration
+	5,  // 14: lineval.record.v1.Call.result:type_name -> lineval.record.v1.Message
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_lineval_record_v1_record_proto_init() }
@@ -833,7 +1091,7 @@ func file_lineval_record_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_record_v1_record_proto_rawDesc), len(file_lineval_record_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

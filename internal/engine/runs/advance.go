@@ -24,6 +24,9 @@ func (e *Engine) Advance(ctx context.Context, req *pb.AdvanceRequest) (*pb.Advan
 			return run, err
 		}
 		head := run.Head
+		if head.GetRun().GetRecorded() {
+			return run, errRecorded()
+		}
 		if head.GetRun().GetState() == pb.RunState_RUN_STATE_WAITING &&
 			req.GetStep() == head.GetRun().GetStepCount()+1 && role == head.GetWaitingFor() {
 			return e.answer(ctx, run, req)

@@ -1,22 +1,12 @@
 package runs
 
 import (
-	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/eval/loop"
 	"github.com/lineval/lineval/internal/eval/spec"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies"
-)
-
-// Ids and labels are in every reply about a run, so they stay small.
-const (
-	maxIDLength   = 200
-	maxLabelBytes = 8 << 10
 )
 
 // Check refuses whatever Evaluate would refuse in a spec, and stores nothing.
@@ -39,7 +29,7 @@ func (e *Engine) prepare(submitted *pb.RunSpec) (*loop.Program, error) {
 	if _, err := strategies.NewHistory(full); err != nil {
 		return nil, err
 	}
-	if err := checkLabels(full.GetLabels()); err != nil {
+	if err := limit.CheckLabels(full.GetLabels()); err != nil {
 		return nil, err
 	}
 	return program, e.checkModelsAndCommands(full, full.GetLimits())
@@ -67,27 +57,4 @@ func (e *Engine) checkModelsAndCommands(s *pb.RunSpec, limits *pb.Limits) error 
 		}
 		return err
 	})
-}
-
-func checkLabels(labels map[string]string) error {
-	size := 0
-	for key, value := range labels {
-		if key == "" {
-			return fault.Field("labels", "a label needs a name")
-		}
-		const framing = 8
-		size += len(key) + len(value) + framing
-	}
-	if size > maxLabelBytes {
-		return fault.Field("labels", "may hold 8 KiB in all; put long texts in vars")
-	}
-	return nil
-}
-
-func checkID(id string) error {
-	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
-	if utf8.RuneCountInString(id) > maxIDLength || strings.ContainsFunc(id, unprintable) {
-		return fmt.Errorf("an id is at most %d printable characters", maxIDLength)
-	}
-	return nil
 }

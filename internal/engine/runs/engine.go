@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/engine/telemetry"
 	"github.com/lineval/lineval/internal/engine/texts"
 	"github.com/lineval/lineval/internal/provider/command"
@@ -96,7 +97,7 @@ func (e *Engine) getRun(ctx context.Context, id string) (store.Run, error) {
 	if id == "" {
 		return store.Run{}, fault.Field("run_id", "is required")
 	}
-	if err := checkID(id); err != nil {
+	if err := limit.CheckID(id); err != nil {
 		return store.Run{}, fault.Under("run_id", err)
 	}
 	return e.parts.Store.GetRun(ctx, id)

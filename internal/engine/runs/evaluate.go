@@ -3,14 +3,13 @@ package runs
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/eval/loop"
 	"github.com/lineval/lineval/internal/store"
@@ -19,7 +18,7 @@ import (
 
 // Evaluate starts a run, or joins the one that the same request started.
 func (e *Engine) Evaluate(ctx context.Context, req *pb.EvaluateRequest) (*pb.EvaluateResponse, error) {
-	if err := checkID(req.GetRunId()); err != nil {
+	if err := limit.CheckID(req.GetRunId()); err != nil {
 		return nil, fault.Under("run_id", err)
 	}
 	program, err := e.prepare(req.GetSpec())
@@ -38,7 +37,7 @@ func (e *Engine) start(ctx context.Context, head *record.Head, program *loop.Pro
 		return nil, errShuttingDown()
 	}
 	full := program.Spec()
-	rest, input, err := splitSpec(full)
+	rest, input, err := store.SplitSpec(full)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +47,7 @@ func (e *Engine) start(ctx context.Context, head *record.Head, program *loop.Pro
 	head.SpecHandle, head.InputHandle, head.Limits = rest.Handle, input.Handle, full.GetLimits()
 	head.Run.Labels, head.Run.CreateTime = full.GetLabels(), timestamppb.Now()
 	if head.GetRun().GetId() == "" {
-		head.Run.Id = newID()
+		head.Run.Id = store.NewRunID()
 	}
 	if head.GetRun().GetStepCount() == 0 {
 		head.Run.OutputHandle = input.Handle
@@ -106,10 +105,4 @@ func digest(request proto.Message) ([]byte, error) {
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(request)
 	sum := sha256.Sum256(data)
 	return sum[:16], err
-}
-
-func newID() string {
-	var id [8]byte
-	rand.Read(id[:])
-	return hex.EncodeToString(id[:])
 }

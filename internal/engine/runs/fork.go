@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/api/usage"
 	"github.com/lineval/lineval/internal/eval/spec"
@@ -15,7 +16,7 @@ import (
 
 // ForkRun starts a run that shares another's first steps.
 func (e *Engine) ForkRun(ctx context.Context, req *pb.ForkRunRequest) (*pb.ForkRunResponse, error) {
-	if err := checkID(req.GetNewRunId()); err != nil {
+	if err := limit.CheckID(req.GetNewRunId()); err != nil {
 		return nil, fault.Under("new_run_id", err)
 	}
 	parent, err := e.getRun(ctx, req.GetRunId())
@@ -56,7 +57,7 @@ func (e *Engine) ForkRun(ctx context.Context, req *pb.ForkRunRequest) (*pb.ForkR
 // inherit gives a fork's head its share of the parent's steps.
 func (e *Engine) inherit(ctx context.Context, head *record.Head, parent store.Run, forked *pb.RunSpec) error {
 	after := head.GetRun().GetStepCount()
-	head.Ancestors = lineage(parent, after)
+	head.Ancestors = parent.Lineage(after)
 	newest := head.GetAncestors()[len(head.GetAncestors())-1]
 	before, err := e.program(ctx, newest.GetSpecHandle(), newest.GetInputHandle())
 	if err != nil {
@@ -78,22 +79,6 @@ func (e *Engine) inherit(ctx context.Context, head *record.Head, parent store.Ru
 		}
 	}
 	return nil
-}
-
-// lineage lists the runs that took a run's steps up to last, itself included.
-func lineage(run store.Run, last int32) []*record.Ancestor {
-	var chain []*record.Ancestor
-	for _, ancestor := range run.Head.GetAncestors() {
-		chain = append(chain, proto.CloneOf(ancestor))
-		if ancestor.GetLastStep() >= last {
-			chain[len(chain)-1].LastStep = last
-			return chain
-		}
-	}
-	return append(chain, &record.Ancestor{
-		Key: run.Key, LastStep: last, ForeignSteps: run.Head.GetForeignSteps(),
-		SpecHandle: run.Head.GetSpecHandle(), InputHandle: run.Head.GetInputHandle(),
-	})
 }
 
 // sameLayout reports whether a fork can go on from its parent's compactions.

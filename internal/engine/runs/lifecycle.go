@@ -49,6 +49,9 @@ func (e *Engine) ResumeRun(ctx context.Context, req *pb.ResumeRunRequest) (*pb.R
 		if err != nil {
 			return run, err
 		}
+		if run.Head.GetRun().GetRecorded() {
+			return run, errRecorded()
+		}
 		if ended(run.Head) {
 			return e.reopen(ctx, run, req.GetLimits(), req.GetBackground())
 		}
@@ -59,6 +62,10 @@ func (e *Engine) ResumeRun(ctx context.Context, req *pb.ResumeRunRequest) (*pb.R
 	}
 	shown, err := e.driveAndWait(ctx, run, req.GetBackground())
 	return &pb.ResumeRunResponse{Run: shown}, err
+}
+
+func errRecorded() error {
+	return fault.New(fault.Precondition, "RUN_RECORDED", "the run is a record of another program's calls, so only that program can go on with it")
 }
 
 // reopen stores an ended run as running again.

@@ -32,7 +32,7 @@ func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, r
 	if step-1 > count {
 		return missing(fmt.Sprintf("the run has %d steps", count))
 	}
-	chain := lineage(run, step)
+	chain := run.Lineage(step)
 	stepOwner := chain[len(chain)-1]
 	program, err := e.program(ctx, stepOwner.GetSpecHandle(), stepOwner.GetInputHandle())
 	if err != nil {

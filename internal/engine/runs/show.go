@@ -41,7 +41,7 @@ func (e *Engine) briefRunReply(ctx context.Context, run store.Run, maxBytes int)
 		return nil, err
 	}
 	shown.Output, shown.Truncated = limit.Prefix(output, maxBytes), size > int64(maxBytes)
-	if shown.GetState() == pb.RunState_RUN_STATE_WAITING {
+	if shown.GetState() == pb.RunState_RUN_STATE_WAITING && !shown.GetRecorded() {
 		shown.Pending = &pb.Prompt{Step: shown.GetStepCount() + 1, Role: run.Head.GetWaitingFor()}
 	}
 	return shown, nil

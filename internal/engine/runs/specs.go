@@ -6,47 +6,20 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/eval/loop"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// splitSpec returns the two texts that a spec is stored as. The input stands
-// apart so that Peek can read it; the labels and limits are in the head.
-func splitSpec(full *pb.RunSpec) (rest, input store.Text, err error) {
-	shared := proto.CloneOf(full)
-	shared.Input, shared.Labels, shared.Limits = nil, nil, nil
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(shared)
-	return store.NewText(string(data)), store.NewText(full.GetInput()), err
-}
-
 // fullSpec returns a run's spec as GetRun shows it.
 func (e *Engine) fullSpec(ctx context.Context, head *record.Head) (*pb.RunSpec, error) {
-	full, err := e.readSpec(ctx, specKey{head.GetSpecHandle(), head.GetInputHandle()})
+	full, err := store.ReadSpec(ctx, e.parts.Store, head.GetSpecHandle(), head.GetInputHandle())
 	if err != nil {
 		return nil, err
 	}
 	full.Labels, full.Limits = head.GetRun().GetLabels(), head.GetLimits()
 	return full, nil
-}
-
-func (e *Engine) readSpec(ctx context.Context, key specKey) (*pb.RunSpec, error) {
-	data, _, err := e.parts.Store.ReadText(ctx, key.rest, 0, -1)
-	if err != nil {
-		return nil, err
-	}
-	input, _, err := e.parts.Store.ReadText(ctx, key.input, 0, -1)
-	if err != nil {
-		return nil, err
-	}
-	s := &pb.RunSpec{}
-	if err := proto.Unmarshal([]byte(data), s); err != nil {
-		return nil, fault.New(fault.DataLoss, "DATABASE_CORRUPT", "a stored spec can't be read: %w", err)
-	}
-	s.Input = &input
-	return s, nil
 }
 
 // program returns a stored spec, compiled. Ignore its limits and labels: the run's are in its head.
@@ -55,7 +28,7 @@ func (e *Engine) program(ctx context.Context, specHandle, inputHandle string) (*
 	if program := e.programs.get(key); program != nil {
 		return program, nil
 	}
-	s, err := e.readSpec(ctx, key)
+	s, err := store.ReadSpec(ctx, e.parts.Store, specHandle, inputHandle)
 	if err != nil {
 		return nil, err
 	}

@@ -25,8 +25,7 @@ var File_lineval_v1_eval_service_proto protoreflect.FileDescriptor
 const file_lineval_v1_eval_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1dlineval/v1/eval_service.proto\x12\n" +
-	"lineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/distill.proto\x1a\x17lineval/v1/paging.proto\x1a\x1dlineval/v1/run_requests.proto2\xf8\n" +
-	"\n" +
+	"lineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/distill.proto\x1a\x17lineval/v1/paging.proto\x1a\x17lineval/v1/record.proto\x1a\x1dlineval/v1/run_requests.proto2\xb9\v\n" +
 	"\vEvalService\x12E\n" +
 	"\bEvaluate\x12\x1b.lineval.v1.EvaluateRequest\x1a\x1c.lineval.v1.EvaluateResponse\x12B\n" +
 	"\aAdvance\x12\x1a.lineval.v1.AdvanceRequest\x1a\x1b.lineval.v1.AdvanceResponse\x12?\n" +
@@ -38,7 +37,8 @@ const file_lineval_v1_eval_service_proto_rawDesc = "" +
 	"\tCancelRun\x12\x1c.lineval.v1.CancelRunRequest\x1a\x1d.lineval.v1.CancelRunResponse\x12H\n" +
 	"\tResumeRun\x12\x1c.lineval.v1.ResumeRunRequest\x1a\x1d.lineval.v1.ResumeRunResponse\x12B\n" +
 	"\aForkRun\x12\x1a.lineval.v1.ForkRunRequest\x1a\x1b.lineval.v1.ForkRunResponse\x12H\n" +
-	"\tDeleteRun\x12\x1c.lineval.v1.DeleteRunRequest\x1a\x1d.lineval.v1.DeleteRunResponse\x12W\n" +
+	"\tDeleteRun\x12\x1c.lineval.v1.DeleteRunRequest\x1a\x1d.lineval.v1.DeleteRunResponse\x12?\n" +
+	"\x06Record\x12\x19.lineval.v1.RecordRequest\x1a\x1a.lineval.v1.RecordResponse\x12W\n" +
 	"\x0eCollectGarbage\x12!.lineval.v1.CollectGarbageRequest\x1a\".lineval.v1.CollectGarbageResponse\x12E\n" +
 	"\bCompress\x12\x1b.lineval.v1.CompressRequest\x1a\x1c.lineval.v1.CompressResponse\x12K\n" +
 	"\n" +
@@ -61,33 +61,35 @@ var file_lineval_v1_eval_service_proto_goTypes = []any{
 	(*ResumeRunRequest)(nil),       // 8: lineval.v1.ResumeRunRequest
 	(*ForkRunRequest)(nil),         // 9: lineval.v1.ForkRunRequest
 	(*DeleteRunRequest)(nil),       // 10: lineval.v1.DeleteRunRequest
-	(*CollectGarbageRequest)(nil),  // 11: lineval.v1.CollectGarbageRequest
-	(*CompressRequest)(nil),        // 12: lineval.v1.CompressRequest
-	(*AnswerPeekRequest)(nil),      // 13: lineval.v1.AnswerPeekRequest
-	(*CutPagesRequest)(nil),        // 14: lineval.v1.CutPagesRequest
-	(*DistillRequest)(nil),         // 15: lineval.v1.DistillRequest
-	(*PeekRequest)(nil),            // 16: lineval.v1.PeekRequest
-	(*AppendCaptureRequest)(nil),   // 17: lineval.v1.AppendCaptureRequest
-	(*CountTokensRequest)(nil),     // 18: lineval.v1.CountTokensRequest
-	(*EvaluateResponse)(nil),       // 19: lineval.v1.EvaluateResponse
-	(*AdvanceResponse)(nil),        // 20: lineval.v1.AdvanceResponse
-	(*GetRunResponse)(nil),         // 21: lineval.v1.GetRunResponse
-	(*ListRunsResponse)(nil),       // 22: lineval.v1.ListRunsResponse
-	(*ListStepsResponse)(nil),      // 23: lineval.v1.ListStepsResponse
-	(*GetPromptResponse)(nil),      // 24: lineval.v1.GetPromptResponse
-	(*WatchRunResponse)(nil),       // 25: lineval.v1.WatchRunResponse
-	(*CancelRunResponse)(nil),      // 26: lineval.v1.CancelRunResponse
-	(*ResumeRunResponse)(nil),      // 27: lineval.v1.ResumeRunResponse
-	(*ForkRunResponse)(nil),        // 28: lineval.v1.ForkRunResponse
-	(*DeleteRunResponse)(nil),      // 29: lineval.v1.DeleteRunResponse
-	(*CollectGarbageResponse)(nil), // 30: lineval.v1.CollectGarbageResponse
-	(*CompressResponse)(nil),       // 31: lineval.v1.CompressResponse
-	(*AnswerPeekResponse)(nil),     // 32: lineval.v1.AnswerPeekResponse
-	(*CutPagesResponse)(nil),       // 33: lineval.v1.CutPagesResponse
-	(*DistillResponse)(nil),        // 34: lineval.v1.DistillResponse
-	(*PeekResponse)(nil),           // 35: lineval.v1.PeekResponse
-	(*AppendCaptureResponse)(nil),  // 36: lineval.v1.AppendCaptureResponse
-	(*CountTokensResponse)(nil),    // 37: lineval.v1.CountTokensResponse
+	(*RecordRequest)(nil),          // 11: lineval.v1.RecordRequest
+	(*CollectGarbageRequest)(nil),  // 12: lineval.v1.CollectGarbageRequest
+	(*CompressRequest)(nil),        // 13: lineval.v1.CompressRequest
+	(*AnswerPeekRequest)(nil),      // 14: lineval.v1.AnswerPeekRequest
+	(*CutPagesRequest)(nil),        // 15: lineval.v1.CutPagesRequest
+	(*DistillRequest)(nil),         // 16: lineval.v1.DistillRequest
+	(*PeekRequest)(nil),            // 17: lineval.v1.PeekRequest
+	(*AppendCaptureRequest)(nil),   // 18: lineval.v1.AppendCaptureRequest
+	(*CountTokensRequest)(nil),     // 19: lineval.v1.CountTokensRequest
+	(*EvaluateResponse)(nil),       // 20: lineval.v1.EvaluateResponse
+	(*AdvanceResponse)(nil),        // 21: lineval.v1.AdvanceResponse
+	(*GetRunResponse)(nil),         // 22: lineval.v1.GetRunResponse
+	(*ListRunsResponse)(nil),       // 23: lineval.v1.ListRunsResponse
+	(*ListStepsResponse)(nil),      // 24: lineval.v1.ListStepsResponse
+	(*GetPromptResponse)(nil),      // 25: lineval.v1.GetPromptResponse
+	(*WatchRunResponse)(nil),       // 26: lineval.v1.WatchRunResponse
+	(*CancelRunResponse)(nil),      // 27: lineval.v1.CancelRunResponse
+	(*ResumeRunResponse)(nil),      // 28: lineval.v1.ResumeRunResponse
+	(*ForkRunResponse)(nil),        // 29: lineval.v1.ForkRunResponse
+	(*DeleteRunResponse)(nil),      // 30: lineval.v1.DeleteRunResponse
+	(*RecordResponse)(nil),         // 31: lineval.v1.RecordResponse
+	(*CollectGarbageResponse)(nil), // 32: lineval.v1.CollectGarbageResponse
+	(*CompressResponse)(nil),       // 33: lineval.v1.CompressResponse
+	(*AnswerPeekResponse)(nil),     // 34: lineval.v1.AnswerPeekResponse
+	(*CutPagesResponse)(nil),       // 35: lineval.v1.CutPagesResponse
+	(*DistillResponse)(nil),        // 36: lineval.v1.DistillResponse
+	(*PeekResponse)(nil),           // 37: lineval.v1.PeekResponse
+	(*AppendCaptureResponse)(nil),  // 38: lineval.v1.AppendCaptureResponse
+	(*CountTokensResponse)(nil),    // 39: lineval.v1.CountTokensResponse
 }
 var file_lineval_v1_eval_service_proto_depIdxs = []int32{
 	0,  // 0: lineval.v1.EvalService.Evaluate:input_type -> lineval.v1.EvaluateRequest
@@ -101,35 +103,37 @@ var file_lineval_v1_eval_service_proto_depIdxs = []int32{
 	8,  // 8: lineval.v1.EvalService.ResumeRun:input_type -> lineval.v1.ResumeRunRequest
 	9,  // 9: lineval.v1.EvalService.ForkRun:input_type -> lineval.v1.ForkRunRequest
 	10, // 10: lineval.v1.EvalService.DeleteRun:input_type -> lineval.v1.DeleteRunRequest
-	11, // 11: lineval.v1.EvalService.CollectGarbage:input_type -> lineval.v1.CollectGarbageRequest
-	12, // 12: lineval.v1.EvalService.Compress:input_type -> lineval.v1.CompressRequest
-	13, // 13: lineval.v1.EvalService.AnswerPeek:input_type -> lineval.v1.AnswerPeekRequest
-	14, // 14: lineval.v1.EvalService.CutPages:input_type -> lineval.v1.CutPagesRequest
-	15, // 15: lineval.v1.EvalService.Distill:input_type -> lineval.v1.DistillRequest
-	16, // 16: lineval.v1.EvalService.Peek:input_type -> lineval.v1.PeekRequest
-	17, // 17: lineval.v1.EvalService.AppendCapture:input_type -> lineval.v1.AppendCaptureRequest
-	18, // 18: lineval.v1.EvalService.CountTokens:input_type -> lineval.v1.CountTokensRequest
-	19, // 19: lineval.v1.EvalService.Evaluate:output_type -> lineval.v1.EvaluateResponse
-	20, // 20: lineval.v1.EvalService.Advance:output_type -> lineval.v1.AdvanceResponse
-	21, // 21: lineval.v1.EvalService.GetRun:output_type -> lineval.v1.GetRunResponse
-	22, // 22: lineval.v1.EvalService.ListRuns:output_type -> lineval.v1.ListRunsResponse
-	23, // 23: lineval.v1.EvalService.ListSteps:output_type -> lineval.v1.ListStepsResponse
-	24, // 24: lineval.v1.EvalService.GetPrompt:output_type -> lineval.v1.GetPromptResponse
-	25, // 25: lineval.v1.EvalService.WatchRun:output_type -> lineval.v1.WatchRunResponse
-	26, // 26: lineval.v1.EvalService.CancelRun:output_type -> lineval.v1.CancelRunResponse
-	27, // 27: lineval.v1.EvalService.ResumeRun:output_type -> lineval.v1.ResumeRunResponse
-	28, // 28: lineval.v1.EvalService.ForkRun:output_type -> lineval.v1.ForkRunResponse
-	29, // 29: lineval.v1.EvalService.DeleteRun:output_type -> lineval.v1.DeleteRunResponse
-	30, // 30: lineval.v1.EvalService.CollectGarbage:output_type -> lineval.v1.CollectGarbageResponse
-	31, // 31: lineval.v1.EvalService.Compress:output_type -> lineval.v1.CompressResponse
-	32, // 32: lineval.v1.EvalService.AnswerPeek:output_type -> lineval.v1.AnswerPeekResponse
-	33, // 33: lineval.v1.EvalService.CutPages:output_type -> lineval.v1.CutPagesResponse
-	34, // 34: lineval.v1.EvalService.Distill:output_type -> lineval.v1.DistillResponse
-	35, // 35: lineval.v1.EvalService.Peek:output_type -> lineval.v1.PeekResponse
-	36, // 36: lineval.v1.EvalService.AppendCapture:output_type -> lineval.v1.AppendCaptureResponse
-	37, // 37: lineval.v1.EvalService.CountTokens:output_type -> lineval.v1.CountTokensResponse
-	19, // [19:38] is the sub-list for method output_type
-	0,  // [0:19] is the sub-list for method input_type
+	11, // 11: lineval.v1.EvalService.Record:input_type -> lineval.v1.RecordRequest
+	12, // 12: lineval.v1.EvalService.CollectGarbage:input_type -> lineval.v1.CollectGarbageRequest
+	13, // 13: lineval.v1.EvalService.Compress:input_type -> lineval.v1.CompressRequest
+	14, // 14: lineval.v1.EvalService.AnswerPeek:input_type -> lineval.v1.AnswerPeekRequest
+	15, // 15: lineval.v1.EvalService.CutPages:input_type -> lineval.v1.CutPagesRequest
+	16, // 16: lineval.v1.EvalService.Distill:input_type -> lineval.v1.DistillRequest
+	17, // 17: lineval.v1.EvalService.Peek:input_type -> lineval.v1.PeekRequest
+	18, // 18: lineval.v1.EvalService.AppendCapture:input_type -> lineval.v1.AppendCaptureRequest
+	19, // 19: lineval.v1.EvalService.CountTokens:input_type -> lineval.v1.CountTokensRequest
+	20, // 20: lineval.v1.EvalService.Evaluate:output_type -> lineval.v1.EvaluateResponse
+	21, // 21: lineval.v1.EvalService.Advance:output_type -> lineval.v1.AdvanceResponse
+	22, // 22: lineval.v1.EvalService.GetRun:output_type -> lineval.v1.GetRunResponse
+	23, // 23: lineval.v1.EvalService.ListRuns:output_type -> lineval.v1.ListRunsResponse
+	24, // 24: lineval.v1.EvalService.ListSteps:output_type -> lineval.v1.ListStepsResponse
+	25, // 25: lineval.v1.EvalService.GetPrompt:output_type -> lineval.v1.GetPromptResponse
+	26, // 26: lineval.v1.EvalService.WatchRun:output_type -> lineval.v1.WatchRunResponse
+	27, // 27: lineval.v1.EvalService.CancelRun:output_type -> lineval.v1.CancelRunResponse
+	28, // 28: lineval.v1.EvalService.ResumeRun:output_type -> lineval.v1.ResumeRunResponse
+	29, // 29: lineval.v1.EvalService.ForkRun:output_type -> lineval.v1.ForkRunResponse
+	30, // 30: lineval.v1.EvalService.DeleteRun:output_type -> lineval.v1.DeleteRunResponse
+	31, // 31: lineval.v1.EvalService.Record:output_type -> lineval.v1.RecordResponse
+	32, // 32: lineval.v1.EvalService.CollectGarbage:output_type -> lineval.v1.CollectGarbageResponse
+	33, // 33: lineval.v1.EvalService.Compress:output_type -> lineval.v1.CompressResponse
+	34, // 34: lineval.v1.EvalService.AnswerPeek:output_type -> lineval.v1.AnswerPeekResponse
+	35, // 35: lineval.v1.EvalService.CutPages:output_type -> lineval.v1.CutPagesResponse
+	36, // 36: lineval.v1.EvalService.Distill:output_type -> lineval.v1.DistillResponse
+	37, // 37: lineval.v1.EvalService.Peek:output_type -> lineval.v1.PeekResponse
+	38, // 38: lineval.v1.EvalService.AppendCapture:output_type -> lineval.v1.AppendCaptureResponse
+	39, // 39: lineval.v1.EvalService.CountTokens:output_type -> lineval.v1.CountTokensResponse
+	20, // [20:40] is the sub-list for method output_type
+	0,  // [0:20] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -143,6 +147,7 @@ func file_lineval_v1_eval_service_proto_init() {
 	file_lineval_v1_compress_proto_init()
 	file_lineval_v1_distill_proto_init()
 	file_lineval_v1_paging_proto_init()
+	file_lineval_v1_record_proto_init()
 	file_lineval_v1_run_requests_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -30,6 +30,7 @@ const (
 	EvalService_ResumeRun_FullMethodName      = "/lineval.v1.EvalService/ResumeRun"
 	EvalService_ForkRun_FullMethodName        = "/lineval.v1.EvalService/ForkRun"
 	EvalService_DeleteRun_FullMethodName      = "/lineval.v1.EvalService/DeleteRun"
+	EvalService_Record_FullMethodName         = "/lineval.v1.EvalService/Record"
 	EvalService_CollectGarbage_FullMethodName = "/lineval.v1.EvalService/CollectGarbage"
 	EvalService_Compress_FullMethodName       = "/lineval.v1.EvalService/Compress"
 	EvalService_AnswerPeek_FullMethodName     = "/lineval.v1.EvalService/AnswerPeek"
@@ -73,6 +74,9 @@ type EvalServiceClient interface {
 	ForkRun(ctx context.Context, in *ForkRunRequest, opts ...grpc.CallOption) (*ForkRunResponse, error)
 	// Deletes a run that has ended. Its forks keep the steps that they share.
 	DeleteRun(ctx context.Context, in *DeleteRunRequest, opts ...grpc.CallOption) (*DeleteRunResponse, error)
+	// Adds messages to a run whose caller makes the model calls, and fits the next
+	// prompt or answers a peek. Sending a request again is harmless.
+	Record(ctx context.Context, in *RecordRequest, opts ...grpc.CallOption) (*RecordResponse, error)
 	// Frees the texts, captures and cached answers that no run refers to.
 	CollectGarbage(ctx context.Context, in *CollectGarbageRequest, opts ...grpc.CallOption) (*CollectGarbageResponse, error)
 	// Fits a caller's own history into a budget. It needs no run.
@@ -218,6 +222,16 @@ func (c *evalServiceClient) DeleteRun(ctx context.Context, in *DeleteRunRequest,
 	return out, nil
 }
 
+func (c *evalServiceClient) Record(ctx context.Context, in *RecordRequest, opts ...grpc.CallOption) (*RecordResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecordResponse)
+	err := c.cc.Invoke(ctx, EvalService_Record_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *evalServiceClient) CollectGarbage(ctx context.Context, in *CollectGarbageRequest, opts ...grpc.CallOption) (*CollectGarbageResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CollectGarbageResponse)
@@ -331,6 +345,9 @@ type EvalServiceServer interface {
 	ForkRun(context.Context, *ForkRunRequest) (*ForkRunResponse, error)
 	// Deletes a run that has ended. Its forks keep the steps that they share.
 	DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error)
+	// Adds messages to a run whose caller makes the model calls, and fits the next
+	// prompt or answers a peek. Sending a request again is harmless.
+	Record(context.Context, *RecordRequest) (*RecordResponse, error)
 	// Frees the texts, captures and cached answers that no run refers to.
 	CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error)
 	// Fits a caller's own history into a budget. It needs no run.
@@ -389,6 +406,9 @@ func (UnimplementedEvalServiceServer) ForkRun(context.Context, *ForkRunRequest) 
 }
 func (UnimplementedEvalServiceServer) DeleteRun(context.Context, *DeleteRunRequest) (*DeleteRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteRun not implemented")
+}
+func (UnimplementedEvalServiceServer) Record(context.Context, *RecordRequest) (*RecordResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Record not implemented")
 }
 func (UnimplementedEvalServiceServer) CollectGarbage(context.Context, *CollectGarbageRequest) (*CollectGarbageResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CollectGarbage not implemented")
@@ -626,6 +646,24 @@ func _EvalService_DeleteRun_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _EvalService_Record_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(EvalServiceServer).Record(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: EvalService_Record_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(EvalServiceServer).Record(ctx, req.(*RecordRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _EvalService_CollectGarbage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CollectGarbageRequest)
 	if err := dec(in); err != nil {
@@ -816,6 +854,10 @@ var EvalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteRun",
 			Handler:    _EvalService_DeleteRun_Handler,
+		},
+		{
+			MethodName: "Record",
+			Handler:    _EvalService_Record_Handler,
 		},
 		{
 			MethodName: "CollectGarbage",

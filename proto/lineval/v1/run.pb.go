@@ -214,7 +214,12 @@ type Run struct {
 	// Warnings that belong to no finished step, as from judging the input.
 	Warnings []string `protobuf:"bytes,16,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The path of its workspace, where the engine runs. Empty until that is made.
-	Workspace     string `protobuf:"bytes,17,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Workspace string `protobuf:"bytes,17,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	// Its client makes the model calls, through the proxy or Record. It is waiting
+	// while a reply is due, and can't be advanced or resumed.
+	Recorded bool `protobuf:"varint,30,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	// For a recorded run: what the budget did to the bill.
+	Savings       *Savings `protobuf:"bytes,31,opt,name=savings,proto3" json:"savings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,6 +373,94 @@ func (x *Run) GetWorkspace() string {
 	return ""
 }
 
+func (x *Run) GetRecorded() bool {
+	if x != nil {
+		return x.Recorded
+	}
+	return false
+}
+
+func (x *Run) GetSavings() *Savings {
+	if x != nil {
+		return x.Savings
+	}
+	return nil
+}
+
+// A conversation's model calls with the budget and without it, with caching in both.
+// A loss shows as `fitted` costing more than `whole`.
+type Savings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Within the budget, with peeks and a compressor's calls.
+	Fitted *Usage `protobuf:"bytes,1,opt,name=fitted,proto3" json:"fitted,omitempty"`
+	// The same history sent whole.
+	Whole *Usage `protobuf:"bytes,2,opt,name=whole,proto3" json:"whole,omitempty"`
+	// The history was sent whole, so `fitted` is the estimate. Otherwise `whole` is.
+	Observed bool `protobuf:"varint,3,opt,name=observed,proto3" json:"observed,omitempty"`
+	// The calls that reported no usage, for which both are estimates.
+	UnreportedCalls int32 `protobuf:"varint,4,opt,name=unreported_calls,json=unreportedCalls,proto3" json:"unreported_calls,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Savings) Reset() {
+	*x = Savings{}
+	mi := &file_lineval_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Savings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Savings) ProtoMessage() {}
+
+func (x *Savings) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Savings.ProtoReflect.Descriptor instead.
+func (*Savings) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Savings) GetFitted() *Usage {
+	if x != nil {
+		return x.Fitted
+	}
+	return nil
+}
+
+func (x *Savings) GetWhole() *Usage {
+	if x != nil {
+		return x.Whole
+	}
+	return nil
+}
+
+func (x *Savings) GetObserved() bool {
+	if x != nil {
+		return x.Observed
+	}
+	return false
+}
+
+func (x *Savings) GetUnreportedCalls() int32 {
+	if x != nil {
+		return x.UnreportedCalls
+	}
+	return 0
+}
+
 // One finished step.
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -419,7 +512,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_lineval_v1_run_proto_msgTypes[1]
+	mi := &file_lineval_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +524,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_proto_msgTypes[1]
+	mi := &file_lineval_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +537,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_lineval_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Step) GetNumber() int32 {
@@ -600,7 +693,7 @@ type Judgement struct {
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_lineval_v1_run_proto_msgTypes[2]
+	mi := &file_lineval_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +705,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_proto_msgTypes[2]
+	mi := &file_lineval_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +718,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_lineval_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Judgement) GetVerdict() bool {
@@ -663,7 +756,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_lineval_v1_run_proto_msgTypes[3]
+	mi := &file_lineval_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +768,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_run_proto_msgTypes[3]
+	mi := &file_lineval_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +781,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_lineval_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -738,7 +831,7 @@ var File_lineval_v1_run_proto protoreflect.FileDescriptor
 const file_lineval_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"\x14lineval/v1/run.proto\x12\n" +
-	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\"\xb0\x05\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\"\xfb\x05\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.lineval.v1.RunStateR\x05state\x12\x16\n" +
@@ -761,10 +854,17 @@ const file_lineval_v1_run_proto_rawDesc = "" +
 	"\x06labels\x18\x0e \x03(\v2\x1b.lineval.v1.Run.LabelsEntryR\x06labels\x12\"\n" +
 	"\rparent_run_id\x18\x0f \x01(\tR\vparentRunId\x12\x1a\n" +
 	"\bwarnings\x18\x10 \x03(\tR\bwarnings\x12\x1c\n" +
-	"\tworkspace\x18\x11 \x01(\tR\tworkspace\x1a9\n" +
+	"\tworkspace\x18\x11 \x01(\tR\tworkspace\x12\x1a\n" +
+	"\brecorded\x18\x1e \x01(\bR\brecorded\x12-\n" +
+	"\asavings\x18\x1f \x01(\v2\x13.lineval.v1.SavingsR\asavings\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe2\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x01\n" +
+	"\aSavings\x12)\n" +
+	"\x06fitted\x18\x01 \x01(\v2\x11.lineval.v1.UsageR\x06fitted\x12'\n" +
+	"\x05whole\x18\x02 \x01(\v2\x11.lineval.v1.UsageR\x05whole\x12\x1a\n" +
+	"\bobserved\x18\x03 \x01(\bR\bobserved\x12)\n" +
+	"\x10unreported_calls\x18\x04 \x01(\x05R\x0funreportedCalls\"\xe2\x05\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\x12\x1a\n" +
@@ -842,36 +942,40 @@ func file_lineval_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_lineval_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_lineval_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_lineval_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_lineval_v1_run_proto_goTypes = []any{
 	(RunState)(0),                 // 0: lineval.v1.RunState
 	(StopReason)(0),               // 1: lineval.v1.StopReason
 	(*Run)(nil),                   // 2: lineval.v1.Run
-	(*Step)(nil),                  // 3: lineval.v1.Step
-	(*Judgement)(nil),             // 4: lineval.v1.Judgement
-	(*Usage)(nil),                 // 5: lineval.v1.Usage
-	nil,                           // 6: lineval.v1.Run.LabelsEntry
-	(*Prompt)(nil),                // 7: lineval.v1.Prompt
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*ToolCall)(nil),              // 9: lineval.v1.ToolCall
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*Savings)(nil),               // 3: lineval.v1.Savings
+	(*Step)(nil),                  // 4: lineval.v1.Step
+	(*Judgement)(nil),             // 5: lineval.v1.Judgement
+	(*Usage)(nil),                 // 6: lineval.v1.Usage
+	nil,                           // 7: lineval.v1.Run.LabelsEntry
+	(*Prompt)(nil),                // 8: lineval.v1.Prompt
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*ToolCall)(nil),              // 10: lineval.v1.ToolCall
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
 }
 var file_lineval_v1_run_proto_depIdxs = []int32{
 	0,  // 0: lineval.v1.Run.state:type_name -> lineval.v1.RunState
 	1,  // 1: lineval.v1.Run.stop_reason:type_name -> lineval.v1.StopReason
-	5,  // 2: lineval.v1.Run.usage:type_name -> lineval.v1.Usage
-	7,  // 3: lineval.v1.Run.pending:type_name -> lineval.v1.Prompt
-	8,  // 4: lineval.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	6,  // 5: lineval.v1.Run.labels:type_name -> lineval.v1.Run.LabelsEntry
-	5,  // 6: lineval.v1.Step.usage:type_name -> lineval.v1.Usage
-	4,  // 7: lineval.v1.Step.judgements:type_name -> lineval.v1.Judgement
-	9,  // 8: lineval.v1.Step.tool_calls:type_name -> lineval.v1.ToolCall
-	10, // 9: lineval.v1.Step.duration:type_name -> google.protobuf.Duration
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	6,  // 2: lineval.v1.Run.usage:type_name -> lineval.v1.Usage
+	8,  // 3: lineval.v1.Run.pending:type_name -> lineval.v1.Prompt
+	9,  // 4: lineval.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	7,  // 5: lineval.v1.Run.labels:type_name -> lineval.v1.Run.LabelsEntry
+	3,  // 6: lineval.v1.Run.savings:type_name -> lineval.v1.Savings
+	6,  // 7: lineval.v1.Savings.fitted:type_name -> lineval.v1.Usage
+	6,  // 8: lineval.v1.Savings.whole:type_name -> lineval.v1.Usage
+	6,  // 9: lineval.v1.Step.usage:type_name -> lineval.v1.Usage
+	5,  // 10: lineval.v1.Step.judgements:type_name -> lineval.v1.Judgement
+	10, // 11: lineval.v1.Step.tool_calls:type_name -> lineval.v1.ToolCall
+	11, // 12: lineval.v1.Step.duration:type_name -> google.protobuf.Duration
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_run_proto_init() }
@@ -881,16 +985,16 @@ func file_lineval_v1_run_proto_init() {
 	}
 	file_lineval_v1_call_proto_init()
 	file_lineval_v1_prompt_proto_init()
-	file_lineval_v1_run_proto_msgTypes[1].OneofWrappers = []any{}
 	file_lineval_v1_run_proto_msgTypes[2].OneofWrappers = []any{}
 	file_lineval_v1_run_proto_msgTypes[3].OneofWrappers = []any{}
+	file_lineval_v1_run_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_run_proto_rawDesc), len(file_lineval_v1_run_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

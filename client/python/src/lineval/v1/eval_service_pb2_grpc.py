@@ -6,6 +6,7 @@ import warnings
 from lineval.v1 import compress_pb2 as lineval_dot_v1_dot_compress__pb2
 from lineval.v1 import distill_pb2 as lineval_dot_v1_dot_distill__pb2
 from lineval.v1 import paging_pb2 as lineval_dot_v1_dot_paging__pb2
+from lineval.v1 import record_pb2 as lineval_dot_v1_dot_record__pb2
 from lineval.v1 import run_requests_pb2 as lineval_dot_v1_dot_run__requests__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
@@ -97,6 +98,11 @@ class EvalServiceStub(object):
                 '/lineval.v1.EvalService/DeleteRun',
                 request_serializer=lineval_dot_v1_dot_run__requests__pb2.DeleteRunRequest.SerializeToString,
                 response_deserializer=lineval_dot_v1_dot_run__requests__pb2.DeleteRunResponse.FromString,
+                _registered_method=True)
+        self.Record = channel.unary_unary(
+                '/lineval.v1.EvalService/Record',
+                request_serializer=lineval_dot_v1_dot_record__pb2.RecordRequest.SerializeToString,
+                response_deserializer=lineval_dot_v1_dot_record__pb2.RecordResponse.FromString,
                 _registered_method=True)
         self.CollectGarbage = channel.unary_unary(
                 '/lineval.v1.EvalService/CollectGarbage',
@@ -226,6 +232,14 @@ class EvalServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Record(self, request, context):
+        """Adds messages to a run whose caller makes the model calls, and fits the next
+        prompt or answers a peek. Sending a request again is harmless.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CollectGarbage(self, request, context):
         """Frees the texts, captures and cached answers that no run refers to.
         """
@@ -339,6 +353,11 @@ def add_EvalServiceServicer_to_server(servicer, server):
                     servicer.DeleteRun,
                     request_deserializer=lineval_dot_v1_dot_run__requests__pb2.DeleteRunRequest.FromString,
                     response_serializer=lineval_dot_v1_dot_run__requests__pb2.DeleteRunResponse.SerializeToString,
+            ),
+            'Record': grpc.unary_unary_rpc_method_handler(
+                    servicer.Record,
+                    request_deserializer=lineval_dot_v1_dot_record__pb2.RecordRequest.FromString,
+                    response_serializer=lineval_dot_v1_dot_record__pb2.RecordResponse.SerializeToString,
             ),
             'CollectGarbage': grpc.unary_unary_rpc_method_handler(
                     servicer.CollectGarbage,
@@ -684,6 +703,33 @@ class EvalService(object):
             '/lineval.v1.EvalService/DeleteRun',
             lineval_dot_v1_dot_run__requests__pb2.DeleteRunRequest.SerializeToString,
             lineval_dot_v1_dot_run__requests__pb2.DeleteRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Record(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lineval.v1.EvalService/Record',
+            lineval_dot_v1_dot_record__pb2.RecordRequest.SerializeToString,
+            lineval_dot_v1_dot_record__pb2.RecordResponse.FromString,
             options,
             channel_credentials,
             insecure,

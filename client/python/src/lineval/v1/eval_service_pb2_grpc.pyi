@@ -10,6 +10,7 @@ import grpc.aio
 import lineval.v1.compress_pb2
 import lineval.v1.distill_pb2
 import lineval.v1.paging_pb2
+import lineval.v1.record_pb2
 import lineval.v1.run_requests_pb2
 import sys
 import typing
@@ -204,6 +205,22 @@ _EvalServiceDeleteRunType = typing_extensions.TypeVar(
     ],
 )
 
+_EvalServiceRecordType = typing_extensions.TypeVar(
+    '_EvalServiceRecordType',
+    grpc.UnaryUnaryMultiCallable[
+        lineval.v1.record_pb2.RecordRequest,
+        lineval.v1.record_pb2.RecordResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.record_pb2.RecordRequest,
+        lineval.v1.record_pb2.RecordResponse,
+    ],
+    default=grpc.UnaryUnaryMultiCallable[
+        lineval.v1.record_pb2.RecordRequest,
+        lineval.v1.record_pb2.RecordResponse,
+    ],
+)
+
 _EvalServiceCollectGarbageType = typing_extensions.TypeVar(
     '_EvalServiceCollectGarbageType',
     grpc.UnaryUnaryMultiCallable[
@@ -332,7 +349,7 @@ _EvalServiceCountTokensType = typing_extensions.TypeVar(
     ],
 )
 
-class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvanceType, _EvalServiceGetRunType, _EvalServiceListRunsType, _EvalServiceListStepsType, _EvalServiceGetPromptType, _EvalServiceWatchRunType, _EvalServiceCancelRunType, _EvalServiceResumeRunType, _EvalServiceForkRunType, _EvalServiceDeleteRunType, _EvalServiceCollectGarbageType, _EvalServiceCompressType, _EvalServiceAnswerPeekType, _EvalServiceCutPagesType, _EvalServiceDistillType, _EvalServicePeekType, _EvalServiceAppendCaptureType, _EvalServiceCountTokensType]):
+class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvanceType, _EvalServiceGetRunType, _EvalServiceListRunsType, _EvalServiceListStepsType, _EvalServiceGetPromptType, _EvalServiceWatchRunType, _EvalServiceCancelRunType, _EvalServiceResumeRunType, _EvalServiceForkRunType, _EvalServiceDeleteRunType, _EvalServiceRecordType, _EvalServiceCollectGarbageType, _EvalServiceCompressType, _EvalServiceAnswerPeekType, _EvalServiceCutPagesType, _EvalServiceDistillType, _EvalServicePeekType, _EvalServiceAppendCaptureType, _EvalServiceCountTokensType]):
     """Runs multi-step evals, and fits text to token budgets.
 
     A run that fails is an OK reply with state FAILED and its steps kept. Any
@@ -386,6 +403,10 @@ class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvan
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.run_requests_pb2.DeleteRunRequest,
             lineval.v1.run_requests_pb2.DeleteRunResponse,
+        ],
+        grpc.UnaryUnaryMultiCallable[
+            lineval.v1.record_pb2.RecordRequest,
+            lineval.v1.record_pb2.RecordResponse,
         ],
         grpc.UnaryUnaryMultiCallable[
             lineval.v1.run_requests_pb2.CollectGarbageRequest,
@@ -468,6 +489,10 @@ class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvan
             lineval.v1.run_requests_pb2.DeleteRunResponse,
         ],
         grpc.aio.UnaryUnaryMultiCallable[
+            lineval.v1.record_pb2.RecordRequest,
+            lineval.v1.record_pb2.RecordResponse,
+        ],
+        grpc.aio.UnaryUnaryMultiCallable[
             lineval.v1.run_requests_pb2.CollectGarbageRequest,
             lineval.v1.run_requests_pb2.CollectGarbageResponse,
         ],
@@ -533,6 +558,11 @@ class EvalServiceStub(typing.Generic[_EvalServiceEvaluateType, _EvalServiceAdvan
 
     DeleteRun: _EvalServiceDeleteRunType
     """Deletes a run that has ended. Its forks keep the steps that they share."""
+
+    Record: _EvalServiceRecordType
+    """Adds messages to a run whose caller makes the model calls, and fits the next
+    prompt or answers a peek. Sending a request again is harmless.
+    """
 
     CollectGarbage: _EvalServiceCollectGarbageType
     """Frees the texts, captures and cached answers that no run refers to."""
@@ -602,6 +632,10 @@ EvalServiceAsyncStub: typing_extensions.TypeAlias = EvalServiceStub[
     grpc.aio.UnaryUnaryMultiCallable[
         lineval.v1.run_requests_pb2.DeleteRunRequest,
         lineval.v1.run_requests_pb2.DeleteRunResponse,
+    ],
+    grpc.aio.UnaryUnaryMultiCallable[
+        lineval.v1.record_pb2.RecordRequest,
+        lineval.v1.record_pb2.RecordResponse,
     ],
     grpc.aio.UnaryUnaryMultiCallable[
         lineval.v1.run_requests_pb2.CollectGarbageRequest,
@@ -733,6 +767,16 @@ class EvalServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lineval.v1.run_requests_pb2.DeleteRunResponse, collections.abc.Awaitable[lineval.v1.run_requests_pb2.DeleteRunResponse]]:
         """Deletes a run that has ended. Its forks keep the steps that they share."""
+
+    @abc.abstractmethod
+    def Record(
+        self,
+        request: lineval.v1.record_pb2.RecordRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lineval.v1.record_pb2.RecordResponse, collections.abc.Awaitable[lineval.v1.record_pb2.RecordResponse]]:
+        """Adds messages to a run whose caller makes the model calls, and fits the next
+        prompt or answers a peek. Sending a request again is harmless.
+        """
 
     @abc.abstractmethod
     def CollectGarbage(

@@ -158,6 +158,8 @@ class Run(google.protobuf.message.Message):
     PARENT_RUN_ID_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
     WORKSPACE_FIELD_NUMBER: builtins.int
+    RECORDED_FIELD_NUMBER: builtins.int
+    SAVINGS_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The caller's `run_id`, or one that the server made."""
     state: Global___RunState.ValueType
@@ -182,6 +184,10 @@ class Run(google.protobuf.message.Message):
     """The run that this one was forked from."""
     workspace: builtins.str
     """The path of its workspace, where the engine runs. Empty until that is made."""
+    recorded: builtins.bool
+    """Its client makes the model calls, through the proxy or Record. It is waiting
+    while a reply is due, and can't be advanced or resumed.
+    """
     @property
     def usage(self) -> Global___Usage:
         """Every model call: evals, feedback, judges, compression. A fork counts the
@@ -204,6 +210,10 @@ class Run(google.protobuf.message.Message):
     def warnings(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Warnings that belong to no finished step, as from judging the input."""
 
+    @property
+    def savings(self) -> Global___Savings:
+        """For a recorded run: what the budget did to the bill."""
+
     def __init__(
         self,
         *,
@@ -224,11 +234,50 @@ class Run(google.protobuf.message.Message):
         parent_run_id: builtins.str = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
         workspace: builtins.str = ...,
+        recorded: builtins.bool = ...,
+        savings: Global___Savings | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "pending", b"pending", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "error", b"error", "error_reason", b"error_reason", "id", b"id", "labels", b"labels", "output", b"output", "output_handle", b"output_handle", "parent_run_id", b"parent_run_id", "pending", b"pending", "state", b"state", "step_count", b"step_count", "stop_detail", b"stop_detail", "stop_reason", b"stop_reason", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings", "workspace", b"workspace"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "pending", b"pending", "savings", b"savings", "usage", b"usage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "error", b"error", "error_reason", b"error_reason", "id", b"id", "labels", b"labels", "output", b"output", "output_handle", b"output_handle", "parent_run_id", b"parent_run_id", "pending", b"pending", "recorded", b"recorded", "savings", b"savings", "state", b"state", "step_count", b"step_count", "stop_detail", b"stop_detail", "stop_reason", b"stop_reason", "truncated", b"truncated", "usage", b"usage", "warnings", b"warnings", "workspace", b"workspace"]) -> None: ...
 
 Global___Run: typing_extensions.TypeAlias = Run
+
+@typing.final
+class Savings(google.protobuf.message.Message):
+    """A conversation's model calls with the budget and without it, with caching in both.
+    A loss shows as `fitted` costing more than `whole`.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FITTED_FIELD_NUMBER: builtins.int
+    WHOLE_FIELD_NUMBER: builtins.int
+    OBSERVED_FIELD_NUMBER: builtins.int
+    UNREPORTED_CALLS_FIELD_NUMBER: builtins.int
+    observed: builtins.bool
+    """The history was sent whole, so `fitted` is the estimate. Otherwise `whole` is."""
+    unreported_calls: builtins.int
+    """The calls that reported no usage, for which both are estimates."""
+    @property
+    def fitted(self) -> Global___Usage:
+        """Within the budget, with peeks and a compressor's calls."""
+
+    @property
+    def whole(self) -> Global___Usage:
+        """The same history sent whole."""
+
+    def __init__(
+        self,
+        *,
+        fitted: Global___Usage | None = ...,
+        whole: Global___Usage | None = ...,
+        observed: builtins.bool = ...,
+        unreported_calls: builtins.int = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["fitted", b"fitted", "whole", b"whole"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["fitted", b"fitted", "observed", b"observed", "unreported_calls", b"unreported_calls", "whole", b"whole"]) -> None: ...
+
+Global___Savings: typing_extensions.TypeAlias = Savings
 
 @typing.final
 class Step(google.protobuf.message.Message):

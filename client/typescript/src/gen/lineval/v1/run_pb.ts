@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/run.proto.
  */
 export const file_lineval_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChRsaW5ldmFsL3YxL3J1bi5wcm90bxIKbGluZXZhbC52MSL7AwoDUnVuEgoKAmlkGAEgASgJEiMKBXN0YXRlGAIgASgOMhQubGluZXZhbC52MS5SdW5TdGF0ZRIOCgZvdXRwdXQYAyABKAkSEgoKc3RlcF9jb3VudBgEIAEoBRIrCgtzdG9wX3JlYXNvbhgFIAEoDjIWLmxpbmV2YWwudjEuU3RvcFJlYXNvbhITCgtzdG9wX2RldGFpbBgGIAEoCRINCgVlcnJvchgHIAEoCRIgCgV1c2FnZRgIIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USIwoHcGVuZGluZxgJIAEoCzISLmxpbmV2YWwudjEuUHJvbXB0EhUKDW91dHB1dF9oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEi8KC2NyZWF0ZV90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxlcnJvcl9yZWFzb24YDSABKAkSKwoGbGFiZWxzGA4gAygLMhsubGluZXZhbC52MS5SdW4uTGFiZWxzRW50cnkSFQoNcGFyZW50X3J1bl9pZBgPIAEoCRIQCgh3YXJuaW5ncxgQIAMoCRIRCgl3b3Jrc3BhY2UYESABKAkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASL/AwoEU3RlcBIOCgZudW1iZXIYASABKAUSDgoGb3V0cHV0GAIgASgJEhAKCGZlZWRiYWNrGAMgASgJEhEKCXJlYXNvbmluZxgEIAEoCRIVCg1wcm9tcHRfdG9rZW5zGAUgASgFEhEKCWNvbXBhY3RlZBgGIAEoCBIgCgV1c2FnZRgHIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USEAoId2FybmluZ3MYCCADKAkSFQoNb3V0cHV0X2hhbmRsZRgJIAEoCRIXCg9mZWVkYmFja19oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEhYKCWV4aXRfY29kZRgMIAEoBUgAiAEBEikKCmp1ZGdlbWVudHMYDSADKAsyFS5saW5ldmFsLnYxLkp1ZGdlbWVudBIYChByZWFzb25pbmdfaGFuZGxlGA4gASgJEigKCnRvb2xfY2FsbHMYDyADKAsyFC5saW5ldmFsLnYxLlRvb2xDYWxsEisKCGR1cmF0aW9uGBAgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhUKDW1lc3NhZ2VzX2pzb24YESABKAkSDgoGZm9ybWF0GBIgASgJEhcKD21lc3NhZ2VzX2hhbmRsZRgTIAEoCRIPCgdvcGVuaW5nGBQgASgJQgwKCl9leGl0X2NvZGUiPAoJSnVkZ2VtZW50EhQKB3ZlcmRpY3QYASABKAhIAIgBARINCgVyZXBseRgCIAEoCUIKCghfdmVyZGljdCKmAQoFVXNhZ2USFAoMaW5wdXRfdG9rZW5zGAEgASgDEhUKDW91dHB1dF90b2tlbnMYAiABKAMSGwoTY2FjaGVkX2lucHV0X3Rva2VucxgDIAEoAxITCgttb2RlbF9jYWxscxgEIAEoBRIVCghjb3N0X3VzZBgFIAEoAUgAiAEBEhoKEmNhY2hlX3dyaXRlX3Rva2VucxgGIAEoA0ILCglfY29zdF91c2QqmgEKCFJ1blN0YXRlEhkKFVJVTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVJVTl9TVEFURV9SVU5OSU5HEAESFQoRUlVOX1NUQVRFX1dBSVRJTkcQAhIWChJSVU5fU1RBVEVfRklOSVNIRUQQAxIUChBSVU5fU1RBVEVfRkFJTEVEEAQSFwoTUlVOX1NUQVRFX0NBTkNFTExFRBAFKtMCCgpTdG9wUmVhc29uEhsKF1NUT1BfUkVBU09OX1VOU1BFQ0lGSUVEEAASGQoVU1RPUF9SRUFTT05fUFJFRElDQVRFEAESGQoVU1RPUF9SRUFTT05fTUFYX1NURVBTEAISGgoWU1RPUF9SRUFTT05fTUFYX1RPS0VOUxADEhgKFFNUT1BfUkVBU09OX01BWF9DT1NUEAQSFwoTU1RPUF9SRUFTT05fVElNRU9VVBAFEhwKGFNUT1BfUkVBU09OX0NPTlRFWFRfRlVMTBAGEhwKGFNUT1BfUkVBU09OX1NDUklQVF9FTkRFRBAHEhkKFVNUT1BfUkVBU09OX05PX0FOU1dFUhAIEhYKElNUT1BfUkVBU09OX0NMSUVOVBAJEhgKFFNUT1BfUkVBU09OX0FOU1dFUkVEEAoSGgoWU1RPUF9SRUFTT05fVVNFUl9FTkRFRBALQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_lineval_v1_call, file_lineval_v1_prompt]);
+  fileDesc("ChRsaW5ldmFsL3YxL3J1bi5wcm90bxIKbGluZXZhbC52MSKzBAoDUnVuEgoKAmlkGAEgASgJEiMKBXN0YXRlGAIgASgOMhQubGluZXZhbC52MS5SdW5TdGF0ZRIOCgZvdXRwdXQYAyABKAkSEgoKc3RlcF9jb3VudBgEIAEoBRIrCgtzdG9wX3JlYXNvbhgFIAEoDjIWLmxpbmV2YWwudjEuU3RvcFJlYXNvbhITCgtzdG9wX2RldGFpbBgGIAEoCRINCgVlcnJvchgHIAEoCRIgCgV1c2FnZRgIIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USIwoHcGVuZGluZxgJIAEoCzISLmxpbmV2YWwudjEuUHJvbXB0EhUKDW91dHB1dF9oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEi8KC2NyZWF0ZV90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIUCgxlcnJvcl9yZWFzb24YDSABKAkSKwoGbGFiZWxzGA4gAygLMhsubGluZXZhbC52MS5SdW4uTGFiZWxzRW50cnkSFQoNcGFyZW50X3J1bl9pZBgPIAEoCRIQCgh3YXJuaW5ncxgQIAMoCRIRCgl3b3Jrc3BhY2UYESABKAkSEAoIcmVjb3JkZWQYHiABKAgSJAoHc2F2aW5ncxgfIAEoCzITLmxpbmV2YWwudjEuU2F2aW5ncxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBInoKB1NhdmluZ3MSIQoGZml0dGVkGAEgASgLMhEubGluZXZhbC52MS5Vc2FnZRIgCgV3aG9sZRgCIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USEAoIb2JzZXJ2ZWQYAyABKAgSGAoQdW5yZXBvcnRlZF9jYWxscxgEIAEoBSL/AwoEU3RlcBIOCgZudW1iZXIYASABKAUSDgoGb3V0cHV0GAIgASgJEhAKCGZlZWRiYWNrGAMgASgJEhEKCXJlYXNvbmluZxgEIAEoCRIVCg1wcm9tcHRfdG9rZW5zGAUgASgFEhEKCWNvbXBhY3RlZBgGIAEoCBIgCgV1c2FnZRgHIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USEAoId2FybmluZ3MYCCADKAkSFQoNb3V0cHV0X2hhbmRsZRgJIAEoCRIXCg9mZWVkYmFja19oYW5kbGUYCiABKAkSEQoJdHJ1bmNhdGVkGAsgASgIEhYKCWV4aXRfY29kZRgMIAEoBUgAiAEBEikKCmp1ZGdlbWVudHMYDSADKAsyFS5saW5ldmFsLnYxLkp1ZGdlbWVudBIYChByZWFzb25pbmdfaGFuZGxlGA4gASgJEigKCnRvb2xfY2FsbHMYDyADKAsyFC5saW5ldmFsLnYxLlRvb2xDYWxsEisKCGR1cmF0aW9uGBAgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhUKDW1lc3NhZ2VzX2pzb24YESABKAkSDgoGZm9ybWF0GBIgASgJEhcKD21lc3NhZ2VzX2hhbmRsZRgTIAEoCRIPCgdvcGVuaW5nGBQgASgJQgwKCl9leGl0X2NvZGUiPAoJSnVkZ2VtZW50EhQKB3ZlcmRpY3QYASABKAhIAIgBARINCgVyZXBseRgCIAEoCUIKCghfdmVyZGljdCKmAQoFVXNhZ2USFAoMaW5wdXRfdG9rZW5zGAEgASgDEhUKDW91dHB1dF90b2tlbnMYAiABKAMSGwoTY2FjaGVkX2lucHV0X3Rva2VucxgDIAEoAxITCgttb2RlbF9jYWxscxgEIAEoBRIVCghjb3N0X3VzZBgFIAEoAUgAiAEBEhoKEmNhY2hlX3dyaXRlX3Rva2VucxgGIAEoA0ILCglfY29zdF91c2QqmgEKCFJ1blN0YXRlEhkKFVJVTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVJVTl9TVEFURV9SVU5OSU5HEAESFQoRUlVOX1NUQVRFX1dBSVRJTkcQAhIWChJSVU5fU1RBVEVfRklOSVNIRUQQAxIUChBSVU5fU1RBVEVfRkFJTEVEEAQSFwoTUlVOX1NUQVRFX0NBTkNFTExFRBAFKtMCCgpTdG9wUmVhc29uEhsKF1NUT1BfUkVBU09OX1VOU1BFQ0lGSUVEEAASGQoVU1RPUF9SRUFTT05fUFJFRElDQVRFEAESGQoVU1RPUF9SRUFTT05fTUFYX1NURVBTEAISGgoWU1RPUF9SRUFTT05fTUFYX1RPS0VOUxADEhgKFFNUT1BfUkVBU09OX01BWF9DT1NUEAQSFwoTU1RPUF9SRUFTT05fVElNRU9VVBAFEhwKGFNUT1BfUkVBU09OX0NPTlRFWFRfRlVMTBAGEhwKGFNUT1BfUkVBU09OX1NDUklQVF9FTkRFRBAHEhkKFVNUT1BfUkVBU09OX05PX0FOU1dFUhAIEhYKElNUT1BfUkVBU09OX0NMSUVOVBAJEhgKFFNUT1BfUkVBU09OX0FOU1dFUkVEEAoSGgoWU1RPUF9SRUFTT05fVVNFUl9FTkRFRBALQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_lineval_v1_call, file_lineval_v1_prompt]);
 
 /**
  * One application of a spec.
@@ -143,6 +143,21 @@ export type Run = Message<"lineval.v1.Run"> & {
    * @generated from field: string workspace = 17;
    */
   workspace: string;
+
+  /**
+   * Its client makes the model calls, through the proxy or Record. It is waiting
+   * while a reply is due, and can't be advanced or resumed.
+   *
+   * @generated from field: bool recorded = 30;
+   */
+  recorded: boolean;
+
+  /**
+   * For a recorded run: what the budget did to the bill.
+   *
+   * @generated from field: lineval.v1.Savings savings = 31;
+   */
+  savings?: Savings | undefined;
 };
 
 /**
@@ -270,6 +285,21 @@ export type RunJson = {
    * @generated from field: string workspace = 17;
    */
   workspace?: string;
+
+  /**
+   * Its client makes the model calls, through the proxy or Record. It is waiting
+   * while a reply is due, and can't be advanced or resumed.
+   *
+   * @generated from field: bool recorded = 30;
+   */
+  recorded?: boolean;
+
+  /**
+   * For a recorded run: what the budget did to the bill.
+   *
+   * @generated from field: lineval.v1.Savings savings = 31;
+   */
+  savings?: SavingsJson;
 };
 
 /**
@@ -278,6 +308,85 @@ export type RunJson = {
  */
 export const RunSchema: GenMessage<Run, {jsonType: RunJson}> = /*@__PURE__*/
   messageDesc(file_lineval_v1_run, 0);
+
+/**
+ * A conversation's model calls with the budget and without it, with caching in both.
+ * A loss shows as `fitted` costing more than `whole`.
+ *
+ * @generated from message lineval.v1.Savings
+ */
+export type Savings = Message<"lineval.v1.Savings"> & {
+  /**
+   * Within the budget, with peeks and a compressor's calls.
+   *
+   * @generated from field: lineval.v1.Usage fitted = 1;
+   */
+  fitted?: Usage | undefined;
+
+  /**
+   * The same history sent whole.
+   *
+   * @generated from field: lineval.v1.Usage whole = 2;
+   */
+  whole?: Usage | undefined;
+
+  /**
+   * The history was sent whole, so `fitted` is the estimate. Otherwise `whole` is.
+   *
+   * @generated from field: bool observed = 3;
+   */
+  observed: boolean;
+
+  /**
+   * The calls that reported no usage, for which both are estimates.
+   *
+   * @generated from field: int32 unreported_calls = 4;
+   */
+  unreportedCalls: number;
+};
+
+/**
+ * A conversation's model calls with the budget and without it, with caching in both.
+ * A loss shows as `fitted` costing more than `whole`.
+ *
+ * @generated from message lineval.v1.Savings
+ */
+export type SavingsJson = {
+  /**
+   * Within the budget, with peeks and a compressor's calls.
+   *
+   * @generated from field: lineval.v1.Usage fitted = 1;
+   */
+  fitted?: UsageJson;
+
+  /**
+   * The same history sent whole.
+   *
+   * @generated from field: lineval.v1.Usage whole = 2;
+   */
+  whole?: UsageJson;
+
+  /**
+   * The history was sent whole, so `fitted` is the estimate. Otherwise `whole` is.
+   *
+   * @generated from field: bool observed = 3;
+   */
+  observed?: boolean;
+
+  /**
+   * The calls that reported no usage, for which both are estimates.
+   *
+   * @generated from field: int32 unreported_calls = 4;
+   */
+  unreportedCalls?: number;
+};
+
+/**
+ * Describes the message lineval.v1.Savings.
+ * Use `create(SavingsSchema)` to create a new message.
+ */
+export const SavingsSchema: GenMessage<Savings, {jsonType: SavingsJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_run, 1);
 
 /**
  * One finished step.
@@ -582,7 +691,7 @@ export type StepJson = {
  * Use `create(StepSchema)` to create a new message.
  */
 export const StepSchema: GenMessage<Step, {jsonType: StepJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run, 1);
+  messageDesc(file_lineval_v1_run, 2);
 
 /**
  * A judge's answer.
@@ -631,7 +740,7 @@ export type JudgementJson = {
  * Use `create(JudgementSchema)` to create a new message.
  */
 export const JudgementSchema: GenMessage<Judgement, {jsonType: JudgementJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run, 2);
+  messageDesc(file_lineval_v1_run, 3);
 
 /**
  * What model calls used. Where a provider reports nothing, it is estimated.
@@ -736,7 +845,7 @@ export type UsageJson = {
  * Use `create(UsageSchema)` to create a new message.
  */
 export const UsageSchema: GenMessage<Usage, {jsonType: UsageJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_run, 3);
+  messageDesc(file_lineval_v1_run, 4);
 
 /**
  * Where a run stands.
