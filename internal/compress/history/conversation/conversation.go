@@ -148,6 +148,9 @@ func (c *Conversation) Refresh(index int, same chat.Message) {
 // Steps counts the assistant's replies after the head.
 func (c *Conversation) Steps() int32 { return c.step }
 
+// HeadTokens counts what every prompt holds whole. The rest of the budget is the room.
+func (c *Conversation) HeadTokens() int { return c.count(c.arrange(view{})) }
+
 // Items returns every item, oldest first. The caller doesn't change them.
 func (c *Conversation) Items() []*layout.Item { return c.items }
 

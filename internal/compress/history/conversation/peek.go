@@ -88,7 +88,7 @@ func (c *Conversation) pageTokens() int {
 	if c.budget == 0 {
 		return mostPageTokens
 	}
-	room := c.budget - c.count(c.arrange(view{}))
+	room := c.budget - c.HeadTokens()
 	return min(max(int(pageShare*float64(room)), leastPageTokens), mostPageTokens)
 }
 

@@ -12,10 +12,28 @@ type Prompt struct {
 	Messages []chat.Message
 	// Sources has the index of each message's original, or -1 for a digest on its own.
 	Sources []int
-	// Tokens counts the messages and what [Conversation.SetFixed] was given.
+	// Tokens counts the messages and what [Conversation.SetFixed] was given, and Counts each message.
 	Tokens int
+	Counts []int
 	// Changed is false if the messages are just those that were appended.
 	Changed bool
+}
+
+// Cached returns the tokens that a provider's cache has if the last prompt was sent:
+// those of the tools, the system prompt and the whole messages that repeat its start.
+func (p Prompt) Cached(last Prompt) int {
+	if len(last.Messages) == 0 {
+		return 0
+	}
+	same := 0
+	for same < min(len(p.Messages), len(last.Messages)) && p.Messages[same].Raw == last.Messages[same].Raw {
+		same++
+	}
+	cached := p.Tokens
+	for _, tokens := range p.Counts[same:] {
+		cached -= tokens
+	}
+	return cached
 }
 
 // written is a message with its changes made.
@@ -31,7 +49,7 @@ type written struct {
 func (c *Conversation) Prompt() Prompt {
 	c.cover()
 	list := c.arrange(c.view)
-	p := Prompt{Tokens: c.count(list), Messages: make([]chat.Message, 0, len(list)), Sources: make([]int, 0, len(list))}
+	p := Prompt{Tokens: c.fixed.tokens, Messages: make([]chat.Message, 0, len(list)), Sources: make([]int, 0, len(list)), Counts: make([]int, 0, len(list))}
 	host := none
 	for _, s := range list {
 		source, out, kept := none, chat.Message{}, true
@@ -50,7 +68,8 @@ func (c *Conversation) Prompt() Prompt {
 			host = len(p.Messages)
 		}
 		if kept {
-			p.Messages, p.Sources = append(p.Messages, out), append(p.Sources, source)
+			tokens := c.countMessage(s)
+			p.Messages, p.Sources, p.Counts, p.Tokens = append(p.Messages, out), append(p.Sources, source), append(p.Counts, tokens), p.Tokens+tokens
 		}
 	}
 	p.Changed = p.Changed || host != none || len(p.Messages) != len(c.messages)
@@ -114,17 +133,16 @@ func (s shown) newDigestText() string {
 func (c *Conversation) count(list []shown) int {
 	total := c.fixed.tokens
 	for _, s := range list {
-		if s.message == nil {
-			perMessage, _ := c.counter.Overhead()
-			total += perMessage + c.counter.Tokens(s.added.size)
-		} else {
-			total += c.countMessage(s)
-		}
+		total += c.countMessage(s)
 	}
 	return total
 }
 
 func (c *Conversation) countMessage(s shown) int {
+	if s.message == nil {
+		perMessage, _ := c.counter.Overhead()
+		return perMessage + c.counter.Tokens(s.added.size)
+	}
 	if s.noReasoning {
 		return s.stripped.get(func() int {
 			if m, kept := s.WithoutReasoning(); kept {
