@@ -15,6 +15,13 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
+// Strategies are those that need no model, by name, with no budget.
+var Strategies = map[string]*pb.ContextStrategy{
+	"window":   {Kind: &pb.ContextStrategy_Window{Window: &pb.WindowContext{}}},
+	"mask":     {Kind: &pb.ContextStrategy_Mask{Mask: &pb.MaskContext{}}},
+	"distance": {Kind: &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{Recall: true}}},
+}
+
 // Price is that of one prompt, of which some tokens are in the provider's cache.
 type Price func(tokens, cached int) float64
 
@@ -26,8 +33,8 @@ type Share struct{ Shown, Needed int }
 
 // Result sums over steps, and over logs.
 type Result struct {
-	// Steps are all the replies, and Over those whose whole history is over the budget.
-	Steps, Over, Compactions int
+	// Over counts the steps whose whole history is over the budget.
+	Over, Compactions int
 	// Unfitted steps have a head that leaves no room. They count as sent whole.
 	Unfitted int
 	Bill     float64
@@ -37,7 +44,7 @@ type Result struct {
 
 // Add adds another result.
 func (r *Result) Add(more Result) {
-	r.Steps, r.Over, r.Compactions, r.Unfitted = r.Steps+more.Steps, r.Over+more.Over, r.Compactions+more.Compactions, r.Unfitted+more.Unfitted
+	r.Over, r.Compactions, r.Unfitted = r.Over+more.Over, r.Compactions+more.Compactions, r.Unfitted+more.Unfitted
 	r.Bill += more.Bill
 	r.Names.add(more.Names)
 	r.Lines.add(more.Lines)
@@ -52,10 +59,15 @@ type Replay struct {
 	price Price
 	steps []step
 	// Head counts the tokens that every prompt holds whole.
-	Head int
-	// Whole is for the history sent whole at each step, and Largest counts its last prompt.
-	Whole   Result
-	Largest int
+	Head  int
+	Whole Whole
+}
+
+// Whole is for the history sent whole at each step.
+type Whole struct {
+	// Largest counts the last prompt.
+	Steps, Largest int
+	Bill           float64
 }
 
 // step is a reply, by the index of its first message.
@@ -85,8 +97,8 @@ func New(log logs.Log, price Price) (*Replay, error) {
 				r.Head, seen.head = prompt.Tokens, textOf(prompt.Messages)+log.System
 			}
 			r.steps = append(r.steps, step{i, prompt.Tokens, seen.neededBy(replyAt(log.Messages, i))})
-			r.Whole.Add(Result{Steps: 1, Bill: price(prompt.Tokens, prompt.Cached(last))})
-			last, r.Largest = prompt, prompt.Tokens
+			r.Whole = Whole{Steps: len(r.steps), Largest: prompt.Tokens, Bill: r.Whole.Bill + price(prompt.Tokens, prompt.Cached(last))}
+			last = prompt
 		}
 		seen.add(m)
 	}
@@ -122,8 +134,8 @@ func (r *Replay) Run(strategy *pb.ContextStrategy, budget int, visit func(conver
 	texts := textCache{}
 	for _, s := range r.steps {
 		c.Append(r.log.Messages[c.Len():s.at]...)
-		result := Result{Steps: 1}
-		fitted, err := c.FitWith(conversation.Limits{}, conversation.Offline)
+		var result Result
+		fitted, err := c.Fit(conversation.Limits{})
 		switch {
 		case err != nil && fault.Of(err).Kind == fault.Internal:
 			return total, err

@@ -44,6 +44,7 @@ func newCommands(app *app) *cobra.Command {
 		newCancelCommand(app),
 		newDeleteCommand(app),
 		newGCCommand(app),
+		newEstimateCommand(app),
 		newDistillCommand(app),
 		newPeekCommand(app),
 		newPageCommand(app),

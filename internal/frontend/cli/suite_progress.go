@@ -4,37 +4,24 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/internal/frontend/report"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// A log gets a line of progress this often. A terminal has one line, redrawn.
-const logProgressEvery = 5 * time.Second
-
 type suiteProgress struct {
-	out io.Writer
-	// columns is zero unless out is a terminal.
-	columns int
+	bar *progressBar
 	// The pace is measured from the first sight of the suite running, since a
 	// resumed one begins part done.
 	began     time.Time
 	doneFirst int32
-	printed   time.Time
 }
 
 // showSuiteProgress draws a suite's progress until stop is called.
 func showSuiteProgress(ctx context.Context, out io.Writer, c *client.Client, id string) (stop func()) {
-	p := &suiteProgress{out: out, printed: time.Now()}
-	if file, ok := out.(*os.File); ok {
-		p.columns, _, _ = term.GetSize(int(file.Fd()))
-	}
+	p := &suiteProgress{bar: newProgressBar(out)}
 	watching, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	go func() {
@@ -55,9 +42,7 @@ func showSuiteProgress(ctx context.Context, out io.Writer, c *client.Client, id 
 		if last, err := c.GetSuite(ctx, &pb.GetSuiteRequest{SuiteId: id}); err == nil {
 			p.draw(last.GetSuite().GetProgress(), "")
 		}
-		if p.columns > 0 {
-			fmt.Fprintln(out)
-		}
+		p.bar.end()
 	}
 }
 
@@ -80,28 +65,16 @@ func (p *suiteProgress) update(progress *pb.SuiteProgress) {
 		each := time.Since(p.began) / time.Duration(done)
 		left = fmt.Sprintf(", %s left", (each * time.Duration(progress.GetTotal()-progress.GetDone())).Round(time.Second))
 	}
-	if p.columns > 0 || time.Since(p.printed) >= logProgressEvery {
+	if p.bar.due() {
 		p.draw(progress, left)
 	}
 }
 
 func (p *suiteProgress) draw(progress *pb.SuiteProgress, left string) {
-	const cells = 20
-	full := cells * int(progress.GetDone()) / int(max(progress.GetTotal(), 1))
 	line := fmt.Sprintf("%s/%s done, %s failed, %s tokens", grouped(progress.GetDone()), grouped(progress.GetTotal()),
 		grouped(progress.GetFailed()), report.Count(float64(report.Tokens(progress.GetUsage()))))
 	if cost := report.Cost(progress.GetUsage()); cost != "-" {
 		line += ", " + cost
 	}
-	line += left
-	if bar := "[" + strings.Repeat("#", full) + strings.Repeat("-", cells-full) + "] "; p.columns == 0 || len(bar+line) < p.columns {
-		line = bar + line
-	}
-	p.printed = time.Now()
-	if p.columns == 0 {
-		fmt.Fprintln(p.out, line)
-		return
-	}
-	// A line that wrapped couldn't be redrawn.
-	fmt.Fprintf(p.out, "\r%-*.*s", p.columns-1, p.columns-1, line)
+	p.bar.draw(int(progress.GetDone()), int(progress.GetTotal()), line+left)
 }
