@@ -27,7 +27,7 @@ import {
   type RunSpecJson,
   RunSpecSchema,
 } from "./gen/lineval/v1/spec_pb.js";
-import { SuiteService } from "./gen/lineval/v1/suite_service_pb.js";
+import type { CompareSuitesResponse, SuiteService } from "./gen/lineval/v1/suite_service_pb.js";
 import {
   advance,
   type Answer,
@@ -41,6 +41,7 @@ import {
 } from "./runs.js";
 import { type Server, type ServerOptions, startServer } from "./server.js";
 import { loadSpec } from "./specfile.js";
+import { runSuite, type SuiteOptions, type SuiteReport, suiteReport, type SuiteSource } from "./suites.js";
 import { type CallOptions, type Stub, Transport } from "./transport.js";
 
 /** An object shaped like the YAML, or a RunSpec. */
@@ -94,7 +95,7 @@ export class Client {
   ) {
     this.#connection = new Connection(new Transport(address, token.trim(), tls), patienceMs);
     this.service = this.#connection.stub;
-    this.suites = this.#connection.transport.stub(SuiteService);
+    this.suites = this.#connection.suites;
   }
 
   /** Starts a private server, which stops when the client is closed or this process ends. */
@@ -221,6 +222,25 @@ export class Client {
     return whole;
   }
 
+  /** Runs a suite, or the file at a path, to its end, and returns its figures and its whole results. */
+  runSuite(suite: SuiteSource, options: SuiteOptions = {}): Promise<SuiteReport> {
+    return runSuite(this.#connection, suite, options);
+  }
+
+  /** Returns a stored suite's figures and whole results, as far as it has come. */
+  suiteReport(suiteId: string, { signal }: CallOptions = {}): Promise<SuiteReport> {
+    return suiteReport(this.#connection, suiteId, signal);
+  }
+
+  /** Returns the paired differences between two suites, or two variants, and the samples that flipped. */
+  compare(
+    baselineSuiteId: string,
+    suiteId: string,
+    { signal, ...variants }: CallOptions & { baselineVariant?: string; variant?: string } = {},
+  ): Promise<CompareSuitesResponse> {
+    return this.#connection.call(this.suites.compareSuites, { baselineSuiteId, suiteId, ...variants }, signal);
+  }
+
   /** Fits OpenAI-style messages to a budget. Give the whole original chat each time, and the last `state`. */
   fit<ChatMessage extends object>(
     messages: readonly ChatMessage[],
@@ -241,10 +261,7 @@ export class Client {
   /** Returns all that is kept under a handle, or a part of it. */
   async peek(
     handle: string,
-    {
-      signal,
-      ...part
-    }: CallOptions & Fields<Omit<PeekRequestJson, "handle" | "pageSize" | "pageToken" | "raw">> = {},
+    { signal, ...part }: CallOptions & Fields<Omit<PeekRequestJson, "handle" | "pageSize" | "pageToken" | "raw">> = {},
   ): Promise<string> {
     return this.#connection.peek(decode(PeekRequestSchema, { ...part, handle }), signal);
   }

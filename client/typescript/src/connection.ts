@@ -7,6 +7,7 @@ import type { PeekRequest } from "./gen/lineval/v1/distill_pb.js";
 import { EvalService } from "./gen/lineval/v1/eval_service_pb.js";
 import { type ContextItem, type Prompt, PromptSchema, Tier } from "./gen/lineval/v1/prompt_pb.js";
 import type { Run, Step } from "./gen/lineval/v1/run_pb.js";
+import { SuiteService } from "./gen/lineval/v1/suite_service_pb.js";
 import type { CallOptions, Stub, Transport } from "./transport.js";
 
 const largestPage = 1_000_000;
@@ -34,6 +35,7 @@ export class Outage {
 
 export class Connection {
   readonly stub: Stub<typeof EvalService>;
+  readonly suites: Stub<typeof SuiteService>;
   #reached = false;
 
   constructor(
@@ -41,6 +43,7 @@ export class Connection {
     readonly patienceMs: number,
   ) {
     this.stub = transport.stub(EvalService);
+    this.suites = transport.stub(SuiteService);
   }
 
   /** Tells a server that was never there, which is an error at once, from one that goes away. */

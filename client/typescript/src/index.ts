@@ -8,7 +8,8 @@ export { type Fields, parse } from "./decode.js";
 export { Code, LinevalError } from "./errors.js";
 export type { Answer, DriveOptions, LocalFunction, WatchEvent } from "./runs.js";
 export type { ServerOptions } from "./server.js";
-export { loadSpec } from "./specfile.js";
+export { loadSpec, loadSuite } from "./specfile.js";
+export type { LocalScorer, SuiteOptions, SuiteReport, SuiteSource } from "./suites.js";
 export type { CallOptions, Stub } from "./transport.js";
 
 export * from "./gen/lineval/v1/call_pb.js";

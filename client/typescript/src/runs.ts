@@ -43,6 +43,10 @@ export function newRunId(): string {
   return randomBytes(8).toString("hex");
 }
 
+export function hasParts(options: DriveOptions): boolean {
+  return Boolean(options.eval ?? options.feedback);
+}
+
 /** Puts `client` in the spec wherever a local function is given. */
 export function useLocal(spec: RunSpec, options: DriveOptions): void {
   for (const name of ["eval", "feedback"] as const) {

@@ -1,13 +1,27 @@
 import { readFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import type { DescMessage, MessageShape } from "@bufbuild/protobuf";
 import { decode, Unquoted } from "./decode.js";
 import { Code, LinevalError, oneLine } from "./errors.js";
 import { type RunSpec, RunSpecSchema } from "./gen/lineval/v1/spec_pb.js";
+import { type SuiteSpec, SuiteSpecSchema } from "./gen/lineval/v1/suite_pb.js";
 
 /** Reads a spec in YAML or JSON. An error names the file, and the line or the field. */
-export async function loadSpec(path: string): Promise<RunSpec> {
+export function loadSpec(path: string): Promise<RunSpec> {
+  return load(RunSpecSchema, path);
+}
+
+/** Reads a suite file. Its data set's path is made absolute. */
+export async function loadSuite(path: string): Promise<SuiteSpec> {
+  const suite = await load(SuiteSpecSchema, path);
+  if (suite.dataset?.path) suite.dataset.path = resolve(dirname(path), suite.dataset.path);
+  return suite;
+}
+
+async function load<Desc extends DescMessage>(schema: Desc, path: string): Promise<MessageShape<Desc>> {
   const data = await readFile(path);
   try {
-    return decode(RunSpecSchema, await readYAML(text(data)));
+    return decode(schema, await readYAML(text(data)));
   } catch (error) {
     const field = error instanceof LinevalError ? error.field : "";
     throw new LinevalError(

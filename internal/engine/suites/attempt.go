@@ -12,6 +12,7 @@ import (
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/eval/dataset"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -35,7 +36,7 @@ func (p *pass) attempt(ctx context.Context, c cell, sample *pb.Sample, old *reco
 
 func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry bool) (*pb.SampleResult, error) {
 	result := &pb.SampleResult{SampleId: sample.GetId(), Variant: p.spec.GetVariants()[c.variant].GetName(), Epoch: int32(c.epoch)}
-	excerpt(result, &result.Input, sample.GetInput())
+	excerpt(result, &result.Input, dataset.Opening(sample))
 	excerpt(result, &result.Target, sample.GetTarget())
 	stored, err := p.endRun(ctx, c, sample, retry)
 	if isRunError(err) {

@@ -86,14 +86,16 @@ func (p *plan) tryVariants(samples []*pb.Sample, check runCheck) error {
 
 // A survey is what one look at all of a suite's samples finds.
 type survey struct {
-	count int
+	tally
 	// gaps are the sets of samples that lack the same vars among those that the spec names.
 	gaps []*gap
 	// examples has a value for each of those vars that some sample has.
 	examples map[string]string
 	// groups has the values of each var of group_by.
-	groups       []map[string]bool
-	blank, chats tally
+	groups []map[string]bool
+	// blank samples have no input, chats have a chat as their input, and answered
+	// ones have messages that end with the assistant's.
+	blank, chats, answered tally
 }
 
 // A tally counts samples of one kind, and keeps the first.
@@ -112,12 +114,13 @@ type gap struct {
 }
 
 func (s *Service) survey(ctx context.Context, suite store.Suite, p *plan) (*survey, error) {
-	found := &survey{count: int(suite.Head.GetSuite().GetSampleCount()), examples: map[string]string{}}
+	found := &survey{examples: map[string]string{}}
 	for range p.spec.GetGroupBy() {
 		found.groups = append(found.groups, map[string]bool{})
 	}
 	gaps := map[string]*gap{}
-	return found, s.eachSample(ctx, suite, 0, found.count, func(_ int, sample *pb.Sample) error {
+	return found, s.eachSample(ctx, suite, 0, int(suite.Head.GetSuite().GetSampleCount()), func(_ int, sample *pb.Sample) error {
+		found.add(sample)
 		if err := p.rules.CheckTargets(sample); err != nil {
 			return fault.Field("scorers", "sample %q: %w", sample.GetId(), err)
 		}
@@ -143,10 +146,13 @@ func (s *Service) survey(ctx context.Context, suite store.Suite, p *plan) (*surv
 			}
 			found.groups[i][group] = true
 		}
-		if strings.TrimSpace(sample.GetInput()) == "" {
-			found.blank.add(sample)
-		} else if isChat(sample.GetInput()) {
+		switch messages := sample.GetMessages(); {
+		case isChat(sample.GetInput()):
 			found.chats.add(sample)
+		case len(messages) == 0 && strings.TrimSpace(dataset.Opening(sample)) == "":
+			found.blank.add(sample)
+		case len(messages) > 0 && sample.GetInput() == "" && len(sample.GetTurns()) == 0 && messages[len(messages)-1].GetFields()["role"].GetStringValue() == "assistant":
+			found.answered.add(sample)
 		}
 		return nil
 	})

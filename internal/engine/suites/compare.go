@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/eval/dataset"
 	"github.com/lineval/lineval/internal/eval/score"
 	"github.com/lineval/lineval/internal/eval/stats"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -105,7 +106,7 @@ func (s *Service) readSide(ctx context.Context, c *comparer, id, variant, field 
 	}
 	return read, s.eachResult(ctx, suite, p, true, func(_ int, sample *pb.Sample, results sampleResults) error {
 		problem := proto.CloneOf(sample)
-		if problem.Targets = nil; problem.GetInput() != "" {
+		if problem.Targets = nil; dataset.Opening(problem) != "" {
 			problem.Vars = nil // A new column, such as a category, makes no new problem.
 		}
 		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(problem)

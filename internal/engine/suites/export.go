@@ -44,7 +44,7 @@ func (s *Service) ExportSuite(ctx context.Context, req *pb.ExportSuiteRequest, s
 
 // makeWhole adds to a result what only its sample and its run hold.
 func (s *Service) makeWhole(ctx context.Context, p *plan, c cell, sample *pb.Sample, result *pb.SampleResult) error {
-	result.Input, result.Target, result.Targets, result.Vars = sample.GetInput(), sample.GetTarget(), dataset.Targets(sample), maps.Clone(sample.GetVars())
+	result.Input, result.Target, result.Targets, result.Vars = dataset.Opening(sample), sample.GetTarget(), dataset.Targets(sample), maps.Clone(sample.GetVars())
 	if result.GetRunId() == "" {
 		result.Truncated = false
 		return nil

@@ -107,7 +107,10 @@ func WithDefaults(submitted *pb.SuiteSpec) (*pb.SuiteSpec, error) {
 	s := proto.CloneOf(&pb.SuiteSpec{
 		Run: submitted.GetRun(), Variants: submitted.GetVariants(), Scorers: submitted.GetScorers(), Epochs: submitted.GetEpochs(),
 		Reduce: submitted.GetReduce(), GroupBy: submitted.GetGroupBy(), FailedRuns: submitted.GetFailedRuns(),
-		Dataset: &pb.Dataset{InputField: d.GetInputField(), TargetField: d.GetTargetField(), TargetPattern: d.GetTargetPattern(), IdField: d.GetIdField()},
+		Dataset: &pb.Dataset{
+			InputField: d.GetInputField(), TargetField: d.GetTargetField(), TargetPattern: d.GetTargetPattern(), IdField: d.GetIdField(),
+			TurnsField: d.GetTurnsField(), MessagesField: d.GetMessagesField(),
+		},
 	})
 	if s.GetEpochs() == 0 {
 		s.Epochs = 1
@@ -268,6 +271,13 @@ func (p *plan) runSpec(c cell, sample *pb.Sample) (*pb.RunSpec, error) {
 	run, err := spec.Override(base, variant.GetOverrides(), variant.GetClear())
 	if err != nil {
 		return nil, err
+	}
+	run.Messages, run.Turns = slices.Concat(run.GetMessages(), sample.GetMessages()), slices.Concat(sample.GetTurns(), run.GetTurns())
+	switch isChat := len(run.GetMessages())+len(run.GetTurns()) > 0; {
+	case isChat && run.GetInput() == "":
+		run.Input = nil
+	case !isChat && dataset.HasChats(p.spec.GetDataset()): // With no later turn, it still ends with its answer.
+		run.Input, run.Turns = nil, []string{run.GetInput()}
 	}
 	if run.Labels == nil {
 		run.Labels = map[string]string{}

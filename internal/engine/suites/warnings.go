@@ -1,6 +1,7 @@
 package suites
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,7 +33,7 @@ func (s *Service) CheckSuite(ctx context.Context, req *pb.CheckSuiteRequest) (*p
 	w.aboutSpec(p)
 	w.aboutSamples(p, found)
 	if progress := suite.Head.GetSuite().GetProgress(); progress.GetDone() < progress.GetTotal() {
-		w.aboutCalls(p, found.count)
+		w.aboutCalls(p, found)
 	}
 	return &pb.CheckSuiteResponse{Warnings: w[:min(len(w), maxWarnings)]}, nil
 }
@@ -69,6 +70,10 @@ func (w *warnings) aboutSamples(p *plan, v *survey) {
 	if v.chats.count > 0 {
 		w.add("dataset", "the input of "+v.describe(v.chats)+" is a list of chat messages, and would be sent as one user message of JSON; name its field in dataset.messages_field")
 	}
+	if v.answered.count > 0 {
+		w.add("dataset", "the chat of "+v.describe(v.answered)+" ends with the assistant's message; if that is the right answer, set dataset.target_field to "+
+			cmp.Or(p.spec.GetDataset().GetMessagesField(), "messages")+"[-1].content, which takes it out")
+	}
 	// An expression may read a var only where it is there, so this is no refusal.
 	for i, scorer := range p.scorers {
 		for _, name := range scorer.ExpressionVars() {
@@ -81,11 +86,14 @@ func (w *warnings) aboutSamples(p *plan, v *survey) {
 	}
 }
 
-func (w *warnings) aboutCalls(p *plan, samples int) {
+func (w *warnings) aboutCalls(p *plan, v *survey) {
 	calls, steps := 0, 0
-	for _, run := range p.runs {
-		steps = max(steps, spec.Unlimited(run))
-		calls += spec.Unlimited(run) * samples * int(p.spec.GetEpochs())
+	for variant := range p.runs {
+		// A sample's turns or messages can end its run.
+		if run, err := p.runSpec(cell{variant: variant}, v.first); err == nil {
+			steps = max(steps, spec.Unlimited(run))
+			calls += spec.Unlimited(run) * v.count * int(p.spec.GetEpochs())
+		}
 	}
 	if calls > 0 {
 		w.add("run", fmt.Sprintf("with no `stop` or `limits`, a run goes on for %d steps, which makes %d model calls in all; for one answer each, set limits.max_steps to 1", steps, calls))

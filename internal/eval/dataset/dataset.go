@@ -89,16 +89,17 @@ func readRows(data []byte, spec *pb.Dataset, needs Requirements) ([]row, error) 
 	if start == "" {
 		return nil, errors.New("the file is empty")
 	}
+	lead, _ := leadField(spec)
 	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(spec.GetPath()), ".gz")) {
 	case ".json", ".jsonl", ".ndjson":
-		return readJSON(text, inputField(spec))
+		return readJSON(text, lead)
 	case ".csv":
 		return readTable(text, ",;\t|", spec, needs)
 	case ".tsv", ".tab":
 		return readTable(text, "\t,;|", spec, needs)
 	}
 	if start[0] == '{' || start[0] == '[' {
-		return readJSON(text, inputField(spec))
+		return readJSON(text, lead)
 	}
 	return readTable(text, ",\t;|", spec, needs)
 }
@@ -149,17 +150,28 @@ func (r *row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
 	input := r.locate(inputField(spec))
 	target := r.locate(targetField(spec))
 	id := r.locate(cmp.Or(spec.GetIdField(), "id"))
-	switch {
-	case input < 0:
+	switch lead, option := leadField(spec); {
+	case r.locate(lead) < 0 && (input < 0 || option == "messages_field"):
+		return nil, missing(r.names, lead, option)
+	case input < 0 && spec.GetInputField() != "":
 		return nil, missing(r.names, inputField(spec), "input_field")
 	case target < 0 && (needs.CheckTarget != nil || spec.GetTargetField() != ""):
 		return nil, missing(r.names, targetField(spec), "target_field")
 	case id < 0 && spec.GetIdField() != "":
 		return nil, missing(r.names, spec.GetIdField(), "id_field")
-	case input == target || target >= fields && holds(inputField(spec), targetField(spec)):
-		return nil, fmt.Errorf("the field %q is both the input and the target, which the eval must not see", r.names[input])
 	}
-	sample := &pb.Sample{Input: r.values[input], Vars: map[string]string{}}
+	sample := &pb.Sample{Vars: map[string]string{}}
+	// A file may well keep its chat in a field named "input".
+	if input >= 0 && !holds(inputField(spec), spec.GetMessagesField()) && !holds(inputField(spec), spec.GetTurnsField()) {
+		if input == target || target >= fields && holds(inputField(spec), targetField(spec)) {
+			return nil, errTargetShown(r.names[input])
+		}
+		sample.Input = r.values[input]
+	}
+	chatFields, err := r.readChat(sample, spec)
+	if err != nil {
+		return nil, err
+	}
 	if target >= 0 {
 		sample.Target = r.values[target]
 		if !slices.Contains(r.strings, r.names[target]) {
@@ -170,7 +182,7 @@ func (r *row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
 		sample.Id = strings.TrimSpace(r.values[id])
 	}
 	for i, name := range r.names[:fields] {
-		if i == input || i == target {
+		if i == input || i == target || slices.Contains(chatFields, i) {
 			continue
 		}
 		if used := find(needs.Vars, name); used >= 0 && find(r.names, needs.Vars[used]) == i {
@@ -179,6 +191,10 @@ func (r *row) sample(spec *pb.Dataset, needs Requirements) (*pb.Sample, error) {
 		sample.Vars[name] = r.values[i]
 	}
 	return sample, nil
+}
+
+func errTargetShown(field string) error {
+	return fmt.Errorf("the field %q is both the input and the target, which the eval must not see", field)
 }
 
 // locate returns the index of a field, or -1. What a path leads to is added as a field.

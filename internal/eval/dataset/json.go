@@ -27,13 +27,13 @@ type member struct {
 
 // readJSON reads objects one after another, an array of them, or an object
 // around one such array.
-func readJSON(text, inputField string) ([]row, error) {
+func readJSON(text, leadField string) ([]row, error) {
 	values, err := topValues(withoutNaN(text))
 	if err != nil {
 		return nil, err
 	}
 	if len(values) == 1 {
-		values = unwrap(values[0], inputField)
+		values = unwrap(values[0], leadField)
 	}
 	rows := make([]row, len(values))
 	for i, v := range values {
@@ -102,11 +102,11 @@ func syntaxError(err error, text string, line int) error {
 }
 
 // unwrap returns the samples in a file that is one JSON value.
-func unwrap(whole value, inputField string) []value {
+func unwrap(whole value, leadField string) []value {
 	if whole.text[0] == '{' {
 		var arrays []value
 		for _, m := range whole.members() {
-			if column([]string{m.name}, inputField) == 0 {
+			if column([]string{m.name}, leadField) == 0 {
 				return []value{whole}
 			}
 			if m.text[0] == '[' && strings.HasPrefix(strings.TrimSpace(m.text[1:]), "{") {

@@ -33,7 +33,8 @@ func readTable(text, delimiters string, spec *pb.Dataset, needs Requirements) ([
 			return nil, fmt.Errorf("line %d: two columns are named %q", t.headerLine, name)
 		}
 	}
-	input := column(t.header, inputField(spec))
+	lead, _ := leadField(spec)
+	input := column(t.header, lead)
 	var rows []row
 	for !t.done() {
 		line := t.line
@@ -91,7 +92,8 @@ func findHeader(text, delimiters string, spec *pb.Dataset) (table, error) {
 	case best.known > 0:
 		return best, nil
 	case widest.header != nil:
-		return best, fmt.Errorf("line %d: no column is named %q, only %s; dataset.input_field says which to use", widest.headerLine, inputField(spec), list(widest.header))
+		lead, option := leadField(spec)
+		return best, fmt.Errorf("line %d: no column is named %q, only %s; dataset.%s says which to use", widest.headerLine, lead, list(widest.header), option)
 	case firstErr != nil:
 		return best, firstErr
 	}
@@ -101,7 +103,7 @@ func findHeader(text, delimiters string, spec *pb.Dataset) (table, error) {
 func newTable(s scanner, line int, cells []string, spec *pb.Dataset) table {
 	t := table{scanner: s, header: trimmed(cells), headerLine: line}
 	t.padded = len(cells) > 1 && strings.HasPrefix(cells[1], " ")
-	if column(t.header, inputField(spec)) >= 0 {
+	if lead, _ := leadField(spec); column(t.header, lead) >= 0 {
 		t.known = 1
 		if column(t.header, targetField(spec)) >= 0 {
 			t.known = 2

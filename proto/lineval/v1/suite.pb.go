@@ -161,7 +161,12 @@ type Dataset struct {
 	// The file's field that holds the id. Default: "id", else the sample's position.
 	IdField string `protobuf:"bytes,6,opt,name=id_field,json=idField,proto3" json:"id_field,omitempty"`
 	// The bytes of the file that `path` names, for the server to read. The clients set it.
-	Content       []byte `protobuf:"bytes,7,opt,name=content,proto3" json:"content,omitempty"`
+	Content []byte `protobuf:"bytes,7,opt,name=content,proto3" json:"content,omitempty"`
+	// The file's field that holds the user's turns, as a list of texts.
+	TurnsField string `protobuf:"bytes,8,opt,name=turns_field,json=turnsField,proto3" json:"turns_field,omitempty"`
+	// The file's field that holds the chat to start from, as a list of messages.
+	// With this or `turns_field`, a sample needs no input.
+	MessagesField string `protobuf:"bytes,9,opt,name=messages_field,json=messagesField,proto3" json:"messages_field,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -245,6 +250,20 @@ func (x *Dataset) GetContent() []byte {
 	return nil
 }
 
+func (x *Dataset) GetTurnsField() string {
+	if x != nil {
+		return x.TurnsField
+	}
+	return ""
+}
+
+func (x *Dataset) GetMessagesField() string {
+	if x != nil {
+		return x.MessagesField
+	}
+	return ""
+}
+
 // One problem of a data set.
 type Sample struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -257,7 +276,11 @@ type Sample struct {
 	// Added to the run's `vars`. A variant's own `vars` win over these.
 	Vars map[string]string `protobuf:"bytes,4,rep,name=vars,proto3" json:"vars,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Several right answers, of which any will do. `target` defaults to their JSON list.
-	Targets       []string `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
+	Targets []string `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
+	// The user's turns, after the input if there is one. They come before the run's own `turns`.
+	Turns []string `protobuf:"bytes,6,rep,name=turns,proto3" json:"turns,omitempty"`
+	// The chat to start from. It follows the run's own `messages`.
+	Messages      []*structpb.Struct `protobuf:"bytes,7,rep,name=messages,proto3" json:"messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +346,20 @@ func (x *Sample) GetVars() map[string]string {
 func (x *Sample) GetTargets() []string {
 	if x != nil {
 		return x.Targets
+	}
+	return nil
+}
+
+func (x *Sample) GetTurns() []string {
+	if x != nil {
+		return x.Turns
+	}
+	return nil
+}
+
+func (x *Sample) GetMessages() []*structpb.Struct {
+	if x != nil {
+		return x.Messages
 	}
 	return nil
 }
@@ -406,6 +443,8 @@ type Scorer struct {
 	//	*Scorer_Judge
 	//	*Scorer_Command
 	//	*Scorer_Client
+	//	*Scorer_Trajectory
+	//	*Scorer_File
 	Kind isScorer_Kind `protobuf_oneof:"kind"`
 	// The least score that passes. Default: 1, or the top of a judge's `range`.
 	PassAt *float64 `protobuf:"fixed64,9,opt,name=pass_at,json=passAt,proto3,oneof" json:"pass_at,omitempty"`
@@ -523,6 +562,24 @@ func (x *Scorer) GetClient() *ClientScorer {
 	return nil
 }
 
+func (x *Scorer) GetTrajectory() *TrajectoryScorer {
+	if x != nil {
+		if x, ok := x.Kind.(*Scorer_Trajectory); ok {
+			return x.Trajectory
+		}
+	}
+	return nil
+}
+
+func (x *Scorer) GetFile() *FileScorer {
+	if x != nil {
+		if x, ok := x.Kind.(*Scorer_File); ok {
+			return x.File
+		}
+	}
+	return nil
+}
+
 func (x *Scorer) GetPassAt() float64 {
 	if x != nil && x.PassAt != nil {
 		return *x.PassAt
@@ -559,7 +616,7 @@ type Scorer_Numeric struct {
 type Scorer_Expression struct {
 	// A CEL expression that gives true, false or a number. It sees what a
 	// predicate saw at the last step, and also `target`, `targets`, `messages`
-	// and `stop_reason`. Its `transcript` is the whole raw history.
+	// and `stop_reason`. Its `transcript` and `tool_calls` are the whole run's.
 	Expression string `protobuf:"bytes,5,opt,name=expression,proto3,oneof"`
 }
 
@@ -571,14 +628,25 @@ type Scorer_Judge struct {
 
 type Scorer_Command struct {
 	// A program reads a JSON object with `input`, `target`, `targets`, `vars`,
-	// `answer`, `output`, `stop_reason` and `messages`, and prints a number or
-	// {"score": N, "detail": "why"}. It takes no `stdin`.
+	// `answer`, `output`, `stop_reason`, `messages`, `tool_calls` and `workspace`,
+	// and prints a number or {"score": N, "detail": "why"}. It takes no `stdin`,
+	// and runs outside the workspace, whose path is also in LINEVAL_WORKSPACE.
 	Command *CommandEval `protobuf:"bytes,7,opt,name=command,proto3,oneof"`
 }
 
 type Scorer_Client struct {
 	// The caller gives the score, with SetScores.
 	Client *ClientScorer `protobuf:"bytes,8,opt,name=client,proto3,oneof"`
+}
+
+type Scorer_Trajectory struct {
+	// The run made these calls.
+	Trajectory *TrajectoryScorer `protobuf:"bytes,11,opt,name=trajectory,proto3,oneof"`
+}
+
+type Scorer_File struct {
+	// The run left this file in its workspace.
+	File *FileScorer `protobuf:"bytes,12,opt,name=file,proto3,oneof"`
 }
 
 func (*Scorer_Exact) isScorer_Kind() {}
@@ -594,6 +662,10 @@ func (*Scorer_Judge) isScorer_Kind() {}
 func (*Scorer_Command) isScorer_Kind() {}
 
 func (*Scorer_Client) isScorer_Kind() {}
+
+func (*Scorer_Trajectory) isScorer_Kind() {}
+
+func (*Scorer_File) isScorer_Kind() {}
 
 // Until the caller gives it, the score is missing, for the reason AWAITING_CLIENT.
 type ClientScorer struct {
@@ -632,6 +704,308 @@ func (*ClientScorer) Descriptor() ([]byte, []int) {
 	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{5}
 }
 
+// Checks a run's calls of tools. Other calls may come between those it expects.
+type TrajectoryScorer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each must be met, and by calls of its own.
+	Calls []*ExpectedCall `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	// The target holds more of them: a JSON list of objects, each with `name` and
+	// `arguments`, `args` or `kwargs`.
+	FromTarget bool `protobuf:"varint,2,opt,name=from_target,json=fromTarget,proto3" json:"from_target,omitempty"`
+	// They must be met in this order.
+	InOrder bool `protobuf:"varint,3,opt,name=in_order,json=inOrder,proto3" json:"in_order,omitempty"`
+	// The most calls in all.
+	MaxCalls      *int32 `protobuf:"varint,4,opt,name=max_calls,json=maxCalls,proto3,oneof" json:"max_calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrajectoryScorer) Reset() {
+	*x = TrajectoryScorer{}
+	mi := &file_lineval_v1_suite_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrajectoryScorer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrajectoryScorer) ProtoMessage() {}
+
+func (x *TrajectoryScorer) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrajectoryScorer.ProtoReflect.Descriptor instead.
+func (*TrajectoryScorer) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TrajectoryScorer) GetCalls() []*ExpectedCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *TrajectoryScorer) GetFromTarget() bool {
+	if x != nil {
+		return x.FromTarget
+	}
+	return false
+}
+
+func (x *TrajectoryScorer) GetInOrder() bool {
+	if x != nil {
+		return x.InOrder
+	}
+	return false
+}
+
+func (x *TrajectoryScorer) GetMaxCalls() int32 {
+	if x != nil && x.MaxCalls != nil {
+		return *x.MaxCalls
+	}
+	return 0
+}
+
+// A call that matches every field that is set.
+type ExpectedCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tool's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The call has these arguments, and maybe others. Each text is a template; it
+	// also matches a value of another type that is written the same way.
+	Arguments *structpb.Struct `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	// Whether the call failed.
+	IsError *bool `protobuf:"varint,3,opt,name=is_error,json=isError,proto3,oneof" json:"is_error,omitempty"`
+	// Default: 1, or 0 if `at_most` is set.
+	AtLeast *int32 `protobuf:"varint,4,opt,name=at_least,json=atLeast,proto3,oneof" json:"at_least,omitempty"`
+	// Zero forbids the call.
+	AtMost        *int32 `protobuf:"varint,5,opt,name=at_most,json=atMost,proto3,oneof" json:"at_most,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpectedCall) Reset() {
+	*x = ExpectedCall{}
+	mi := &file_lineval_v1_suite_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpectedCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpectedCall) ProtoMessage() {}
+
+func (x *ExpectedCall) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpectedCall.ProtoReflect.Descriptor instead.
+func (*ExpectedCall) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExpectedCall) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExpectedCall) GetArguments() *structpb.Struct {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
+func (x *ExpectedCall) GetIsError() bool {
+	if x != nil && x.IsError != nil {
+		return *x.IsError
+	}
+	return false
+}
+
+func (x *ExpectedCall) GetAtLeast() int32 {
+	if x != nil && x.AtLeast != nil {
+		return *x.AtLeast
+	}
+	return 0
+}
+
+func (x *ExpectedCall) GetAtMost() int32 {
+	if x != nil && x.AtMost != nil {
+		return *x.AtMost
+	}
+	return 0
+}
+
+// Checks one file of a run's workspace. With no check, it must only be there.
+type FileScorer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A template for its path in the workspace. Required.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Types that are valid to be assigned to Check:
+	//
+	//	*FileScorer_Equals
+	//	*FileScorer_Contains
+	//	*FileScorer_Regex
+	//	*FileScorer_Json
+	//	*FileScorer_Absent
+	Check         isFileScorer_Check `protobuf_oneof:"check"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileScorer) Reset() {
+	*x = FileScorer{}
+	mi := &file_lineval_v1_suite_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileScorer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileScorer) ProtoMessage() {}
+
+func (x *FileScorer) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_suite_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileScorer.ProtoReflect.Descriptor instead.
+func (*FileScorer) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FileScorer) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FileScorer) GetCheck() isFileScorer_Check {
+	if x != nil {
+		return x.Check
+	}
+	return nil
+}
+
+func (x *FileScorer) GetEquals() string {
+	if x != nil {
+		if x, ok := x.Check.(*FileScorer_Equals); ok {
+			return x.Equals
+		}
+	}
+	return ""
+}
+
+func (x *FileScorer) GetContains() string {
+	if x != nil {
+		if x, ok := x.Check.(*FileScorer_Contains); ok {
+			return x.Contains
+		}
+	}
+	return ""
+}
+
+func (x *FileScorer) GetRegex() string {
+	if x != nil {
+		if x, ok := x.Check.(*FileScorer_Regex); ok {
+			return x.Regex
+		}
+	}
+	return ""
+}
+
+func (x *FileScorer) GetJson() string {
+	if x != nil {
+		if x, ok := x.Check.(*FileScorer_Json); ok {
+			return x.Json
+		}
+	}
+	return ""
+}
+
+func (x *FileScorer) GetAbsent() bool {
+	if x != nil {
+		if x, ok := x.Check.(*FileScorer_Absent); ok {
+			return x.Absent
+		}
+	}
+	return false
+}
+
+type isFileScorer_Check interface {
+	isFileScorer_Check()
+}
+
+type FileScorer_Equals struct {
+	// A template for its text, compared as by `exact`.
+	Equals string `protobuf:"bytes,2,opt,name=equals,proto3,oneof"`
+}
+
+type FileScorer_Contains struct {
+	// A template for a part of its text.
+	Contains string `protobuf:"bytes,3,opt,name=contains,proto3,oneof"`
+}
+
+type FileScorer_Regex struct {
+	// An RE2 pattern that matches somewhere in it.
+	Regex string `protobuf:"bytes,4,opt,name=regex,proto3,oneof"`
+}
+
+type FileScorer_Json struct {
+	// A template for JSON that it equals, whatever its spacing and order of keys.
+	Json string `protobuf:"bytes,5,opt,name=json,proto3,oneof"`
+}
+
+type FileScorer_Absent struct {
+	// It must not be there.
+	Absent bool `protobuf:"varint,6,opt,name=absent,proto3,oneof"`
+}
+
+func (*FileScorer_Equals) isFileScorer_Check() {}
+
+func (*FileScorer_Contains) isFileScorer_Check() {}
+
+func (*FileScorer_Regex) isFileScorer_Check() {}
+
+func (*FileScorer_Json) isFileScorer_Check() {}
+
+func (*FileScorer_Absent) isFileScorer_Check() {}
+
 // Compares after trimming white space.
 type ExactScorer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -643,7 +1017,7 @@ type ExactScorer struct {
 
 func (x *ExactScorer) Reset() {
 	*x = ExactScorer{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[6]
+	mi := &file_lineval_v1_suite_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +1029,7 @@ func (x *ExactScorer) String() string {
 func (*ExactScorer) ProtoMessage() {}
 
 func (x *ExactScorer) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[6]
+	mi := &file_lineval_v1_suite_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +1042,7 @@ func (x *ExactScorer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExactScorer.ProtoReflect.Descriptor instead.
 func (*ExactScorer) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{6}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExactScorer) GetIgnoreCase() bool {
@@ -689,7 +1063,7 @@ type IncludesScorer struct {
 
 func (x *IncludesScorer) Reset() {
 	*x = IncludesScorer{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[7]
+	mi := &file_lineval_v1_suite_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +1075,7 @@ func (x *IncludesScorer) String() string {
 func (*IncludesScorer) ProtoMessage() {}
 
 func (x *IncludesScorer) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[7]
+	mi := &file_lineval_v1_suite_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +1088,7 @@ func (x *IncludesScorer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IncludesScorer.ProtoReflect.Descriptor instead.
 func (*IncludesScorer) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{7}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *IncludesScorer) GetIgnoreCase() bool {
@@ -735,7 +1109,7 @@ type NumericScorer struct {
 
 func (x *NumericScorer) Reset() {
 	*x = NumericScorer{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[8]
+	mi := &file_lineval_v1_suite_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1121,7 @@ func (x *NumericScorer) String() string {
 func (*NumericScorer) ProtoMessage() {}
 
 func (x *NumericScorer) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[8]
+	mi := &file_lineval_v1_suite_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1134,7 @@ func (x *NumericScorer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NumericScorer.ProtoReflect.Descriptor instead.
 func (*NumericScorer) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{8}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NumericScorer) GetTolerance() float64 {
@@ -783,7 +1157,7 @@ type SuiteResult struct {
 
 func (x *SuiteResult) Reset() {
 	*x = SuiteResult{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[9]
+	mi := &file_lineval_v1_suite_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +1169,7 @@ func (x *SuiteResult) String() string {
 func (*SuiteResult) ProtoMessage() {}
 
 func (x *SuiteResult) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[9]
+	mi := &file_lineval_v1_suite_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +1182,7 @@ func (x *SuiteResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuiteResult.ProtoReflect.Descriptor instead.
 func (*SuiteResult) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SuiteResult) GetId() string {
@@ -856,7 +1230,7 @@ type VariantResult struct {
 
 func (x *VariantResult) Reset() {
 	*x = VariantResult{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[10]
+	mi := &file_lineval_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +1242,7 @@ func (x *VariantResult) String() string {
 func (*VariantResult) ProtoMessage() {}
 
 func (x *VariantResult) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[10]
+	mi := &file_lineval_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +1255,7 @@ func (x *VariantResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariantResult.ProtoReflect.Descriptor instead.
 func (*VariantResult) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *VariantResult) GetName() string {
@@ -981,7 +1355,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[11]
+	mi := &file_lineval_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1367,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[11]
+	mi := &file_lineval_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1380,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Score) GetScorer() string {
@@ -1063,7 +1437,7 @@ type Figure struct {
 
 func (x *Figure) Reset() {
 	*x = Figure{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[12]
+	mi := &file_lineval_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1449,7 @@ func (x *Figure) String() string {
 func (*Figure) ProtoMessage() {}
 
 func (x *Figure) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[12]
+	mi := &file_lineval_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1462,7 @@ func (x *Figure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Figure.ProtoReflect.Descriptor instead.
 func (*Figure) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Figure) GetReduce() string {
@@ -1145,7 +1519,7 @@ type Estimate struct {
 
 func (x *Estimate) Reset() {
 	*x = Estimate{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[13]
+	mi := &file_lineval_v1_suite_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1531,7 @@ func (x *Estimate) String() string {
 func (*Estimate) ProtoMessage() {}
 
 func (x *Estimate) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[13]
+	mi := &file_lineval_v1_suite_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1544,7 @@ func (x *Estimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
 func (*Estimate) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Estimate) GetMean() float64 {
@@ -1259,14 +1633,18 @@ type SampleResult struct {
 	// Only from ExportSuite: the run's last output.
 	Output string `protobuf:"bytes,23,opt,name=output,proto3" json:"output,omitempty"`
 	// Only from ExportSuite: the raw history, as OpenAI chat messages.
-	Messages      []*structpb.Struct `protobuf:"bytes,24,rep,name=messages,proto3" json:"messages,omitempty"`
+	Messages []*structpb.Struct `protobuf:"bytes,24,rep,name=messages,proto3" json:"messages,omitempty"`
+	// Only from ExportSuite: the run's calls in order, each with its result's text.
+	ToolCalls []*ToolCall `protobuf:"bytes,25,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	// Only from ExportSuite: the path of its workspace, where the engine runs.
+	Workspace     string `protobuf:"bytes,26,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SampleResult) Reset() {
 	*x = SampleResult{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[14]
+	mi := &file_lineval_v1_suite_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1656,7 @@ func (x *SampleResult) String() string {
 func (*SampleResult) ProtoMessage() {}
 
 func (x *SampleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[14]
+	mi := &file_lineval_v1_suite_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1669,7 @@ func (x *SampleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResult.ProtoReflect.Descriptor instead.
 func (*SampleResult) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{14}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SampleResult) GetSampleId() string {
@@ -1462,6 +1840,20 @@ func (x *SampleResult) GetMessages() []*structpb.Struct {
 	return nil
 }
 
+func (x *SampleResult) GetToolCalls() []*ToolCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+func (x *SampleResult) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
 // What one scorer made of one run.
 type SampleScore struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1486,7 +1878,7 @@ type SampleScore struct {
 
 func (x *SampleScore) Reset() {
 	*x = SampleScore{}
-	mi := &file_lineval_v1_suite_proto_msgTypes[15]
+	mi := &file_lineval_v1_suite_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1890,7 @@ func (x *SampleScore) String() string {
 func (*SampleScore) ProtoMessage() {}
 
 func (x *SampleScore) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_suite_proto_msgTypes[15]
+	mi := &file_lineval_v1_suite_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1903,7 @@ func (x *SampleScore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleScore.ProtoReflect.Descriptor instead.
 func (*SampleScore) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{15}
+	return file_lineval_v1_suite_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SampleScore) GetScorer() string {
@@ -1568,7 +1960,7 @@ var File_lineval_v1_suite_proto protoreflect.FileDescriptor
 const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\n" +
 	"\x16lineval/v1/suite.proto\x12\n" +
-	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xdd\x02\n" +
+	"lineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/call.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\xdd\x02\n" +
 	"\tSuiteSpec\x12%\n" +
 	"\x03run\x18\x01 \x01(\v2\x13.lineval.v1.RunSpecR\x03run\x12-\n" +
 	"\adataset\x18\x02 \x01(\v2\x13.lineval.v1.DatasetR\adataset\x12/\n" +
@@ -1579,7 +1971,7 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\x06reduce\x18\a \x03(\tR\x06reduce\x12\x19\n" +
 	"\bgroup_by\x18\b \x03(\tR\agroupBy\x12\x1f\n" +
 	"\vfailed_runs\x18\t \x01(\tR\n" +
-	"failedRuns\"\xeb\x01\n" +
+	"failedRuns\"\xb3\x02\n" +
 	"\aDataset\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12,\n" +
 	"\asamples\x18\x02 \x03(\v2\x12.lineval.v1.SampleR\asamples\x12\x1f\n" +
@@ -1588,20 +1980,25 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\ftarget_field\x18\x04 \x01(\tR\vtargetField\x12%\n" +
 	"\x0etarget_pattern\x18\x05 \x01(\tR\rtargetPattern\x12\x19\n" +
 	"\bid_field\x18\x06 \x01(\tR\aidField\x12\x18\n" +
-	"\acontent\x18\a \x01(\fR\acontent\"\xcb\x01\n" +
+	"\acontent\x18\a \x01(\fR\acontent\x12\x1f\n" +
+	"\vturns_field\x18\b \x01(\tR\n" +
+	"turnsField\x12%\n" +
+	"\x0emessages_field\x18\t \x01(\tR\rmessagesField\"\x96\x02\n" +
 	"\x06Sample\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05input\x18\x02 \x01(\tR\x05input\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06target\x120\n" +
 	"\x04vars\x18\x04 \x03(\v2\x1c.lineval.v1.Sample.VarsEntryR\x04vars\x12\x18\n" +
-	"\atargets\x18\x05 \x03(\tR\atargets\x1a7\n" +
+	"\atargets\x18\x05 \x03(\tR\atargets\x12\x14\n" +
+	"\x05turns\x18\x06 \x03(\tR\x05turns\x123\n" +
+	"\bmessages\x18\a \x03(\v2\x17.google.protobuf.StructR\bmessages\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
 	"\aVariant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\toverrides\x18\x02 \x01(\v2\x13.lineval.v1.RunSpecR\toverrides\x12\x14\n" +
-	"\x05clear\x18\x03 \x03(\tR\x05clear\"\xc8\x03\n" +
+	"\x05clear\x18\x03 \x03(\tR\x05clear\"\xb6\x04\n" +
 	"\x06Scorer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x05exact\x18\x02 \x01(\v2\x17.lineval.v1.ExactScorerH\x00R\x05exact\x128\n" +
@@ -1612,7 +2009,11 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"expression\x12)\n" +
 	"\x05judge\x18\x06 \x01(\v2\x11.lineval.v1.JudgeH\x00R\x05judge\x123\n" +
 	"\acommand\x18\a \x01(\v2\x17.lineval.v1.CommandEvalH\x00R\acommand\x122\n" +
-	"\x06client\x18\b \x01(\v2\x18.lineval.v1.ClientScorerH\x00R\x06client\x12\x1c\n" +
+	"\x06client\x18\b \x01(\v2\x18.lineval.v1.ClientScorerH\x00R\x06client\x12>\n" +
+	"\n" +
+	"trajectory\x18\v \x01(\v2\x1c.lineval.v1.TrajectoryScorerH\x00R\n" +
+	"trajectory\x12,\n" +
+	"\x04file\x18\f \x01(\v2\x16.lineval.v1.FileScorerH\x00R\x04file\x12\x1c\n" +
 	"\apass_at\x18\t \x01(\x01H\x01R\x06passAt\x88\x01\x01\x12\x17\n" +
 	"\x04gate\x18\n" +
 	" \x01(\bH\x02R\x04gate\x88\x01\x01B\x06\n" +
@@ -1620,7 +2021,34 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\n" +
 	"\b_pass_atB\a\n" +
 	"\x05_gate\"\x0e\n" +
-	"\fClientScorer\".\n" +
+	"\fClientScorer\"\xae\x01\n" +
+	"\x10TrajectoryScorer\x12.\n" +
+	"\x05calls\x18\x01 \x03(\v2\x18.lineval.v1.ExpectedCallR\x05calls\x12\x1f\n" +
+	"\vfrom_target\x18\x02 \x01(\bR\n" +
+	"fromTarget\x12\x19\n" +
+	"\bin_order\x18\x03 \x01(\bR\ainOrder\x12 \n" +
+	"\tmax_calls\x18\x04 \x01(\x05H\x00R\bmaxCalls\x88\x01\x01B\f\n" +
+	"\n" +
+	"_max_calls\"\xdd\x01\n" +
+	"\fExpectedCall\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
+	"\targuments\x18\x02 \x01(\v2\x17.google.protobuf.StructR\targuments\x12\x1e\n" +
+	"\bis_error\x18\x03 \x01(\bH\x00R\aisError\x88\x01\x01\x12\x1e\n" +
+	"\bat_least\x18\x04 \x01(\x05H\x01R\aatLeast\x88\x01\x01\x12\x1c\n" +
+	"\aat_most\x18\x05 \x01(\x05H\x02R\x06atMost\x88\x01\x01B\v\n" +
+	"\t_is_errorB\v\n" +
+	"\t_at_leastB\n" +
+	"\n" +
+	"\b_at_most\"\xa9\x01\n" +
+	"\n" +
+	"FileScorer\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
+	"\x06equals\x18\x02 \x01(\tH\x00R\x06equals\x12\x1c\n" +
+	"\bcontains\x18\x03 \x01(\tH\x00R\bcontains\x12\x16\n" +
+	"\x05regex\x18\x04 \x01(\tH\x00R\x05regex\x12\x14\n" +
+	"\x04json\x18\x05 \x01(\tH\x00R\x04json\x12\x18\n" +
+	"\x06absent\x18\x06 \x01(\bH\x00R\x06absentB\a\n" +
+	"\x05check\".\n" +
 	"\vExactScorer\x12\x1f\n" +
 	"\vignore_case\x18\x01 \x01(\bR\n" +
 	"ignoreCase\"1\n" +
@@ -1669,7 +2097,7 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\x0estandard_error\x18\x02 \x01(\x01R\rstandardError\x12\x10\n" +
 	"\x03low\x18\x03 \x01(\x01R\x03low\x12\x12\n" +
 	"\x04high\x18\x04 \x01(\x01R\x04high\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x05R\x05count\"\xec\x06\n" +
+	"\x05count\x18\x05 \x01(\x05R\x05count\"\xbf\a\n" +
 	"\fSampleResult\x12\x1b\n" +
 	"\tsample_id\x18\x01 \x01(\tR\bsampleId\x12\x18\n" +
 	"\avariant\x18\x02 \x01(\tR\avariant\x12\x14\n" +
@@ -1696,7 +2124,10 @@ const file_lineval_v1_suite_proto_rawDesc = "" +
 	"\x04vars\x18\x15 \x03(\v2\".lineval.v1.SampleResult.VarsEntryR\x04vars\x12\x18\n" +
 	"\atargets\x18\x16 \x03(\tR\atargets\x12\x16\n" +
 	"\x06output\x18\x17 \x01(\tR\x06output\x123\n" +
-	"\bmessages\x18\x18 \x03(\v2\x17.google.protobuf.StructR\bmessages\x1a7\n" +
+	"\bmessages\x18\x18 \x03(\v2\x17.google.protobuf.StructR\bmessages\x123\n" +
+	"\n" +
+	"tool_calls\x18\x19 \x03(\v2\x14.lineval.v1.ToolCallR\ttoolCalls\x12\x1c\n" +
+	"\tworkspace\x18\x1a \x01(\tR\tworkspace\x1a7\n" +
 	"\tVarsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd4\x01\n" +
@@ -1723,72 +2154,82 @@ func file_lineval_v1_suite_proto_rawDescGZIP() []byte {
 	return file_lineval_v1_suite_proto_rawDescData
 }
 
-var file_lineval_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_lineval_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_lineval_v1_suite_proto_goTypes = []any{
-	(*SuiteSpec)(nil),       // 0: lineval.v1.SuiteSpec
-	(*Dataset)(nil),         // 1: lineval.v1.Dataset
-	(*Sample)(nil),          // 2: lineval.v1.Sample
-	(*Variant)(nil),         // 3: lineval.v1.Variant
-	(*Scorer)(nil),          // 4: lineval.v1.Scorer
-	(*ClientScorer)(nil),    // 5: lineval.v1.ClientScorer
-	(*ExactScorer)(nil),     // 6: lineval.v1.ExactScorer
-	(*IncludesScorer)(nil),  // 7: lineval.v1.IncludesScorer
-	(*NumericScorer)(nil),   // 8: lineval.v1.NumericScorer
-	(*SuiteResult)(nil),     // 9: lineval.v1.SuiteResult
-	(*VariantResult)(nil),   // 10: lineval.v1.VariantResult
-	(*Score)(nil),           // 11: lineval.v1.Score
-	(*Figure)(nil),          // 12: lineval.v1.Figure
-	(*Estimate)(nil),        // 13: lineval.v1.Estimate
-	(*SampleResult)(nil),    // 14: lineval.v1.SampleResult
-	(*SampleScore)(nil),     // 15: lineval.v1.SampleScore
-	nil,                     // 16: lineval.v1.Sample.VarsEntry
-	nil,                     // 17: lineval.v1.VariantResult.StopReasonsEntry
-	nil,                     // 18: lineval.v1.SampleResult.VarsEntry
-	(*RunSpec)(nil),         // 19: lineval.v1.RunSpec
-	(*structpb.Struct)(nil), // 20: google.protobuf.Struct
-	(*Judge)(nil),           // 21: lineval.v1.Judge
-	(*CommandEval)(nil),     // 22: lineval.v1.CommandEval
-	(*Usage)(nil),           // 23: lineval.v1.Usage
-	(RunState)(0),           // 24: lineval.v1.RunState
-	(StopReason)(0),         // 25: lineval.v1.StopReason
+	(*SuiteSpec)(nil),        // 0: lineval.v1.SuiteSpec
+	(*Dataset)(nil),          // 1: lineval.v1.Dataset
+	(*Sample)(nil),           // 2: lineval.v1.Sample
+	(*Variant)(nil),          // 3: lineval.v1.Variant
+	(*Scorer)(nil),           // 4: lineval.v1.Scorer
+	(*ClientScorer)(nil),     // 5: lineval.v1.ClientScorer
+	(*TrajectoryScorer)(nil), // 6: lineval.v1.TrajectoryScorer
+	(*ExpectedCall)(nil),     // 7: lineval.v1.ExpectedCall
+	(*FileScorer)(nil),       // 8: lineval.v1.FileScorer
+	(*ExactScorer)(nil),      // 9: lineval.v1.ExactScorer
+	(*IncludesScorer)(nil),   // 10: lineval.v1.IncludesScorer
+	(*NumericScorer)(nil),    // 11: lineval.v1.NumericScorer
+	(*SuiteResult)(nil),      // 12: lineval.v1.SuiteResult
+	(*VariantResult)(nil),    // 13: lineval.v1.VariantResult
+	(*Score)(nil),            // 14: lineval.v1.Score
+	(*Figure)(nil),           // 15: lineval.v1.Figure
+	(*Estimate)(nil),         // 16: lineval.v1.Estimate
+	(*SampleResult)(nil),     // 17: lineval.v1.SampleResult
+	(*SampleScore)(nil),      // 18: lineval.v1.SampleScore
+	nil,                      // 19: lineval.v1.Sample.VarsEntry
+	nil,                      // 20: lineval.v1.VariantResult.StopReasonsEntry
+	nil,                      // 21: lineval.v1.SampleResult.VarsEntry
+	(*RunSpec)(nil),          // 22: lineval.v1.RunSpec
+	(*structpb.Struct)(nil),  // 23: google.protobuf.Struct
+	(*Judge)(nil),            // 24: lineval.v1.Judge
+	(*CommandEval)(nil),      // 25: lineval.v1.CommandEval
+	(*Usage)(nil),            // 26: lineval.v1.Usage
+	(RunState)(0),            // 27: lineval.v1.RunState
+	(StopReason)(0),          // 28: lineval.v1.StopReason
+	(*ToolCall)(nil),         // 29: lineval.v1.ToolCall
 }
 var file_lineval_v1_suite_proto_depIdxs = []int32{
-	19, // 0: lineval.v1.SuiteSpec.run:type_name -> lineval.v1.RunSpec
+	22, // 0: lineval.v1.SuiteSpec.run:type_name -> lineval.v1.RunSpec
 	1,  // 1: lineval.v1.SuiteSpec.dataset:type_name -> lineval.v1.Dataset
 	3,  // 2: lineval.v1.SuiteSpec.variants:type_name -> lineval.v1.Variant
 	4,  // 3: lineval.v1.SuiteSpec.scorers:type_name -> lineval.v1.Scorer
-	20, // 4: lineval.v1.SuiteSpec.matrix:type_name -> google.protobuf.Struct
+	23, // 4: lineval.v1.SuiteSpec.matrix:type_name -> google.protobuf.Struct
 	2,  // 5: lineval.v1.Dataset.samples:type_name -> lineval.v1.Sample
-	16, // 6: lineval.v1.Sample.vars:type_name -> lineval.v1.Sample.VarsEntry
-	19, // 7: lineval.v1.Variant.overrides:type_name -> lineval.v1.RunSpec
-	6,  // 8: lineval.v1.Scorer.exact:type_name -> lineval.v1.ExactScorer
-	7,  // 9: lineval.v1.Scorer.includes:type_name -> lineval.v1.IncludesScorer
-	8,  // 10: lineval.v1.Scorer.numeric:type_name -> lineval.v1.NumericScorer
-	21, // 11: lineval.v1.Scorer.judge:type_name -> lineval.v1.Judge
-	22, // 12: lineval.v1.Scorer.command:type_name -> lineval.v1.CommandEval
-	5,  // 13: lineval.v1.Scorer.client:type_name -> lineval.v1.ClientScorer
-	10, // 14: lineval.v1.SuiteResult.variants:type_name -> lineval.v1.VariantResult
-	11, // 15: lineval.v1.VariantResult.scores:type_name -> lineval.v1.Score
-	23, // 16: lineval.v1.VariantResult.usage:type_name -> lineval.v1.Usage
-	23, // 17: lineval.v1.VariantResult.scoring_usage:type_name -> lineval.v1.Usage
-	17, // 18: lineval.v1.VariantResult.stop_reasons:type_name -> lineval.v1.VariantResult.StopReasonsEntry
-	13, // 19: lineval.v1.Score.value:type_name -> lineval.v1.Estimate
-	13, // 20: lineval.v1.Score.difference:type_name -> lineval.v1.Estimate
-	12, // 21: lineval.v1.Score.figures:type_name -> lineval.v1.Figure
-	13, // 22: lineval.v1.Figure.value:type_name -> lineval.v1.Estimate
-	13, // 23: lineval.v1.Figure.difference:type_name -> lineval.v1.Estimate
-	24, // 24: lineval.v1.SampleResult.state:type_name -> lineval.v1.RunState
-	25, // 25: lineval.v1.SampleResult.stop_reason:type_name -> lineval.v1.StopReason
-	15, // 26: lineval.v1.SampleResult.scores:type_name -> lineval.v1.SampleScore
-	23, // 27: lineval.v1.SampleResult.usage:type_name -> lineval.v1.Usage
-	23, // 28: lineval.v1.SampleResult.scoring_usage:type_name -> lineval.v1.Usage
-	18, // 29: lineval.v1.SampleResult.vars:type_name -> lineval.v1.SampleResult.VarsEntry
-	20, // 30: lineval.v1.SampleResult.messages:type_name -> google.protobuf.Struct
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	19, // 6: lineval.v1.Sample.vars:type_name -> lineval.v1.Sample.VarsEntry
+	23, // 7: lineval.v1.Sample.messages:type_name -> google.protobuf.Struct
+	22, // 8: lineval.v1.Variant.overrides:type_name -> lineval.v1.RunSpec
+	9,  // 9: lineval.v1.Scorer.exact:type_name -> lineval.v1.ExactScorer
+	10, // 10: lineval.v1.Scorer.includes:type_name -> lineval.v1.IncludesScorer
+	11, // 11: lineval.v1.Scorer.numeric:type_name -> lineval.v1.NumericScorer
+	24, // 12: lineval.v1.Scorer.judge:type_name -> lineval.v1.Judge
+	25, // 13: lineval.v1.Scorer.command:type_name -> lineval.v1.CommandEval
+	5,  // 14: lineval.v1.Scorer.client:type_name -> lineval.v1.ClientScorer
+	6,  // 15: lineval.v1.Scorer.trajectory:type_name -> lineval.v1.TrajectoryScorer
+	8,  // 16: lineval.v1.Scorer.file:type_name -> lineval.v1.FileScorer
+	7,  // 17: lineval.v1.TrajectoryScorer.calls:type_name -> lineval.v1.ExpectedCall
+	23, // 18: lineval.v1.ExpectedCall.arguments:type_name -> google.protobuf.Struct
+	13, // 19: lineval.v1.SuiteResult.variants:type_name -> lineval.v1.VariantResult
+	14, // 20: lineval.v1.VariantResult.scores:type_name -> lineval.v1.Score
+	26, // 21: lineval.v1.VariantResult.usage:type_name -> lineval.v1.Usage
+	26, // 22: lineval.v1.VariantResult.scoring_usage:type_name -> lineval.v1.Usage
+	20, // 23: lineval.v1.VariantResult.stop_reasons:type_name -> lineval.v1.VariantResult.StopReasonsEntry
+	16, // 24: lineval.v1.Score.value:type_name -> lineval.v1.Estimate
+	16, // 25: lineval.v1.Score.difference:type_name -> lineval.v1.Estimate
+	15, // 26: lineval.v1.Score.figures:type_name -> lineval.v1.Figure
+	16, // 27: lineval.v1.Figure.value:type_name -> lineval.v1.Estimate
+	16, // 28: lineval.v1.Figure.difference:type_name -> lineval.v1.Estimate
+	27, // 29: lineval.v1.SampleResult.state:type_name -> lineval.v1.RunState
+	28, // 30: lineval.v1.SampleResult.stop_reason:type_name -> lineval.v1.StopReason
+	18, // 31: lineval.v1.SampleResult.scores:type_name -> lineval.v1.SampleScore
+	26, // 32: lineval.v1.SampleResult.usage:type_name -> lineval.v1.Usage
+	26, // 33: lineval.v1.SampleResult.scoring_usage:type_name -> lineval.v1.Usage
+	21, // 34: lineval.v1.SampleResult.vars:type_name -> lineval.v1.SampleResult.VarsEntry
+	23, // 35: lineval.v1.SampleResult.messages:type_name -> google.protobuf.Struct
+	29, // 36: lineval.v1.SampleResult.tool_calls:type_name -> lineval.v1.ToolCall
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_suite_proto_init() }
@@ -1796,6 +2237,7 @@ func file_lineval_v1_suite_proto_init() {
 	if File_lineval_v1_suite_proto != nil {
 		return
 	}
+	file_lineval_v1_call_proto_init()
 	file_lineval_v1_eval_proto_init()
 	file_lineval_v1_predicate_proto_init()
 	file_lineval_v1_run_proto_init()
@@ -1808,15 +2250,26 @@ func file_lineval_v1_suite_proto_init() {
 		(*Scorer_Judge)(nil),
 		(*Scorer_Command)(nil),
 		(*Scorer_Client)(nil),
+		(*Scorer_Trajectory)(nil),
+		(*Scorer_File)(nil),
 	}
-	file_lineval_v1_suite_proto_msgTypes[15].OneofWrappers = []any{}
+	file_lineval_v1_suite_proto_msgTypes[6].OneofWrappers = []any{}
+	file_lineval_v1_suite_proto_msgTypes[7].OneofWrappers = []any{}
+	file_lineval_v1_suite_proto_msgTypes[8].OneofWrappers = []any{
+		(*FileScorer_Equals)(nil),
+		(*FileScorer_Contains)(nil),
+		(*FileScorer_Regex)(nil),
+		(*FileScorer_Json)(nil),
+		(*FileScorer_Absent)(nil),
+	}
+	file_lineval_v1_suite_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_suite_proto_rawDesc), len(file_lineval_v1_suite_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

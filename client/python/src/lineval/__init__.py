@@ -10,9 +10,11 @@ from ._async_client import AsyncClient
 from ._budgeting import Fitted
 from ._client import Client
 from ._decode import parse
+from ._report import SuiteReport
 from ._runs import Answer, Spec
 from ._server import ServerOptions
-from ._specfile import load_spec
+from ._specfile import load_spec, load_suite
+from ._suites import SuiteOptions
 from .errors import (
     AbortedError,
     AlreadyExistsError,
@@ -28,6 +30,8 @@ from .errors import (
 from .v1.prompt_pb2 import Prompt, Role, Tier
 from .v1.run_pb2 import Run, RunState, Step, StopReason, Usage
 from .v1.spec_pb2 import RunSpec
+from .v1.suite_pb2 import SampleResult, SuiteSpec
+from .v1.suite_service_pb2 import SuiteProgress
 
 __all__ = [
     "AbortedError",
@@ -47,14 +51,20 @@ __all__ = [
     "Run",
     "RunSpec",
     "RunState",
+    "SampleResult",
     "ServerOptions",
     "Spec",
     "Step",
     "StopReason",
+    "SuiteOptions",
+    "SuiteProgress",
+    "SuiteReport",
+    "SuiteSpec",
     "Tier",
     "UnauthenticatedError",
     "UnavailableError",
     "Usage",
     "load_spec",
+    "load_suite",
     "parse",
 ]

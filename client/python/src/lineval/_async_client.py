@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
-from . import _budgeting, _runs
+from . import _budgeting, _runs, _suites
 from ._budgeting import Fitted
 from ._connection import Connection
 from ._decode import parse
+from ._report import SuiteReport
 from ._runs import Answer, AsyncFunc, Driver, Spec
 from ._server import Server, ServerOptions
+from ._suites import AsyncScorer, DatasetSource, SuiteOptions, SuiteSource
 from ._transport import Asyncio
 from .v1.context_pb2 import ContextStrategy
 from .v1.distill_pb2 import DistillResponse, PeekRequest
@@ -21,7 +23,7 @@ from .v1.paging_pb2 import Page
 from .v1.run_pb2 import Run, Step
 from .v1.run_requests_pb2 import GetPromptResponse
 from .v1.spec_pb2 import Limits, RunSpec
-from .v1.suite_service_pb2_grpc import SuiteServiceStub
+from .v1.suite_service_pb2 import CompareSuitesResponse
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,7 +54,7 @@ class AsyncClient:
         self._server: Server | None = None
         self.service: EvalServiceAsyncStub = self._connection.stub
         """Every RPC of EvalService, with the token and typed errors."""
-        self.suites: SuiteServiceAsyncStub = SuiteServiceStub(cast(grpc.aio.Channel, self._transport))
+        self.suites: SuiteServiceAsyncStub = self._connection.suites
         """The same for SuiteService."""
 
     @classmethod
@@ -163,6 +165,35 @@ class AsyncClient:
         """Returns exactly what a step was shown, and the history behind it."""
         return await _runs.prompt(self._connection, {"run_id": run_id, "step": step, "role": role})
 
+    async def run_suite(
+        self,
+        suite: SuiteSource,
+        *,
+        dataset: DatasetSource | None = None,
+        eval: AsyncFunc | None = None,
+        feedback: AsyncFunc | None = None,
+        scorers: Mapping[str, AsyncScorer] | None = None,
+        **options: Unpack[SuiteOptions],
+    ) -> SuiteReport:
+        """Runs a suite to its end, and returns its figures and its whole results.
+
+        `dataset` replaces the suite's samples. Several runs call `eval` and `feedback` at once; if one
+        raises, so does this, and the suite can be resumed. A scorer that raises leaves its run unscored.
+        """
+        driver = Driver(self._connection, eval, feedback)
+        return await _suites.run(driver, suite, dataset, scorers or {}, options)
+
+    async def suite_report(self, suite_id: str) -> SuiteReport:
+        """Returns a stored suite's figures and whole results, as far as it has come."""
+        return await _suites.report(self._connection, suite_id)
+
+    async def compare(
+        self, baseline: str, suite_id: str, *, baseline_variant: str = "", variant: str = ""
+    ) -> CompareSuitesResponse:
+        """Returns the paired differences between two suites, or two variants, and the samples that flipped."""
+        fields = {"baseline_suite_id": baseline, "baseline_variant": baseline_variant}
+        return await _suites.compare(self._connection, fields | {"suite_id": suite_id, "variant": variant})
+
     async def fit(
         self,
         messages: Iterable[Any],
@@ -180,7 +211,7 @@ class AsyncClient:
         return await _budgeting.distill(self._connection, text, fields)
 
     async def peek(self, handle: str, **fields: Any) -> str:
-        """Returns all that is kept under a handle, or what PeekRequest's `fields` select, such as `pattern` and `path`."""
+        """Returns all that is kept under a handle, or what PeekRequest's `fields`, such as `pattern`, select."""
         return await self._connection.peek(parse(PeekRequest, {"handle": handle, **fields}))
 
     async def cut_pages(self, items: Iterable[str] | Iterable[int], budget: int, **fields: Any) -> list[Page]:

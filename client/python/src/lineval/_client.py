@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Awaitable, Generator, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
 
-from . import _budgeting, _runs
+from . import _budgeting, _runs, _suites
 from ._budgeting import Fitted
 from ._connection import Connection
 from ._decode import parse
+from ._report import SuiteReport
 from ._runs import Answer, Driver, Func, Spec
 from ._server import Server, ServerOptions
+from ._suites import DatasetSource, Scorer, SuiteOptions, SuiteSource
 from ._transport import Blocking
+from ._transport import wait as _wait
 from .v1.context_pb2 import ContextStrategy
 from .v1.distill_pb2 import DistillResponse, PeekRequest
 from .v1.eval_service_pb2_grpc import EvalServiceStub
@@ -21,21 +24,13 @@ from .v1.paging_pb2 import Page
 from .v1.run_pb2 import Run, Step
 from .v1.run_requests_pb2 import GetPromptResponse
 from .v1.spec_pb2 import Limits, RunSpec
+from .v1.suite_service_pb2 import CompareSuitesResponse
 from .v1.suite_service_pb2_grpc import SuiteServiceStub
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 T = TypeVar("T")
-
-
-def _wait(work: Awaitable[T]) -> T:
-    """Runs a coroutine on the blocking transport, where it ends without suspending."""
-    try:
-        next(work.__await__())
-    except StopIteration as end:
-        return cast(T, end.value)
-    raise RuntimeError("a blocking call was suspended")
 
 
 def _iterate(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
@@ -70,7 +65,7 @@ class Client:
         self._server: Server | None = None
         self.service: EvalServiceStub = self._connection.stub
         """Every RPC of EvalService, with the token and typed errors."""
-        self.suites: SuiteServiceStub = SuiteServiceStub(cast(grpc.Channel, self._transport))
+        self.suites: SuiteServiceStub = self._connection.suites
         """The same for SuiteService."""
 
     @classmethod
@@ -178,6 +173,35 @@ class Client:
         """Returns exactly what a step was shown, and the history behind it."""
         return _wait(_runs.prompt(self._connection, {"run_id": run_id, "step": step, "role": role}))
 
+    def run_suite(
+        self,
+        suite: SuiteSource,
+        *,
+        dataset: DatasetSource | None = None,
+        eval: Func | None = None,
+        feedback: Func | None = None,
+        scorers: Mapping[str, Scorer] | None = None,
+        **options: Unpack[SuiteOptions],
+    ) -> SuiteReport:
+        """Runs a suite to its end, and returns its figures and its whole results.
+
+        `dataset` replaces the suite's samples. Several runs call `eval` and `feedback` at once; if one
+        raises, so does this, and the suite can be resumed. A scorer that raises leaves its run unscored.
+        """
+        driver = Driver(self._connection, eval, feedback)
+        return _wait(_suites.run(driver, suite, dataset, scorers or {}, options))
+
+    def suite_report(self, suite_id: str) -> SuiteReport:
+        """Returns a stored suite's figures and whole results, as far as it has come."""
+        return _wait(_suites.report(self._connection, suite_id))
+
+    def compare(
+        self, baseline: str, suite_id: str, *, baseline_variant: str = "", variant: str = ""
+    ) -> CompareSuitesResponse:
+        """Returns the paired differences between two suites, or two variants, and the samples that flipped."""
+        fields = {"baseline_suite_id": baseline, "baseline_variant": baseline_variant}
+        return _wait(_suites.compare(self._connection, fields | {"suite_id": suite_id, "variant": variant}))
+
     def fit(
         self,
         messages: Iterable[Any],
@@ -195,7 +219,7 @@ class Client:
         return _wait(_budgeting.distill(self._connection, text, fields))
 
     def peek(self, handle: str, **fields: Any) -> str:
-        """Returns all that is kept under a handle, or what PeekRequest's `fields` select, such as `pattern` and `path`."""
+        """Returns all that is kept under a handle, or what PeekRequest's `fields`, such as `pattern`, select."""
         return _wait(self._connection.peek(parse(PeekRequest, {"handle": handle, **fields})))
 
     def cut_pages(self, items: Iterable[str] | Iterable[int], budget: int, **fields: Any) -> list[Page]:

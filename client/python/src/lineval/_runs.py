@@ -56,13 +56,25 @@ class Driver:
     eval: AsyncFunc | None
     feedback: AsyncFunc | None
 
+    @property
+    def has_parts(self) -> bool:
+        return bool(self.eval or self.feedback)
+
+    def take_parts(self, spec: RunSpec) -> None:
+        """Puts `client` in a spec wherever there is a local function."""
+        if self.eval:
+            _use_local(spec, "eval")
+        if self.feedback:
+            _use_local(spec, "feedback")
+
+    async def answer(self, run_id: str) -> Run:
+        """Answers a run for as long as it waits, without resuming one that has stopped."""
+        return await self._drive(self.connection.stub.GetRun, rpc.GetRunRequest(run_id=run_id))
+
     async def run(self, spec: Spec, input: str | None, run_id: str | None, background: bool) -> Run:
         merged = read_spec(spec)
         merged.MergeFrom(parse(RunSpec, {"input": input}))
-        if self.eval:
-            _use_local(merged, "eval")
-        if self.feedback:
-            _use_local(merged, "feedback")
+        self.take_parts(merged)
         fields = {"spec": merged, "run_id": run_id or secrets.token_hex(8), "background": background}
         return await self._drive(self.connection.stub.Evaluate, parse(rpc.EvaluateRequest, fields))
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import yaml
 
-from ._decode import Unquoted, parse
+from ._decode import M, Unquoted, parse
 from .errors import InvalidArgumentError
 from .v1.spec_pb2 import RunSpec
+from .v1.suite_pb2 import SuiteSpec
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -26,10 +27,22 @@ _MAX_NODES = 1_000_000
 
 def load_spec(path: str | os.PathLike[str]) -> RunSpec:
     """Reads a spec in YAML or JSON. An error names the file, and the line or the field."""
+    return _load(RunSpec, path)
+
+
+def load_suite(path: str | os.PathLike[str]) -> SuiteSpec:
+    """Reads a suite file. Its data set's path is made relative to the working directory."""
+    suite = _load(SuiteSpec, path)
+    if suite.dataset.path:
+        suite.dataset.path = os.fspath(Path(path).parent / suite.dataset.path)
+    return suite
+
+
+def _load(kind: type[M], path: str | os.PathLike[str]) -> M:
     data = Path(path).read_bytes()
     try:
         text = data.decode(next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig"))
-        return parse(RunSpec, _read(text))
+        return parse(kind, _read(text))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         problem, field = f"line {line}: this isn't {error.encoding.upper()}", ""

@@ -7,10 +7,12 @@ import asyncio
 import contextlib
 import os
 import re
+import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import Future
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias, TypeVar, cast
 
 import grpc
 
@@ -26,6 +28,18 @@ _OPTIONS: list[tuple[str, Any]] = [
     # Looking for a service config in DNS can stall the first call for seconds.
     ("grpc.service_config_disable_resolution", 1),
 ]
+
+T = TypeVar("T")
+Task: TypeAlias = "Future[Any] | asyncio.Task[Any]"
+
+
+def wait(work: Awaitable[T]) -> T:
+    """Runs a coroutine on the blocking transport, where it ends without suspending."""
+    try:
+        next(work.__await__())
+    except StopIteration as end:
+        return cast(T, end.value)
+    raise RuntimeError("a blocking call was suspended")
 
 
 class Transport:
@@ -75,6 +89,10 @@ class Transport:
     async def sleep(self, seconds: float) -> None:
         raise NotImplementedError
 
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> Task:
+        """Starts work that goes on beside the caller's."""
+        raise NotImplementedError
+
 
 class Blocking(Transport):
     """Its coroutines block and never suspend, so they need no event loop."""
@@ -120,6 +138,20 @@ class Blocking(Transport):
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> Task:
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+
+        def finish() -> None:
+            try:
+                future.set_result(wait(work))
+            except BaseException as error:
+                future.set_exception(error)
+
+        # A pool's threads would keep the process alive after Ctrl-C.
+        threading.Thread(target=finish, daemon=True).start()
+        return future
+
     def close(self) -> None:
         self.closed = True
         self._channel.close()
@@ -164,6 +196,9 @@ class Asyncio(Transport):
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> Task:
+        return asyncio.create_task(work)
 
     async def close(self) -> None:
         self.closed = True

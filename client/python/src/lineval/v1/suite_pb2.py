@@ -23,13 +23,14 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
+from lineval.v1 import call_pb2 as lineval_dot_v1_dot_call__pb2
 from lineval.v1 import eval_pb2 as lineval_dot_v1_dot_eval__pb2
 from lineval.v1 import predicate_pb2 as lineval_dot_v1_dot_predicate__pb2
 from lineval.v1 import run_pb2 as lineval_dot_v1_dot_run__pb2
 from lineval.v1 import spec_pb2 as lineval_dot_v1_dot_spec__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16lineval/v1/suite.proto\x12\nlineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\x8f\x02\n\tSuiteSpec\x12 \n\x03run\x18\x01 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12$\n\x07\x64\x61taset\x18\x02 \x01(\x0b\x32\x13.lineval.v1.Dataset\x12%\n\x08variants\x18\x03 \x03(\x0b\x32\x13.lineval.v1.Variant\x12#\n\x07scorers\x18\x04 \x03(\x0b\x32\x12.lineval.v1.Scorer\x12\x0e\n\x06\x65pochs\x18\x05 \x01(\x05\x12\'\n\x06matrix\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06reduce\x18\x07 \x03(\t\x12\x10\n\x08group_by\x18\x08 \x03(\t\x12\x13\n\x0b\x66\x61iled_runs\x18\t \x01(\t\"\xa2\x01\n\x07\x44\x61taset\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x07samples\x18\x02 \x03(\x0b\x32\x12.lineval.v1.Sample\x12\x13\n\x0binput_field\x18\x03 \x01(\t\x12\x14\n\x0ctarget_field\x18\x04 \x01(\t\x12\x16\n\x0etarget_pattern\x18\x05 \x01(\t\x12\x10\n\x08id_field\x18\x06 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x07 \x01(\x0c\"\x9d\x01\n\x06Sample\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05input\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12*\n\x04vars\x18\x04 \x03(\x0b\x32\x1c.lineval.v1.Sample.VarsEntry\x12\x0f\n\x07targets\x18\x05 \x03(\t\x1a+\n\tVarsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"N\n\x07Variant\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\toverrides\x18\x02 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\r\n\x05\x63lear\x18\x03 \x03(\t\"\xf6\x02\n\x06Scorer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05\x65xact\x18\x02 \x01(\x0b\x32\x17.lineval.v1.ExactScorerH\x00\x12.\n\x08includes\x18\x03 \x01(\x0b\x32\x1a.lineval.v1.IncludesScorerH\x00\x12,\n\x07numeric\x18\x04 \x01(\x0b\x32\x19.lineval.v1.NumericScorerH\x00\x12\x14\n\nexpression\x18\x05 \x01(\tH\x00\x12\"\n\x05judge\x18\x06 \x01(\x0b\x32\x11.lineval.v1.JudgeH\x00\x12*\n\x07\x63ommand\x18\x07 \x01(\x0b\x32\x17.lineval.v1.CommandEvalH\x00\x12*\n\x06\x63lient\x18\x08 \x01(\x0b\x32\x18.lineval.v1.ClientScorerH\x00\x12\x14\n\x07pass_at\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04gate\x18\n \x01(\x08H\x02\x88\x01\x01\x42\x06\n\x04kindB\n\n\x08_pass_atB\x07\n\x05_gate\"\x0e\n\x0c\x43lientScorer\"\"\n\x0b\x45xactScorer\x12\x13\n\x0bignore_case\x18\x01 \x01(\x08\"%\n\x0eIncludesScorer\x12\x13\n\x0bignore_case\x18\x01 \x01(\x08\"\"\n\rNumericScorer\x12\x11\n\ttolerance\x18\x01 \x01(\x01\"F\n\x0bSuiteResult\x12\n\n\x02id\x18\x01 \x01(\t\x12+\n\x08variants\x18\x02 \x03(\x0b\x32\x19.lineval.v1.VariantResult\"\xea\x02\n\rVariantResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07samples\x18\x02 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x05\x12\x11\n\tno_answer\x18\x04 \x01(\x05\x12!\n\x06scores\x18\x05 \x03(\x0b\x32\x11.lineval.v1.Score\x12 \n\x05usage\x18\x06 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x0c\n\x04runs\x18\x07 \x01(\x05\x12\r\n\x05steps\x18\x08 \x01(\x03\x12(\n\rscoring_usage\x18\t \x01(\x0b\x32\x11.lineval.v1.Usage\x12@\n\x0cstop_reasons\x18\n \x03(\x0b\x32*.lineval.v1.VariantResult.StopReasonsEntry\x12\x15\n\rprompt_tokens\x18\x0b \x01(\x03\x1a\x32\n\x10StopReasonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x9d\x01\n\x05Score\x12\x0e\n\x06scorer\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lineval.v1.Estimate\x12(\n\ndifference\x18\x03 \x01(\x0b\x32\x14.lineval.v1.Estimate\x12\x10\n\x08unscored\x18\x04 \x01(\x05\x12#\n\x07\x66igures\x18\x05 \x03(\x0b\x32\x12.lineval.v1.Figure\"\x88\x01\n\x06\x46igure\x12\x0e\n\x06reduce\x18\x01 \x01(\t\x12\x10\n\x08group_by\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12#\n\x05value\x18\x04 \x01(\x0b\x32\x14.lineval.v1.Estimate\x12(\n\ndifference\x18\x05 \x01(\x0b\x32\x14.lineval.v1.Estimate\"Z\n\x08\x45stimate\x12\x0c\n\x04mean\x18\x01 \x01(\x01\x12\x16\n\x0estandard_error\x18\x02 \x01(\x01\x12\x0b\n\x03low\x18\x03 \x01(\x01\x12\x0c\n\x04high\x18\x04 \x01(\x01\x12\r\n\x05\x63ount\x18\x05 \x01(\x05\"\x86\x05\n\x0cSampleResult\x12\x11\n\tsample_id\x18\x01 \x01(\t\x12\x0f\n\x07variant\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x05\x12\x0e\n\x06run_id\x18\x04 \x01(\t\x12#\n\x05state\x18\x05 \x01(\x0e\x32\x14.lineval.v1.RunState\x12+\n\x0bstop_reason\x18\x06 \x01(\x0e\x32\x16.lineval.v1.StopReason\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x14\n\x0c\x65rror_reason\x18\x08 \x01(\t\x12\x11\n\tno_answer\x18\t \x01(\x08\x12\'\n\x06scores\x18\n \x03(\x0b\x32\x17.lineval.v1.SampleScore\x12\r\n\x05input\x18\x0b \x01(\t\x12\x0e\n\x06target\x18\x0c \x01(\t\x12\x0e\n\x06\x61nswer\x18\r \x01(\t\x12\x11\n\ttruncated\x18\x0e \x01(\x08\x12\r\n\x05steps\x18\x0f \x01(\x05\x12\x15\n\rprompt_tokens\x18\x10 \x01(\x03\x12 \n\x05usage\x18\x11 \x01(\x0b\x32\x11.lineval.v1.Usage\x12(\n\rscoring_usage\x18\x12 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x0f\n\x07seconds\x18\x13 \x01(\x01\x12\x10\n\x08warnings\x18\x14 \x03(\t\x12\x30\n\x04vars\x18\x15 \x03(\x0b\x32\".lineval.v1.SampleResult.VarsEntry\x12\x0f\n\x07targets\x18\x16 \x03(\t\x12\x0e\n\x06output\x18\x17 \x01(\t\x12)\n\x08messages\x18\x18 \x03(\x0b\x32\x17.google.protobuf.Struct\x1a+\n\tVarsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x95\x01\n\x0bSampleScore\x12\x0e\n\x06scorer\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x14\n\x0c\x65rror_reason\x18\x05 \x01(\t\x12\x0e\n\x06passed\x18\x06 \x01(\x08\x12\x13\n\x0bturn_values\x18\x07 \x03(\x01\x42\x08\n\x06_valueB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16lineval/v1/suite.proto\x12\nlineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/call.proto\x1a\x15lineval/v1/eval.proto\x1a\x1alineval/v1/predicate.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"\x8f\x02\n\tSuiteSpec\x12 \n\x03run\x18\x01 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12$\n\x07\x64\x61taset\x18\x02 \x01(\x0b\x32\x13.lineval.v1.Dataset\x12%\n\x08variants\x18\x03 \x03(\x0b\x32\x13.lineval.v1.Variant\x12#\n\x07scorers\x18\x04 \x03(\x0b\x32\x12.lineval.v1.Scorer\x12\x0e\n\x06\x65pochs\x18\x05 \x01(\x05\x12\'\n\x06matrix\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06reduce\x18\x07 \x03(\t\x12\x10\n\x08group_by\x18\x08 \x03(\t\x12\x13\n\x0b\x66\x61iled_runs\x18\t \x01(\t\"\xcf\x01\n\x07\x44\x61taset\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x07samples\x18\x02 \x03(\x0b\x32\x12.lineval.v1.Sample\x12\x13\n\x0binput_field\x18\x03 \x01(\t\x12\x14\n\x0ctarget_field\x18\x04 \x01(\t\x12\x16\n\x0etarget_pattern\x18\x05 \x01(\t\x12\x10\n\x08id_field\x18\x06 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x07 \x01(\x0c\x12\x13\n\x0bturns_field\x18\x08 \x01(\t\x12\x16\n\x0emessages_field\x18\t \x01(\t\"\xd7\x01\n\x06Sample\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05input\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12*\n\x04vars\x18\x04 \x03(\x0b\x32\x1c.lineval.v1.Sample.VarsEntry\x12\x0f\n\x07targets\x18\x05 \x03(\t\x12\r\n\x05turns\x18\x06 \x03(\t\x12)\n\x08messages\x18\x07 \x03(\x0b\x32\x17.google.protobuf.Struct\x1a+\n\tVarsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"N\n\x07Variant\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\toverrides\x18\x02 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\r\n\x05\x63lear\x18\x03 \x03(\t\"\xd2\x03\n\x06Scorer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05\x65xact\x18\x02 \x01(\x0b\x32\x17.lineval.v1.ExactScorerH\x00\x12.\n\x08includes\x18\x03 \x01(\x0b\x32\x1a.lineval.v1.IncludesScorerH\x00\x12,\n\x07numeric\x18\x04 \x01(\x0b\x32\x19.lineval.v1.NumericScorerH\x00\x12\x14\n\nexpression\x18\x05 \x01(\tH\x00\x12\"\n\x05judge\x18\x06 \x01(\x0b\x32\x11.lineval.v1.JudgeH\x00\x12*\n\x07\x63ommand\x18\x07 \x01(\x0b\x32\x17.lineval.v1.CommandEvalH\x00\x12*\n\x06\x63lient\x18\x08 \x01(\x0b\x32\x18.lineval.v1.ClientScorerH\x00\x12\x32\n\ntrajectory\x18\x0b \x01(\x0b\x32\x1c.lineval.v1.TrajectoryScorerH\x00\x12&\n\x04\x66ile\x18\x0c \x01(\x0b\x32\x16.lineval.v1.FileScorerH\x00\x12\x14\n\x07pass_at\x18\t \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04gate\x18\n \x01(\x08H\x02\x88\x01\x01\x42\x06\n\x04kindB\n\n\x08_pass_atB\x07\n\x05_gate\"\x0e\n\x0c\x43lientScorer\"\x88\x01\n\x10TrajectoryScorer\x12\'\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x18.lineval.v1.ExpectedCall\x12\x13\n\x0b\x66rom_target\x18\x02 \x01(\x08\x12\x10\n\x08in_order\x18\x03 \x01(\x08\x12\x16\n\tmax_calls\x18\x04 \x01(\x05H\x00\x88\x01\x01\x42\x0c\n\n_max_calls\"\xb2\x01\n\x0c\x45xpectedCall\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\targuments\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x15\n\x08is_error\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x15\n\x08\x61t_least\x18\x04 \x01(\x05H\x01\x88\x01\x01\x12\x14\n\x07\x61t_most\x18\x05 \x01(\x05H\x02\x88\x01\x01\x42\x0b\n\t_is_errorB\x0b\n\t_at_leastB\n\n\x08_at_most\"|\n\nFileScorer\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x06\x65quals\x18\x02 \x01(\tH\x00\x12\x12\n\x08\x63ontains\x18\x03 \x01(\tH\x00\x12\x0f\n\x05regex\x18\x04 \x01(\tH\x00\x12\x0e\n\x04json\x18\x05 \x01(\tH\x00\x12\x10\n\x06\x61\x62sent\x18\x06 \x01(\x08H\x00\x42\x07\n\x05\x63heck\"\"\n\x0b\x45xactScorer\x12\x13\n\x0bignore_case\x18\x01 \x01(\x08\"%\n\x0eIncludesScorer\x12\x13\n\x0bignore_case\x18\x01 \x01(\x08\"\"\n\rNumericScorer\x12\x11\n\ttolerance\x18\x01 \x01(\x01\"F\n\x0bSuiteResult\x12\n\n\x02id\x18\x01 \x01(\t\x12+\n\x08variants\x18\x02 \x03(\x0b\x32\x19.lineval.v1.VariantResult\"\xea\x02\n\rVariantResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07samples\x18\x02 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x05\x12\x11\n\tno_answer\x18\x04 \x01(\x05\x12!\n\x06scores\x18\x05 \x03(\x0b\x32\x11.lineval.v1.Score\x12 \n\x05usage\x18\x06 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x0c\n\x04runs\x18\x07 \x01(\x05\x12\r\n\x05steps\x18\x08 \x01(\x03\x12(\n\rscoring_usage\x18\t \x01(\x0b\x32\x11.lineval.v1.Usage\x12@\n\x0cstop_reasons\x18\n \x03(\x0b\x32*.lineval.v1.VariantResult.StopReasonsEntry\x12\x15\n\rprompt_tokens\x18\x0b \x01(\x03\x1a\x32\n\x10StopReasonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"\x9d\x01\n\x05Score\x12\x0e\n\x06scorer\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lineval.v1.Estimate\x12(\n\ndifference\x18\x03 \x01(\x0b\x32\x14.lineval.v1.Estimate\x12\x10\n\x08unscored\x18\x04 \x01(\x05\x12#\n\x07\x66igures\x18\x05 \x03(\x0b\x32\x12.lineval.v1.Figure\"\x88\x01\n\x06\x46igure\x12\x0e\n\x06reduce\x18\x01 \x01(\t\x12\x10\n\x08group_by\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12#\n\x05value\x18\x04 \x01(\x0b\x32\x14.lineval.v1.Estimate\x12(\n\ndifference\x18\x05 \x01(\x0b\x32\x14.lineval.v1.Estimate\"Z\n\x08\x45stimate\x12\x0c\n\x04mean\x18\x01 \x01(\x01\x12\x16\n\x0estandard_error\x18\x02 \x01(\x01\x12\x0b\n\x03low\x18\x03 \x01(\x01\x12\x0c\n\x04high\x18\x04 \x01(\x01\x12\r\n\x05\x63ount\x18\x05 \x01(\x05\"\xc3\x05\n\x0cSampleResult\x12\x11\n\tsample_id\x18\x01 \x01(\t\x12\x0f\n\x07variant\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x05\x12\x0e\n\x06run_id\x18\x04 \x01(\t\x12#\n\x05state\x18\x05 \x01(\x0e\x32\x14.lineval.v1.RunState\x12+\n\x0bstop_reason\x18\x06 \x01(\x0e\x32\x16.lineval.v1.StopReason\x12\r\n\x05\x65rror\x18\x07 \x01(\t\x12\x14\n\x0c\x65rror_reason\x18\x08 \x01(\t\x12\x11\n\tno_answer\x18\t \x01(\x08\x12\'\n\x06scores\x18\n \x03(\x0b\x32\x17.lineval.v1.SampleScore\x12\r\n\x05input\x18\x0b \x01(\t\x12\x0e\n\x06target\x18\x0c \x01(\t\x12\x0e\n\x06\x61nswer\x18\r \x01(\t\x12\x11\n\ttruncated\x18\x0e \x01(\x08\x12\r\n\x05steps\x18\x0f \x01(\x05\x12\x15\n\rprompt_tokens\x18\x10 \x01(\x03\x12 \n\x05usage\x18\x11 \x01(\x0b\x32\x11.lineval.v1.Usage\x12(\n\rscoring_usage\x18\x12 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x0f\n\x07seconds\x18\x13 \x01(\x01\x12\x10\n\x08warnings\x18\x14 \x03(\t\x12\x30\n\x04vars\x18\x15 \x03(\x0b\x32\".lineval.v1.SampleResult.VarsEntry\x12\x0f\n\x07targets\x18\x16 \x03(\t\x12\x0e\n\x06output\x18\x17 \x01(\t\x12)\n\x08messages\x18\x18 \x03(\x0b\x32\x17.google.protobuf.Struct\x12(\n\ntool_calls\x18\x19 \x03(\x0b\x32\x14.lineval.v1.ToolCall\x12\x11\n\tworkspace\x18\x1a \x01(\t\x1a+\n\tVarsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x95\x01\n\x0bSampleScore\x12\x0e\n\x06scorer\x18\x01 \x01(\t\x12\x12\n\x05value\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x14\n\x0c\x65rror_reason\x18\x05 \x01(\t\x12\x0e\n\x06passed\x18\x06 \x01(\x08\x12\x13\n\x0bturn_values\x18\x07 \x03(\x01\x42\x08\n\x06_valueB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,42 +44,48 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_VARIANTRESULT_STOPREASONSENTRY']._serialized_options = b'8\001'
   _globals['_SAMPLERESULT_VARSENTRY']._loaded_options = None
   _globals['_SAMPLERESULT_VARSENTRY']._serialized_options = b'8\001'
-  _globals['_SUITESPEC']._serialized_start=165
-  _globals['_SUITESPEC']._serialized_end=436
-  _globals['_DATASET']._serialized_start=439
-  _globals['_DATASET']._serialized_end=601
-  _globals['_SAMPLE']._serialized_start=604
-  _globals['_SAMPLE']._serialized_end=761
-  _globals['_SAMPLE_VARSENTRY']._serialized_start=718
-  _globals['_SAMPLE_VARSENTRY']._serialized_end=761
-  _globals['_VARIANT']._serialized_start=763
-  _globals['_VARIANT']._serialized_end=841
-  _globals['_SCORER']._serialized_start=844
-  _globals['_SCORER']._serialized_end=1218
-  _globals['_CLIENTSCORER']._serialized_start=1220
-  _globals['_CLIENTSCORER']._serialized_end=1234
-  _globals['_EXACTSCORER']._serialized_start=1236
-  _globals['_EXACTSCORER']._serialized_end=1270
-  _globals['_INCLUDESSCORER']._serialized_start=1272
-  _globals['_INCLUDESSCORER']._serialized_end=1309
-  _globals['_NUMERICSCORER']._serialized_start=1311
-  _globals['_NUMERICSCORER']._serialized_end=1345
-  _globals['_SUITERESULT']._serialized_start=1347
-  _globals['_SUITERESULT']._serialized_end=1417
-  _globals['_VARIANTRESULT']._serialized_start=1420
-  _globals['_VARIANTRESULT']._serialized_end=1782
-  _globals['_VARIANTRESULT_STOPREASONSENTRY']._serialized_start=1732
-  _globals['_VARIANTRESULT_STOPREASONSENTRY']._serialized_end=1782
-  _globals['_SCORE']._serialized_start=1785
-  _globals['_SCORE']._serialized_end=1942
-  _globals['_FIGURE']._serialized_start=1945
-  _globals['_FIGURE']._serialized_end=2081
-  _globals['_ESTIMATE']._serialized_start=2083
-  _globals['_ESTIMATE']._serialized_end=2173
-  _globals['_SAMPLERESULT']._serialized_start=2176
-  _globals['_SAMPLERESULT']._serialized_end=2822
-  _globals['_SAMPLERESULT_VARSENTRY']._serialized_start=718
-  _globals['_SAMPLERESULT_VARSENTRY']._serialized_end=761
-  _globals['_SAMPLESCORE']._serialized_start=2825
-  _globals['_SAMPLESCORE']._serialized_end=2974
+  _globals['_SUITESPEC']._serialized_start=188
+  _globals['_SUITESPEC']._serialized_end=459
+  _globals['_DATASET']._serialized_start=462
+  _globals['_DATASET']._serialized_end=669
+  _globals['_SAMPLE']._serialized_start=672
+  _globals['_SAMPLE']._serialized_end=887
+  _globals['_SAMPLE_VARSENTRY']._serialized_start=844
+  _globals['_SAMPLE_VARSENTRY']._serialized_end=887
+  _globals['_VARIANT']._serialized_start=889
+  _globals['_VARIANT']._serialized_end=967
+  _globals['_SCORER']._serialized_start=970
+  _globals['_SCORER']._serialized_end=1436
+  _globals['_CLIENTSCORER']._serialized_start=1438
+  _globals['_CLIENTSCORER']._serialized_end=1452
+  _globals['_TRAJECTORYSCORER']._serialized_start=1455
+  _globals['_TRAJECTORYSCORER']._serialized_end=1591
+  _globals['_EXPECTEDCALL']._serialized_start=1594
+  _globals['_EXPECTEDCALL']._serialized_end=1772
+  _globals['_FILESCORER']._serialized_start=1774
+  _globals['_FILESCORER']._serialized_end=1898
+  _globals['_EXACTSCORER']._serialized_start=1900
+  _globals['_EXACTSCORER']._serialized_end=1934
+  _globals['_INCLUDESSCORER']._serialized_start=1936
+  _globals['_INCLUDESSCORER']._serialized_end=1973
+  _globals['_NUMERICSCORER']._serialized_start=1975
+  _globals['_NUMERICSCORER']._serialized_end=2009
+  _globals['_SUITERESULT']._serialized_start=2011
+  _globals['_SUITERESULT']._serialized_end=2081
+  _globals['_VARIANTRESULT']._serialized_start=2084
+  _globals['_VARIANTRESULT']._serialized_end=2446
+  _globals['_VARIANTRESULT_STOPREASONSENTRY']._serialized_start=2396
+  _globals['_VARIANTRESULT_STOPREASONSENTRY']._serialized_end=2446
+  _globals['_SCORE']._serialized_start=2449
+  _globals['_SCORE']._serialized_end=2606
+  _globals['_FIGURE']._serialized_start=2609
+  _globals['_FIGURE']._serialized_end=2745
+  _globals['_ESTIMATE']._serialized_start=2747
+  _globals['_ESTIMATE']._serialized_end=2837
+  _globals['_SAMPLERESULT']._serialized_start=2840
+  _globals['_SAMPLERESULT']._serialized_end=3547
+  _globals['_SAMPLERESULT_VARSENTRY']._serialized_start=844
+  _globals['_SAMPLERESULT_VARSENTRY']._serialized_end=887
+  _globals['_SAMPLESCORE']._serialized_start=3550
+  _globals['_SAMPLESCORE']._serialized_end=3699
 # @@protoc_insertion_point(module_scope)

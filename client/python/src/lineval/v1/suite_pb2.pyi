@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
 import google.protobuf.struct_pb2
+import lineval.v1.call_pb2
 import lineval.v1.eval_pb2
 import lineval.v1.predicate_pb2
 import lineval.v1.run_pb2
@@ -109,6 +110,8 @@ class Dataset(google.protobuf.message.Message):
     TARGET_PATTERN_FIELD_NUMBER: builtins.int
     ID_FIELD_FIELD_NUMBER: builtins.int
     CONTENT_FIELD_NUMBER: builtins.int
+    TURNS_FIELD_FIELD_NUMBER: builtins.int
+    MESSAGES_FIELD_FIELD_NUMBER: builtins.int
     path: builtins.str
     """A JSONL, JSON, CSV or TSV file, which may be gzipped. Read by the client,
     relative to the suite file. A server refuses it without `content`.
@@ -123,6 +126,12 @@ class Dataset(google.protobuf.message.Message):
     """The file's field that holds the id. Default: "id", else the sample's position."""
     content: builtins.bytes
     """The bytes of the file that `path` names, for the server to read. The clients set it."""
+    turns_field: builtins.str
+    """The file's field that holds the user's turns, as a list of texts."""
+    messages_field: builtins.str
+    """The file's field that holds the chat to start from, as a list of messages.
+    With this or `turns_field`, a sample needs no input.
+    """
     @property
     def samples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___Sample]:
         """The samples themselves. AppendSamples takes more than one request holds."""
@@ -137,8 +146,10 @@ class Dataset(google.protobuf.message.Message):
         target_pattern: builtins.str = ...,
         id_field: builtins.str = ...,
         content: builtins.bytes = ...,
+        turns_field: builtins.str = ...,
+        messages_field: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["content", b"content", "id_field", b"id_field", "input_field", b"input_field", "path", b"path", "samples", b"samples", "target_field", b"target_field", "target_pattern", b"target_pattern"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["content", b"content", "id_field", b"id_field", "input_field", b"input_field", "messages_field", b"messages_field", "path", b"path", "samples", b"samples", "target_field", b"target_field", "target_pattern", b"target_pattern", "turns_field", b"turns_field"]) -> None: ...
 
 Global___Dataset: typing_extensions.TypeAlias = Dataset
 
@@ -169,6 +180,8 @@ class Sample(google.protobuf.message.Message):
     TARGET_FIELD_NUMBER: builtins.int
     VARS_FIELD_NUMBER: builtins.int
     TARGETS_FIELD_NUMBER: builtins.int
+    TURNS_FIELD_NUMBER: builtins.int
+    MESSAGES_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Unique in its suite, and at most 200 bytes. Default: its position, counted from 1."""
     input: builtins.str
@@ -183,6 +196,14 @@ class Sample(google.protobuf.message.Message):
     def targets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Several right answers, of which any will do. `target` defaults to their JSON list."""
 
+    @property
+    def turns(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The user's turns, after the input if there is one. They come before the run's own `turns`."""
+
+    @property
+    def messages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
+        """The chat to start from. It follows the run's own `messages`."""
+
     def __init__(
         self,
         *,
@@ -191,8 +212,10 @@ class Sample(google.protobuf.message.Message):
         target: builtins.str = ...,
         vars: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         targets: collections.abc.Iterable[builtins.str] | None = ...,
+        turns: collections.abc.Iterable[builtins.str] | None = ...,
+        messages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "input", b"input", "target", b"target", "targets", b"targets", "vars", b"vars"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "input", b"input", "messages", b"messages", "target", b"target", "targets", b"targets", "turns", b"turns", "vars", b"vars"]) -> None: ...
 
 Global___Sample: typing_extensions.TypeAlias = Sample
 
@@ -243,6 +266,8 @@ class Scorer(google.protobuf.message.Message):
     JUDGE_FIELD_NUMBER: builtins.int
     COMMAND_FIELD_NUMBER: builtins.int
     CLIENT_FIELD_NUMBER: builtins.int
+    TRAJECTORY_FIELD_NUMBER: builtins.int
+    FILE_FIELD_NUMBER: builtins.int
     PASS_AT_FIELD_NUMBER: builtins.int
     GATE_FIELD_NUMBER: builtins.int
     name: builtins.str
@@ -250,7 +275,7 @@ class Scorer(google.protobuf.message.Message):
     expression: builtins.str
     """A CEL expression that gives true, false or a number. It sees what a
     predicate saw at the last step, and also `target`, `targets`, `messages`
-    and `stop_reason`. Its `transcript` is the whole raw history.
+    and `stop_reason`. Its `transcript` and `tool_calls` are the whole run's.
     """
     pass_at: builtins.float
     """The least score that passes. Default: 1, or the top of a judge's `range`."""
@@ -279,13 +304,22 @@ class Scorer(google.protobuf.message.Message):
     @property
     def command(self) -> lineval.v1.eval_pb2.CommandEval:
         """A program reads a JSON object with `input`, `target`, `targets`, `vars`,
-        `answer`, `output`, `stop_reason` and `messages`, and prints a number or
-        {"score": N, "detail": "why"}. It takes no `stdin`.
+        `answer`, `output`, `stop_reason`, `messages`, `tool_calls` and `workspace`,
+        and prints a number or {"score": N, "detail": "why"}. It takes no `stdin`,
+        and runs outside the workspace, whose path is also in LINEVAL_WORKSPACE.
         """
 
     @property
     def client(self) -> Global___ClientScorer:
         """The caller gives the score, with SetScores."""
+
+    @property
+    def trajectory(self) -> Global___TrajectoryScorer:
+        """The run made these calls."""
+
+    @property
+    def file(self) -> Global___FileScorer:
+        """The run left this file in its workspace."""
 
     def __init__(
         self,
@@ -298,17 +332,19 @@ class Scorer(google.protobuf.message.Message):
         judge: lineval.v1.predicate_pb2.Judge | None = ...,
         command: lineval.v1.eval_pb2.CommandEval | None = ...,
         client: Global___ClientScorer | None = ...,
+        trajectory: Global___TrajectoryScorer | None = ...,
+        file: Global___FileScorer | None = ...,
         pass_at: builtins.float | None = ...,
         gate: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_gate", b"_gate", "_pass_at", b"_pass_at", "client", b"client", "command", b"command", "exact", b"exact", "expression", b"expression", "gate", b"gate", "includes", b"includes", "judge", b"judge", "kind", b"kind", "numeric", b"numeric", "pass_at", b"pass_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_gate", b"_gate", "_pass_at", b"_pass_at", "client", b"client", "command", b"command", "exact", b"exact", "expression", b"expression", "gate", b"gate", "includes", b"includes", "judge", b"judge", "kind", b"kind", "name", b"name", "numeric", b"numeric", "pass_at", b"pass_at"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_gate", b"_gate", "_pass_at", b"_pass_at", "client", b"client", "command", b"command", "exact", b"exact", "expression", b"expression", "file", b"file", "gate", b"gate", "includes", b"includes", "judge", b"judge", "kind", b"kind", "numeric", b"numeric", "pass_at", b"pass_at", "trajectory", b"trajectory"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_gate", b"_gate", "_pass_at", b"_pass_at", "client", b"client", "command", b"command", "exact", b"exact", "expression", b"expression", "file", b"file", "gate", b"gate", "includes", b"includes", "judge", b"judge", "kind", b"kind", "name", b"name", "numeric", b"numeric", "pass_at", b"pass_at", "trajectory", b"trajectory"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_gate", b"_gate"]) -> typing.Literal["gate"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_pass_at", b"_pass_at"]) -> typing.Literal["pass_at"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["exact", "includes", "numeric", "expression", "judge", "command", "client"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["exact", "includes", "numeric", "expression", "judge", "command", "client", "trajectory", "file"] | None: ...
 
 Global___Scorer: typing_extensions.TypeAlias = Scorer
 
@@ -323,6 +359,127 @@ class ClientScorer(google.protobuf.message.Message):
     ) -> None: ...
 
 Global___ClientScorer: typing_extensions.TypeAlias = ClientScorer
+
+@typing.final
+class TrajectoryScorer(google.protobuf.message.Message):
+    """Checks a run's calls of tools. Other calls may come between those it expects."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CALLS_FIELD_NUMBER: builtins.int
+    FROM_TARGET_FIELD_NUMBER: builtins.int
+    IN_ORDER_FIELD_NUMBER: builtins.int
+    MAX_CALLS_FIELD_NUMBER: builtins.int
+    from_target: builtins.bool
+    """The target holds more of them: a JSON list of objects, each with `name` and
+    `arguments`, `args` or `kwargs`.
+    """
+    in_order: builtins.bool
+    """They must be met in this order."""
+    max_calls: builtins.int
+    """The most calls in all."""
+    @property
+    def calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___ExpectedCall]:
+        """Each must be met, and by calls of its own."""
+
+    def __init__(
+        self,
+        *,
+        calls: collections.abc.Iterable[Global___ExpectedCall] | None = ...,
+        from_target: builtins.bool = ...,
+        in_order: builtins.bool = ...,
+        max_calls: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_calls", b"_max_calls", "max_calls", b"max_calls"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_calls", b"_max_calls", "calls", b"calls", "from_target", b"from_target", "in_order", b"in_order", "max_calls", b"max_calls"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_max_calls", b"_max_calls"]) -> typing.Literal["max_calls"] | None: ...
+
+Global___TrajectoryScorer: typing_extensions.TypeAlias = TrajectoryScorer
+
+@typing.final
+class ExpectedCall(google.protobuf.message.Message):
+    """A call that matches every field that is set."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    ARGUMENTS_FIELD_NUMBER: builtins.int
+    IS_ERROR_FIELD_NUMBER: builtins.int
+    AT_LEAST_FIELD_NUMBER: builtins.int
+    AT_MOST_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The tool's name."""
+    is_error: builtins.bool
+    """Whether the call failed."""
+    at_least: builtins.int
+    """Default: 1, or 0 if `at_most` is set."""
+    at_most: builtins.int
+    """Zero forbids the call."""
+    @property
+    def arguments(self) -> google.protobuf.struct_pb2.Struct:
+        """The call has these arguments, and maybe others. Each text is a template; it
+        also matches a value of another type that is written the same way.
+        """
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        arguments: google.protobuf.struct_pb2.Struct | None = ...,
+        is_error: builtins.bool | None = ...,
+        at_least: builtins.int | None = ...,
+        at_most: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_at_least", b"_at_least", "_at_most", b"_at_most", "_is_error", b"_is_error", "arguments", b"arguments", "at_least", b"at_least", "at_most", b"at_most", "is_error", b"is_error"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_at_least", b"_at_least", "_at_most", b"_at_most", "_is_error", b"_is_error", "arguments", b"arguments", "at_least", b"at_least", "at_most", b"at_most", "is_error", b"is_error", "name", b"name"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_at_least", b"_at_least"]) -> typing.Literal["at_least"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_at_most", b"_at_most"]) -> typing.Literal["at_most"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_is_error", b"_is_error"]) -> typing.Literal["is_error"] | None: ...
+
+Global___ExpectedCall: typing_extensions.TypeAlias = ExpectedCall
+
+@typing.final
+class FileScorer(google.protobuf.message.Message):
+    """Checks one file of a run's workspace. With no check, it must only be there."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: builtins.int
+    EQUALS_FIELD_NUMBER: builtins.int
+    CONTAINS_FIELD_NUMBER: builtins.int
+    REGEX_FIELD_NUMBER: builtins.int
+    JSON_FIELD_NUMBER: builtins.int
+    ABSENT_FIELD_NUMBER: builtins.int
+    path: builtins.str
+    """A template for its path in the workspace. Required."""
+    equals: builtins.str
+    """A template for its text, compared as by `exact`."""
+    contains: builtins.str
+    """A template for a part of its text."""
+    regex: builtins.str
+    """An RE2 pattern that matches somewhere in it."""
+    json: builtins.str
+    """A template for JSON that it equals, whatever its spacing and order of keys."""
+    absent: builtins.bool
+    """It must not be there."""
+    def __init__(
+        self,
+        *,
+        path: builtins.str = ...,
+        equals: builtins.str = ...,
+        contains: builtins.str = ...,
+        regex: builtins.str = ...,
+        json: builtins.str = ...,
+        absent: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["absent", b"absent", "check", b"check", "contains", b"contains", "equals", b"equals", "json", b"json", "regex", b"regex"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["absent", b"absent", "check", b"check", "contains", b"contains", "equals", b"equals", "json", b"json", "path", b"path", "regex", b"regex"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["check", b"check"]) -> typing.Literal["equals", "contains", "regex", "json", "absent"] | None: ...
+
+Global___FileScorer: typing_extensions.TypeAlias = FileScorer
 
 @typing.final
 class ExactScorer(google.protobuf.message.Message):
@@ -647,6 +804,8 @@ class SampleResult(google.protobuf.message.Message):
     TARGETS_FIELD_NUMBER: builtins.int
     OUTPUT_FIELD_NUMBER: builtins.int
     MESSAGES_FIELD_NUMBER: builtins.int
+    TOOL_CALLS_FIELD_NUMBER: builtins.int
+    WORKSPACE_FIELD_NUMBER: builtins.int
     sample_id: builtins.str
     """The sample."""
     variant: builtins.str
@@ -683,6 +842,8 @@ class SampleResult(google.protobuf.message.Message):
     """The time that the run spent running or waiting for the caller."""
     output: builtins.str
     """Only from ExportSuite: the run's last output."""
+    workspace: builtins.str
+    """Only from ExportSuite: the path of its workspace, where the engine runs."""
     @property
     def scores(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[Global___SampleScore]:
         """In the spec's order. None if the run didn't finish."""
@@ -711,6 +872,10 @@ class SampleResult(google.protobuf.message.Message):
     def messages(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[google.protobuf.struct_pb2.Struct]:
         """Only from ExportSuite: the raw history, as OpenAI chat messages."""
 
+    @property
+    def tool_calls(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.call_pb2.ToolCall]:
+        """Only from ExportSuite: the run's calls in order, each with its result's text."""
+
     def __init__(
         self,
         *,
@@ -738,9 +903,11 @@ class SampleResult(google.protobuf.message.Message):
         targets: collections.abc.Iterable[builtins.str] | None = ...,
         output: builtins.str = ...,
         messages: collections.abc.Iterable[google.protobuf.struct_pb2.Struct] | None = ...,
+        tool_calls: collections.abc.Iterable[lineval.v1.call_pb2.ToolCall] | None = ...,
+        workspace: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["scoring_usage", b"scoring_usage", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["answer", b"answer", "epoch", b"epoch", "error", b"error", "error_reason", b"error_reason", "input", b"input", "messages", b"messages", "no_answer", b"no_answer", "output", b"output", "prompt_tokens", b"prompt_tokens", "run_id", b"run_id", "sample_id", b"sample_id", "scores", b"scores", "scoring_usage", b"scoring_usage", "seconds", b"seconds", "state", b"state", "steps", b"steps", "stop_reason", b"stop_reason", "target", b"target", "targets", b"targets", "truncated", b"truncated", "usage", b"usage", "variant", b"variant", "vars", b"vars", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "epoch", b"epoch", "error", b"error", "error_reason", b"error_reason", "input", b"input", "messages", b"messages", "no_answer", b"no_answer", "output", b"output", "prompt_tokens", b"prompt_tokens", "run_id", b"run_id", "sample_id", b"sample_id", "scores", b"scores", "scoring_usage", b"scoring_usage", "seconds", b"seconds", "state", b"state", "steps", b"steps", "stop_reason", b"stop_reason", "target", b"target", "targets", b"targets", "tool_calls", b"tool_calls", "truncated", b"truncated", "usage", b"usage", "variant", b"variant", "vars", b"vars", "warnings", b"warnings", "workspace", b"workspace"]) -> None: ...
 
 Global___SampleResult: typing_extensions.TypeAlias = SampleResult
 

@@ -6,6 +6,8 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { StructJson } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";
+import type { ToolCall, ToolCallJson } from "./call_pb.js";
+import { file_lineval_v1_call } from "./call_pb.js";
 import type { CommandEval, CommandEvalJson } from "./eval_pb.js";
 import { file_lineval_v1_eval } from "./eval_pb.js";
 import type { Judge, JudgeJson } from "./predicate_pb.js";
@@ -20,7 +22,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/suite.proto.
  */
 export const file_lineval_v1_suite: GenFile = /*@__PURE__*/
-  fileDesc("ChZsaW5ldmFsL3YxL3N1aXRlLnByb3RvEgpsaW5ldmFsLnYxIo8CCglTdWl0ZVNwZWMSIAoDcnVuGAEgASgLMhMubGluZXZhbC52MS5SdW5TcGVjEiQKB2RhdGFzZXQYAiABKAsyEy5saW5ldmFsLnYxLkRhdGFzZXQSJQoIdmFyaWFudHMYAyADKAsyEy5saW5ldmFsLnYxLlZhcmlhbnQSIwoHc2NvcmVycxgEIAMoCzISLmxpbmV2YWwudjEuU2NvcmVyEg4KBmVwb2NocxgFIAEoBRInCgZtYXRyaXgYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZHVjZRgHIAMoCRIQCghncm91cF9ieRgIIAMoCRITCgtmYWlsZWRfcnVucxgJIAEoCSKiAQoHRGF0YXNldBIMCgRwYXRoGAEgASgJEiMKB3NhbXBsZXMYAiADKAsyEi5saW5ldmFsLnYxLlNhbXBsZRITCgtpbnB1dF9maWVsZBgDIAEoCRIUCgx0YXJnZXRfZmllbGQYBCABKAkSFgoOdGFyZ2V0X3BhdHRlcm4YBSABKAkSEAoIaWRfZmllbGQYBiABKAkSDwoHY29udGVudBgHIAEoDCKdAQoGU2FtcGxlEgoKAmlkGAEgASgJEg0KBWlucHV0GAIgASgJEg4KBnRhcmdldBgDIAEoCRIqCgR2YXJzGAQgAygLMhwubGluZXZhbC52MS5TYW1wbGUuVmFyc0VudHJ5Eg8KB3RhcmdldHMYBSADKAkaKwoJVmFyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiTgoHVmFyaWFudBIMCgRuYW1lGAEgASgJEiYKCW92ZXJyaWRlcxgCIAEoCzITLmxpbmV2YWwudjEuUnVuU3BlYxINCgVjbGVhchgDIAMoCSL2AgoGU2NvcmVyEgwKBG5hbWUYASABKAkSKAoFZXhhY3QYAiABKAsyFy5saW5ldmFsLnYxLkV4YWN0U2NvcmVySAASLgoIaW5jbHVkZXMYAyABKAsyGi5saW5ldmFsLnYxLkluY2x1ZGVzU2NvcmVySAASLAoHbnVtZXJpYxgEIAEoCzIZLmxpbmV2YWwudjEuTnVtZXJpY1Njb3JlckgAEhQKCmV4cHJlc3Npb24YBSABKAlIABIiCgVqdWRnZRgGIAEoCzIRLmxpbmV2YWwudjEuSnVkZ2VIABIqCgdjb21tYW5kGAcgASgLMhcubGluZXZhbC52MS5Db21tYW5kRXZhbEgAEioKBmNsaWVudBgIIAEoCzIYLmxpbmV2YWwudjEuQ2xpZW50U2NvcmVySAASFAoHcGFzc19hdBgJIAEoAUgBiAEBEhEKBGdhdGUYCiABKAhIAogBAUIGCgRraW5kQgoKCF9wYXNzX2F0QgcKBV9nYXRlIg4KDENsaWVudFNjb3JlciIiCgtFeGFjdFNjb3JlchITCgtpZ25vcmVfY2FzZRgBIAEoCCIlCg5JbmNsdWRlc1Njb3JlchITCgtpZ25vcmVfY2FzZRgBIAEoCCIiCg1OdW1lcmljU2NvcmVyEhEKCXRvbGVyYW5jZRgBIAEoASJGCgtTdWl0ZVJlc3VsdBIKCgJpZBgBIAEoCRIrCgh2YXJpYW50cxgCIAMoCzIZLmxpbmV2YWwudjEuVmFyaWFudFJlc3VsdCLqAgoNVmFyaWFudFJlc3VsdBIMCgRuYW1lGAEgASgJEg8KB3NhbXBsZXMYAiABKAUSDgoGZmFpbGVkGAMgASgFEhEKCW5vX2Fuc3dlchgEIAEoBRIhCgZzY29yZXMYBSADKAsyES5saW5ldmFsLnYxLlNjb3JlEiAKBXVzYWdlGAYgASgLMhEubGluZXZhbC52MS5Vc2FnZRIMCgRydW5zGAcgASgFEg0KBXN0ZXBzGAggASgDEigKDXNjb3JpbmdfdXNhZ2UYCSABKAsyES5saW5ldmFsLnYxLlVzYWdlEkAKDHN0b3BfcmVhc29ucxgKIAMoCzIqLmxpbmV2YWwudjEuVmFyaWFudFJlc3VsdC5TdG9wUmVhc29uc0VudHJ5EhUKDXByb21wdF90b2tlbnMYCyABKAMaMgoQU3RvcFJlYXNvbnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAU6AjgBIp0BCgVTY29yZRIOCgZzY29yZXIYASABKAkSIwoFdmFsdWUYAiABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEigKCmRpZmZlcmVuY2UYAyABKAsyFC5saW5ldmFsLnYxLkVzdGltYXRlEhAKCHVuc2NvcmVkGAQgASgFEiMKB2ZpZ3VyZXMYBSADKAsyEi5saW5ldmFsLnYxLkZpZ3VyZSKIAQoGRmlndXJlEg4KBnJlZHVjZRgBIAEoCRIQCghncm91cF9ieRgCIAEoCRINCgVncm91cBgDIAEoCRIjCgV2YWx1ZRgEIAEoCzIULmxpbmV2YWwudjEuRXN0aW1hdGUSKAoKZGlmZmVyZW5jZRgFIAEoCzIULmxpbmV2YWwudjEuRXN0aW1hdGUiWgoIRXN0aW1hdGUSDAoEbWVhbhgBIAEoARIWCg5zdGFuZGFyZF9lcnJvchgCIAEoARILCgNsb3cYAyABKAESDAoEaGlnaBgEIAEoARINCgVjb3VudBgFIAEoBSKGBQoMU2FtcGxlUmVzdWx0EhEKCXNhbXBsZV9pZBgBIAEoCRIPCgd2YXJpYW50GAIgASgJEg0KBWVwb2NoGAMgASgFEg4KBnJ1bl9pZBgEIAEoCRIjCgVzdGF0ZRgFIAEoDjIULmxpbmV2YWwudjEuUnVuU3RhdGUSKwoLc3RvcF9yZWFzb24YBiABKA4yFi5saW5ldmFsLnYxLlN0b3BSZWFzb24SDQoFZXJyb3IYByABKAkSFAoMZXJyb3JfcmVhc29uGAggASgJEhEKCW5vX2Fuc3dlchgJIAEoCBInCgZzY29yZXMYCiADKAsyFy5saW5ldmFsLnYxLlNhbXBsZVNjb3JlEg0KBWlucHV0GAsgASgJEg4KBnRhcmdldBgMIAEoCRIOCgZhbnN3ZXIYDSABKAkSEQoJdHJ1bmNhdGVkGA4gASgIEg0KBXN0ZXBzGA8gASgFEhUKDXByb21wdF90b2tlbnMYECABKAMSIAoFdXNhZ2UYESABKAsyES5saW5ldmFsLnYxLlVzYWdlEigKDXNjb3JpbmdfdXNhZ2UYEiABKAsyES5saW5ldmFsLnYxLlVzYWdlEg8KB3NlY29uZHMYEyABKAESEAoId2FybmluZ3MYFCADKAkSMAoEdmFycxgVIAMoCzIiLmxpbmV2YWwudjEuU2FtcGxlUmVzdWx0LlZhcnNFbnRyeRIPCgd0YXJnZXRzGBYgAygJEg4KBm91dHB1dBgXIAEoCRIpCghtZXNzYWdlcxgYIAMoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QaKwoJVmFyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEilQEKC1NhbXBsZVNjb3JlEg4KBnNjb3JlchgBIAEoCRISCgV2YWx1ZRgCIAEoAUgAiAEBEg4KBmRldGFpbBgDIAEoCRINCgVlcnJvchgEIAEoCRIUCgxlcnJvcl9yZWFzb24YBSABKAkSDgoGcGFzc2VkGAYgASgIEhMKC3R1cm5fdmFsdWVzGAcgAygBQggKBl92YWx1ZUI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_struct, file_lineval_v1_eval, file_lineval_v1_predicate, file_lineval_v1_run, file_lineval_v1_spec]);
+  fileDesc("ChZsaW5ldmFsL3YxL3N1aXRlLnByb3RvEgpsaW5ldmFsLnYxIo8CCglTdWl0ZVNwZWMSIAoDcnVuGAEgASgLMhMubGluZXZhbC52MS5SdW5TcGVjEiQKB2RhdGFzZXQYAiABKAsyEy5saW5ldmFsLnYxLkRhdGFzZXQSJQoIdmFyaWFudHMYAyADKAsyEy5saW5ldmFsLnYxLlZhcmlhbnQSIwoHc2NvcmVycxgEIAMoCzISLmxpbmV2YWwudjEuU2NvcmVyEg4KBmVwb2NocxgFIAEoBRInCgZtYXRyaXgYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZHVjZRgHIAMoCRIQCghncm91cF9ieRgIIAMoCRITCgtmYWlsZWRfcnVucxgJIAEoCSLPAQoHRGF0YXNldBIMCgRwYXRoGAEgASgJEiMKB3NhbXBsZXMYAiADKAsyEi5saW5ldmFsLnYxLlNhbXBsZRITCgtpbnB1dF9maWVsZBgDIAEoCRIUCgx0YXJnZXRfZmllbGQYBCABKAkSFgoOdGFyZ2V0X3BhdHRlcm4YBSABKAkSEAoIaWRfZmllbGQYBiABKAkSDwoHY29udGVudBgHIAEoDBITCgt0dXJuc19maWVsZBgIIAEoCRIWCg5tZXNzYWdlc19maWVsZBgJIAEoCSLXAQoGU2FtcGxlEgoKAmlkGAEgASgJEg0KBWlucHV0GAIgASgJEg4KBnRhcmdldBgDIAEoCRIqCgR2YXJzGAQgAygLMhwubGluZXZhbC52MS5TYW1wbGUuVmFyc0VudHJ5Eg8KB3RhcmdldHMYBSADKAkSDQoFdHVybnMYBiADKAkSKQoIbWVzc2FnZXMYByADKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0GisKCVZhcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIk4KB1ZhcmlhbnQSDAoEbmFtZRgBIAEoCRImCglvdmVycmlkZXMYAiABKAsyEy5saW5ldmFsLnYxLlJ1blNwZWMSDQoFY2xlYXIYAyADKAki0gMKBlNjb3JlchIMCgRuYW1lGAEgASgJEigKBWV4YWN0GAIgASgLMhcubGluZXZhbC52MS5FeGFjdFNjb3JlckgAEi4KCGluY2x1ZGVzGAMgASgLMhoubGluZXZhbC52MS5JbmNsdWRlc1Njb3JlckgAEiwKB251bWVyaWMYBCABKAsyGS5saW5ldmFsLnYxLk51bWVyaWNTY29yZXJIABIUCgpleHByZXNzaW9uGAUgASgJSAASIgoFanVkZ2UYBiABKAsyES5saW5ldmFsLnYxLkp1ZGdlSAASKgoHY29tbWFuZBgHIAEoCzIXLmxpbmV2YWwudjEuQ29tbWFuZEV2YWxIABIqCgZjbGllbnQYCCABKAsyGC5saW5ldmFsLnYxLkNsaWVudFNjb3JlckgAEjIKCnRyYWplY3RvcnkYCyABKAsyHC5saW5ldmFsLnYxLlRyYWplY3RvcnlTY29yZXJIABImCgRmaWxlGAwgASgLMhYubGluZXZhbC52MS5GaWxlU2NvcmVySAASFAoHcGFzc19hdBgJIAEoAUgBiAEBEhEKBGdhdGUYCiABKAhIAogBAUIGCgRraW5kQgoKCF9wYXNzX2F0QgcKBV9nYXRlIg4KDENsaWVudFNjb3JlciKIAQoQVHJhamVjdG9yeVNjb3JlchInCgVjYWxscxgBIAMoCzIYLmxpbmV2YWwudjEuRXhwZWN0ZWRDYWxsEhMKC2Zyb21fdGFyZ2V0GAIgASgIEhAKCGluX29yZGVyGAMgASgIEhYKCW1heF9jYWxscxgEIAEoBUgAiAEBQgwKCl9tYXhfY2FsbHMisgEKDEV4cGVjdGVkQ2FsbBIMCgRuYW1lGAEgASgJEioKCWFyZ3VtZW50cxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSFQoIaXNfZXJyb3IYAyABKAhIAIgBARIVCghhdF9sZWFzdBgEIAEoBUgBiAEBEhQKB2F0X21vc3QYBSABKAVIAogBAUILCglfaXNfZXJyb3JCCwoJX2F0X2xlYXN0QgoKCF9hdF9tb3N0InwKCkZpbGVTY29yZXISDAoEcGF0aBgBIAEoCRIQCgZlcXVhbHMYAiABKAlIABISCghjb250YWlucxgDIAEoCUgAEg8KBXJlZ2V4GAQgASgJSAASDgoEanNvbhgFIAEoCUgAEhAKBmFic2VudBgGIAEoCEgAQgcKBWNoZWNrIiIKC0V4YWN0U2NvcmVyEhMKC2lnbm9yZV9jYXNlGAEgASgIIiUKDkluY2x1ZGVzU2NvcmVyEhMKC2lnbm9yZV9jYXNlGAEgASgIIiIKDU51bWVyaWNTY29yZXISEQoJdG9sZXJhbmNlGAEgASgBIkYKC1N1aXRlUmVzdWx0EgoKAmlkGAEgASgJEisKCHZhcmlhbnRzGAIgAygLMhkubGluZXZhbC52MS5WYXJpYW50UmVzdWx0IuoCCg1WYXJpYW50UmVzdWx0EgwKBG5hbWUYASABKAkSDwoHc2FtcGxlcxgCIAEoBRIOCgZmYWlsZWQYAyABKAUSEQoJbm9fYW5zd2VyGAQgASgFEiEKBnNjb3JlcxgFIAMoCzIRLmxpbmV2YWwudjEuU2NvcmUSIAoFdXNhZ2UYBiABKAsyES5saW5ldmFsLnYxLlVzYWdlEgwKBHJ1bnMYByABKAUSDQoFc3RlcHMYCCABKAMSKAoNc2NvcmluZ191c2FnZRgJIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USQAoMc3RvcF9yZWFzb25zGAogAygLMioubGluZXZhbC52MS5WYXJpYW50UmVzdWx0LlN0b3BSZWFzb25zRW50cnkSFQoNcHJvbXB0X3Rva2VucxgLIAEoAxoyChBTdG9wUmVhc29uc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoBToCOAEinQEKBVNjb3JlEg4KBnNjb3JlchgBIAEoCRIjCgV2YWx1ZRgCIAEoCzIULmxpbmV2YWwudjEuRXN0aW1hdGUSKAoKZGlmZmVyZW5jZRgDIAEoCzIULmxpbmV2YWwudjEuRXN0aW1hdGUSEAoIdW5zY29yZWQYBCABKAUSIwoHZmlndXJlcxgFIAMoCzISLmxpbmV2YWwudjEuRmlndXJlIogBCgZGaWd1cmUSDgoGcmVkdWNlGAEgASgJEhAKCGdyb3VwX2J5GAIgASgJEg0KBWdyb3VwGAMgASgJEiMKBXZhbHVlGAQgASgLMhQubGluZXZhbC52MS5Fc3RpbWF0ZRIoCgpkaWZmZXJlbmNlGAUgASgLMhQubGluZXZhbC52MS5Fc3RpbWF0ZSJaCghFc3RpbWF0ZRIMCgRtZWFuGAEgASgBEhYKDnN0YW5kYXJkX2Vycm9yGAIgASgBEgsKA2xvdxgDIAEoARIMCgRoaWdoGAQgASgBEg0KBWNvdW50GAUgASgFIsMFCgxTYW1wbGVSZXN1bHQSEQoJc2FtcGxlX2lkGAEgASgJEg8KB3ZhcmlhbnQYAiABKAkSDQoFZXBvY2gYAyABKAUSDgoGcnVuX2lkGAQgASgJEiMKBXN0YXRlGAUgASgOMhQubGluZXZhbC52MS5SdW5TdGF0ZRIrCgtzdG9wX3JlYXNvbhgGIAEoDjIWLmxpbmV2YWwudjEuU3RvcFJlYXNvbhINCgVlcnJvchgHIAEoCRIUCgxlcnJvcl9yZWFzb24YCCABKAkSEQoJbm9fYW5zd2VyGAkgASgIEicKBnNjb3JlcxgKIAMoCzIXLmxpbmV2YWwudjEuU2FtcGxlU2NvcmUSDQoFaW5wdXQYCyABKAkSDgoGdGFyZ2V0GAwgASgJEg4KBmFuc3dlchgNIAEoCRIRCgl0cnVuY2F0ZWQYDiABKAgSDQoFc3RlcHMYDyABKAUSFQoNcHJvbXB0X3Rva2VucxgQIAEoAxIgCgV1c2FnZRgRIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USKAoNc2NvcmluZ191c2FnZRgSIAEoCzIRLmxpbmV2YWwudjEuVXNhZ2USDwoHc2Vjb25kcxgTIAEoARIQCgh3YXJuaW5ncxgUIAMoCRIwCgR2YXJzGBUgAygLMiIubGluZXZhbC52MS5TYW1wbGVSZXN1bHQuVmFyc0VudHJ5Eg8KB3RhcmdldHMYFiADKAkSDgoGb3V0cHV0GBcgASgJEikKCG1lc3NhZ2VzGBggAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIoCgp0b29sX2NhbGxzGBkgAygLMhQubGluZXZhbC52MS5Ub29sQ2FsbBIRCgl3b3Jrc3BhY2UYGiABKAkaKwoJVmFyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEilQEKC1NhbXBsZVNjb3JlEg4KBnNjb3JlchgBIAEoCRISCgV2YWx1ZRgCIAEoAUgAiAEBEg4KBmRldGFpbBgDIAEoCRINCgVlcnJvchgEIAEoCRIUCgxlcnJvcl9yZWFzb24YBSABKAkSDgoGcGFzc2VkGAYgASgIEhMKC3R1cm5fdmFsdWVzGAcgAygBQggKBl92YWx1ZUI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_struct, file_lineval_v1_call, file_lineval_v1_eval, file_lineval_v1_predicate, file_lineval_v1_run, file_lineval_v1_spec]);
 
 /**
  * A spec to run over a data set, in variants, and how to score it. A suite file
@@ -231,6 +233,21 @@ export type Dataset = Message<"lineval.v1.Dataset"> & {
    * @generated from field: bytes content = 7;
    */
   content: Uint8Array;
+
+  /**
+   * The file's field that holds the user's turns, as a list of texts.
+   *
+   * @generated from field: string turns_field = 8;
+   */
+  turnsField: string;
+
+  /**
+   * The file's field that holds the chat to start from, as a list of messages.
+   * With this or `turns_field`, a sample needs no input.
+   *
+   * @generated from field: string messages_field = 9;
+   */
+  messagesField: string;
 };
 
 /**
@@ -289,6 +306,21 @@ export type DatasetJson = {
    * @generated from field: bytes content = 7;
    */
   content?: string;
+
+  /**
+   * The file's field that holds the user's turns, as a list of texts.
+   *
+   * @generated from field: string turns_field = 8;
+   */
+  turnsField?: string;
+
+  /**
+   * The file's field that holds the chat to start from, as a list of messages.
+   * With this or `turns_field`, a sample needs no input.
+   *
+   * @generated from field: string messages_field = 9;
+   */
+  messagesField?: string;
 };
 
 /**
@@ -338,6 +370,20 @@ export type Sample = Message<"lineval.v1.Sample"> & {
    * @generated from field: repeated string targets = 5;
    */
   targets: string[];
+
+  /**
+   * The user's turns, after the input if there is one. They come before the run's own `turns`.
+   *
+   * @generated from field: repeated string turns = 6;
+   */
+  turns: string[];
+
+  /**
+   * The chat to start from. It follows the run's own `messages`.
+   *
+   * @generated from field: repeated google.protobuf.Struct messages = 7;
+   */
+  messages: JsonObject[];
 };
 
 /**
@@ -380,6 +426,20 @@ export type SampleJson = {
    * @generated from field: repeated string targets = 5;
    */
   targets?: string[];
+
+  /**
+   * The user's turns, after the input if there is one. They come before the run's own `turns`.
+   *
+   * @generated from field: repeated string turns = 6;
+   */
+  turns?: string[];
+
+  /**
+   * The chat to start from. It follows the run's own `messages`.
+   *
+   * @generated from field: repeated google.protobuf.Struct messages = 7;
+   */
+  messages?: StructJson[];
 };
 
 /**
@@ -497,7 +557,7 @@ export type Scorer = Message<"lineval.v1.Scorer"> & {
     /**
      * A CEL expression that gives true, false or a number. It sees what a
      * predicate saw at the last step, and also `target`, `targets`, `messages`
-     * and `stop_reason`. Its `transcript` is the whole raw history.
+     * and `stop_reason`. Its `transcript` and `tool_calls` are the whole run's.
      *
      * @generated from field: string expression = 5;
      */
@@ -515,8 +575,9 @@ export type Scorer = Message<"lineval.v1.Scorer"> & {
   } | {
     /**
      * A program reads a JSON object with `input`, `target`, `targets`, `vars`,
-     * `answer`, `output`, `stop_reason` and `messages`, and prints a number or
-     * {"score": N, "detail": "why"}. It takes no `stdin`.
+     * `answer`, `output`, `stop_reason`, `messages`, `tool_calls` and `workspace`,
+     * and prints a number or {"score": N, "detail": "why"}. It takes no `stdin`,
+     * and runs outside the workspace, whose path is also in LINEVAL_WORKSPACE.
      *
      * @generated from field: lineval.v1.CommandEval command = 7;
      */
@@ -530,6 +591,22 @@ export type Scorer = Message<"lineval.v1.Scorer"> & {
      */
     value: ClientScorer;
     case: "client";
+  } | {
+    /**
+     * The run made these calls.
+     *
+     * @generated from field: lineval.v1.TrajectoryScorer trajectory = 11;
+     */
+    value: TrajectoryScorer;
+    case: "trajectory";
+  } | {
+    /**
+     * The run left this file in its workspace.
+     *
+     * @generated from field: lineval.v1.FileScorer file = 12;
+     */
+    value: FileScorer;
+    case: "file";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -586,7 +663,7 @@ export type ScorerJson = {
   /**
    * A CEL expression that gives true, false or a number. It sees what a
    * predicate saw at the last step, and also `target`, `targets`, `messages`
-   * and `stop_reason`. Its `transcript` is the whole raw history.
+   * and `stop_reason`. Its `transcript` and `tool_calls` are the whole run's.
    *
    * @generated from field: string expression = 5;
    */
@@ -602,8 +679,9 @@ export type ScorerJson = {
 
   /**
    * A program reads a JSON object with `input`, `target`, `targets`, `vars`,
-   * `answer`, `output`, `stop_reason` and `messages`, and prints a number or
-   * {"score": N, "detail": "why"}. It takes no `stdin`.
+   * `answer`, `output`, `stop_reason`, `messages`, `tool_calls` and `workspace`,
+   * and prints a number or {"score": N, "detail": "why"}. It takes no `stdin`,
+   * and runs outside the workspace, whose path is also in LINEVAL_WORKSPACE.
    *
    * @generated from field: lineval.v1.CommandEval command = 7;
    */
@@ -615,6 +693,20 @@ export type ScorerJson = {
    * @generated from field: lineval.v1.ClientScorer client = 8;
    */
   client?: ClientScorerJson;
+
+  /**
+   * The run made these calls.
+   *
+   * @generated from field: lineval.v1.TrajectoryScorer trajectory = 11;
+   */
+  trajectory?: TrajectoryScorerJson;
+
+  /**
+   * The run left this file in its workspace.
+   *
+   * @generated from field: lineval.v1.FileScorer file = 12;
+   */
+  file?: FileScorerJson;
 
   /**
    * The least score that passes. Default: 1, or the top of a judge's `range`.
@@ -663,6 +755,293 @@ export const ClientScorerSchema: GenMessage<ClientScorer, {jsonType: ClientScore
   messageDesc(file_lineval_v1_suite, 5);
 
 /**
+ * Checks a run's calls of tools. Other calls may come between those it expects.
+ *
+ * @generated from message lineval.v1.TrajectoryScorer
+ */
+export type TrajectoryScorer = Message<"lineval.v1.TrajectoryScorer"> & {
+  /**
+   * Each must be met, and by calls of its own.
+   *
+   * @generated from field: repeated lineval.v1.ExpectedCall calls = 1;
+   */
+  calls: ExpectedCall[];
+
+  /**
+   * The target holds more of them: a JSON list of objects, each with `name` and
+   * `arguments`, `args` or `kwargs`.
+   *
+   * @generated from field: bool from_target = 2;
+   */
+  fromTarget: boolean;
+
+  /**
+   * They must be met in this order.
+   *
+   * @generated from field: bool in_order = 3;
+   */
+  inOrder: boolean;
+
+  /**
+   * The most calls in all.
+   *
+   * @generated from field: optional int32 max_calls = 4;
+   */
+  maxCalls?: number | undefined;
+};
+
+/**
+ * Checks a run's calls of tools. Other calls may come between those it expects.
+ *
+ * @generated from message lineval.v1.TrajectoryScorer
+ */
+export type TrajectoryScorerJson = {
+  /**
+   * Each must be met, and by calls of its own.
+   *
+   * @generated from field: repeated lineval.v1.ExpectedCall calls = 1;
+   */
+  calls?: ExpectedCallJson[];
+
+  /**
+   * The target holds more of them: a JSON list of objects, each with `name` and
+   * `arguments`, `args` or `kwargs`.
+   *
+   * @generated from field: bool from_target = 2;
+   */
+  fromTarget?: boolean;
+
+  /**
+   * They must be met in this order.
+   *
+   * @generated from field: bool in_order = 3;
+   */
+  inOrder?: boolean;
+
+  /**
+   * The most calls in all.
+   *
+   * @generated from field: optional int32 max_calls = 4;
+   */
+  maxCalls?: number;
+};
+
+/**
+ * Describes the message lineval.v1.TrajectoryScorer.
+ * Use `create(TrajectoryScorerSchema)` to create a new message.
+ */
+export const TrajectoryScorerSchema: GenMessage<TrajectoryScorer, {jsonType: TrajectoryScorerJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite, 6);
+
+/**
+ * A call that matches every field that is set.
+ *
+ * @generated from message lineval.v1.ExpectedCall
+ */
+export type ExpectedCall = Message<"lineval.v1.ExpectedCall"> & {
+  /**
+   * The tool's name.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The call has these arguments, and maybe others. Each text is a template; it
+   * also matches a value of another type that is written the same way.
+   *
+   * @generated from field: google.protobuf.Struct arguments = 2;
+   */
+  arguments?: JsonObject | undefined;
+
+  /**
+   * Whether the call failed.
+   *
+   * @generated from field: optional bool is_error = 3;
+   */
+  isError?: boolean | undefined;
+
+  /**
+   * Default: 1, or 0 if `at_most` is set.
+   *
+   * @generated from field: optional int32 at_least = 4;
+   */
+  atLeast?: number | undefined;
+
+  /**
+   * Zero forbids the call.
+   *
+   * @generated from field: optional int32 at_most = 5;
+   */
+  atMost?: number | undefined;
+};
+
+/**
+ * A call that matches every field that is set.
+ *
+ * @generated from message lineval.v1.ExpectedCall
+ */
+export type ExpectedCallJson = {
+  /**
+   * The tool's name.
+   *
+   * @generated from field: string name = 1;
+   */
+  name?: string;
+
+  /**
+   * The call has these arguments, and maybe others. Each text is a template; it
+   * also matches a value of another type that is written the same way.
+   *
+   * @generated from field: google.protobuf.Struct arguments = 2;
+   */
+  arguments?: StructJson;
+
+  /**
+   * Whether the call failed.
+   *
+   * @generated from field: optional bool is_error = 3;
+   */
+  isError?: boolean;
+
+  /**
+   * Default: 1, or 0 if `at_most` is set.
+   *
+   * @generated from field: optional int32 at_least = 4;
+   */
+  atLeast?: number;
+
+  /**
+   * Zero forbids the call.
+   *
+   * @generated from field: optional int32 at_most = 5;
+   */
+  atMost?: number;
+};
+
+/**
+ * Describes the message lineval.v1.ExpectedCall.
+ * Use `create(ExpectedCallSchema)` to create a new message.
+ */
+export const ExpectedCallSchema: GenMessage<ExpectedCall, {jsonType: ExpectedCallJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite, 7);
+
+/**
+ * Checks one file of a run's workspace. With no check, it must only be there.
+ *
+ * @generated from message lineval.v1.FileScorer
+ */
+export type FileScorer = Message<"lineval.v1.FileScorer"> & {
+  /**
+   * A template for its path in the workspace. Required.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * @generated from oneof lineval.v1.FileScorer.check
+   */
+  check: {
+    /**
+     * A template for its text, compared as by `exact`.
+     *
+     * @generated from field: string equals = 2;
+     */
+    value: string;
+    case: "equals";
+  } | {
+    /**
+     * A template for a part of its text.
+     *
+     * @generated from field: string contains = 3;
+     */
+    value: string;
+    case: "contains";
+  } | {
+    /**
+     * An RE2 pattern that matches somewhere in it.
+     *
+     * @generated from field: string regex = 4;
+     */
+    value: string;
+    case: "regex";
+  } | {
+    /**
+     * A template for JSON that it equals, whatever its spacing and order of keys.
+     *
+     * @generated from field: string json = 5;
+     */
+    value: string;
+    case: "json";
+  } | {
+    /**
+     * It must not be there.
+     *
+     * @generated from field: bool absent = 6;
+     */
+    value: boolean;
+    case: "absent";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Checks one file of a run's workspace. With no check, it must only be there.
+ *
+ * @generated from message lineval.v1.FileScorer
+ */
+export type FileScorerJson = {
+  /**
+   * A template for its path in the workspace. Required.
+   *
+   * @generated from field: string path = 1;
+   */
+  path?: string;
+
+  /**
+   * A template for its text, compared as by `exact`.
+   *
+   * @generated from field: string equals = 2;
+   */
+  equals?: string;
+
+  /**
+   * A template for a part of its text.
+   *
+   * @generated from field: string contains = 3;
+   */
+  contains?: string;
+
+  /**
+   * An RE2 pattern that matches somewhere in it.
+   *
+   * @generated from field: string regex = 4;
+   */
+  regex?: string;
+
+  /**
+   * A template for JSON that it equals, whatever its spacing and order of keys.
+   *
+   * @generated from field: string json = 5;
+   */
+  json?: string;
+
+  /**
+   * It must not be there.
+   *
+   * @generated from field: bool absent = 6;
+   */
+  absent?: boolean;
+};
+
+/**
+ * Describes the message lineval.v1.FileScorer.
+ * Use `create(FileScorerSchema)` to create a new message.
+ */
+export const FileScorerSchema: GenMessage<FileScorer, {jsonType: FileScorerJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_suite, 8);
+
+/**
  * Compares after trimming white space.
  *
  * @generated from message lineval.v1.ExactScorer
@@ -695,7 +1074,7 @@ export type ExactScorerJson = {
  * Use `create(ExactScorerSchema)` to create a new message.
  */
 export const ExactScorerSchema: GenMessage<ExactScorer, {jsonType: ExactScorerJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 6);
+  messageDesc(file_lineval_v1_suite, 9);
 
 /**
  * Looks for the target, less the white space around it.
@@ -730,7 +1109,7 @@ export type IncludesScorerJson = {
  * Use `create(IncludesScorerSchema)` to create a new message.
  */
 export const IncludesScorerSchema: GenMessage<IncludesScorer, {jsonType: IncludesScorerJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 7);
+  messageDesc(file_lineval_v1_suite, 10);
 
 /**
  * Reads "1,234", "$18.00", "-3", "3/4" and "42." as a person would.
@@ -765,7 +1144,7 @@ export type NumericScorerJson = {
  * Use `create(NumericScorerSchema)` to create a new message.
  */
 export const NumericScorerSchema: GenMessage<NumericScorer, {jsonType: NumericScorerJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 8);
+  messageDesc(file_lineval_v1_suite, 11);
 
 /**
  * A suite's figures. `lineval suite FILE --json` prints this.
@@ -814,7 +1193,7 @@ export type SuiteResultJson = {
  * Use `create(SuiteResultSchema)` to create a new message.
  */
 export const SuiteResultSchema: GenMessage<SuiteResult, {jsonType: SuiteResultJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 9);
+  messageDesc(file_lineval_v1_suite, 12);
 
 /**
  * One variant's figures.
@@ -989,7 +1368,7 @@ export type VariantResultJson = {
  * Use `create(VariantResultSchema)` to create a new message.
  */
 export const VariantResultSchema: GenMessage<VariantResult, {jsonType: VariantResultJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 10);
+  messageDesc(file_lineval_v1_suite, 13);
 
 /**
  * What one scorer made of one variant.
@@ -1082,7 +1461,7 @@ export type ScoreJson = {
  * Use `create(ScoreSchema)` to create a new message.
  */
 export const ScoreSchema: GenMessage<Score, {jsonType: ScoreJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 11);
+  messageDesc(file_lineval_v1_suite, 14);
 
 /**
  * A score under one way to reduce epochs, for all samples or for one group.
@@ -1173,7 +1552,7 @@ export type FigureJson = {
  * Use `create(FigureSchema)` to create a new message.
  */
 export const FigureSchema: GenMessage<Figure, {jsonType: FigureJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 12);
+  messageDesc(file_lineval_v1_suite, 15);
 
 /**
  * A 95% interval, with a sample's epochs reduced to one value first.
@@ -1264,7 +1643,7 @@ export type EstimateJson = {
  * Use `create(EstimateSchema)` to create a new message.
  */
 export const EstimateSchema: GenMessage<Estimate, {jsonType: EstimateJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 13);
+  messageDesc(file_lineval_v1_suite, 16);
 
 /**
  * How one run of one sample went.
@@ -1440,6 +1819,20 @@ export type SampleResult = Message<"lineval.v1.SampleResult"> & {
    * @generated from field: repeated google.protobuf.Struct messages = 24;
    */
   messages: JsonObject[];
+
+  /**
+   * Only from ExportSuite: the run's calls in order, each with its result's text.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 25;
+   */
+  toolCalls: ToolCall[];
+
+  /**
+   * Only from ExportSuite: the path of its workspace, where the engine runs.
+   *
+   * @generated from field: string workspace = 26;
+   */
+  workspace: string;
 };
 
 /**
@@ -1616,6 +2009,20 @@ export type SampleResultJson = {
    * @generated from field: repeated google.protobuf.Struct messages = 24;
    */
   messages?: StructJson[];
+
+  /**
+   * Only from ExportSuite: the run's calls in order, each with its result's text.
+   *
+   * @generated from field: repeated lineval.v1.ToolCall tool_calls = 25;
+   */
+  toolCalls?: ToolCallJson[];
+
+  /**
+   * Only from ExportSuite: the path of its workspace, where the engine runs.
+   *
+   * @generated from field: string workspace = 26;
+   */
+  workspace?: string;
 };
 
 /**
@@ -1623,7 +2030,7 @@ export type SampleResultJson = {
  * Use `create(SampleResultSchema)` to create a new message.
  */
 export const SampleResultSchema: GenMessage<SampleResult, {jsonType: SampleResultJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 14);
+  messageDesc(file_lineval_v1_suite, 17);
 
 /**
  * What one scorer made of one run.
@@ -1744,5 +2151,5 @@ export type SampleScoreJson = {
  * Use `create(SampleScoreSchema)` to create a new message.
  */
 export const SampleScoreSchema: GenMessage<SampleScore, {jsonType: SampleScoreJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_suite, 15);
+  messageDesc(file_lineval_v1_suite, 18);
 
