@@ -3,6 +3,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -31,15 +32,23 @@ type Call struct {
 	Argv    []string
 	Stdin   string
 	Timeout time.Duration
+	// Dir is the folder to run in. Default: this process's.
+	Dir string
+	// Env holds further variables, each as NAME=value.
+	Env []string
 	// Merge sends standard error to Output too, and lets the command go on past
 	// MaxBytes, so that its exit code is known.
 	Merge    bool
 	MaxBytes int
+	// StderrBytes is how much of standard error's end to keep. Default: 2,000.
+	StderrBytes int
 }
 
 // Result is how a command ended. Its texts are valid UTF-8.
 type Result struct {
 	Output string
+	// Raw is Output before it was made valid.
+	Raw string
 	// Stderr is the end of standard error, unless that was merged.
 	Stderr   string
 	ExitCode int32
@@ -56,9 +65,8 @@ func (p Policy) Run(ctx context.Context, call Call) (Result, error) {
 	}
 	limited, stop := context.WithTimeout(ctx, call.Timeout)
 	defer stop()
-	cmd := exec.CommandContext(limited, call.Argv[0], call.Argv[1:]...)
-	cmd.Env = p.environment(os.Environ())
-	output, stderr := &head{limit: call.MaxBytes}, &tail{}
+	cmd := p.command(limited, call)
+	output, stderr := &head{limit: call.MaxBytes}, &tail{limit: cmp.Or(call.StderrBytes, maxStderrBytes)}
 	var errorsTo io.Writer
 	if !call.Merge {
 		output.full, errorsTo = stop, stderr
@@ -69,26 +77,35 @@ func (p Policy) Run(ctx context.Context, call Call) (Result, error) {
 	}
 	result := Result{
 		Output:     strings.ToValidUTF8(output.text.String(), "\uFFFD"),
-		Stderr:     strings.ToValidUTF8(string(stderr.text), "\uFFFD"),
+		Raw:        output.text.String(),
+		Stderr:     stderr.String(),
 		Overflowed: output.overflowed,
 	}
 	switch {
 	case err != nil && errors.Is(limited.Err(), context.DeadlineExceeded) && (cmd.ProcessState == nil || !cmd.ProcessState.Success()):
 		result.ExitCode, result.TimedOut = TimeoutExitCode, true
 	case cmd.ProcessState == nil:
-		return Result{}, fault.New(fault.Precondition, "COMMAND_NOT_STARTED", "the command couldn't start: %w", err)
+		return Result{}, errNotStarted(err)
 	default:
 		result.ExitCode = exitCode(cmd.ProcessState)
 	}
 	return result, nil
 }
 
+func errNotStarted(cause error) error {
+	return fault.New(fault.Precondition, "COMMAND_NOT_STARTED", "the command couldn't start: %w", cause)
+}
+
+func (p Policy) command(ctx context.Context, call Call) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, call.Argv[0], call.Argv[1:]...)
+	cmd.Dir = call.Dir
+	cmd.Env = append(p.environment(cmd.Environ()), call.Env...)
+	return cmd
+}
+
 // runInGroup makes the pipes itself: those of os/exec are waited for before the
 // children that hold them can be killed. A nil stderr joins stdout.
 func runInGroup(cmd *exec.Cmd, stdin string, stdout, stderr io.Writer) error {
-	// The signal for a parent's death follows the thread that started the child.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	var ends pipes
 	defer ends.finish()
 	cmd.Stdin = ends.feed(stdin)
@@ -100,11 +117,20 @@ func runInGroup(cmd *exec.Cmd, stdin string, stdout, stderr io.Writer) error {
 	if ends.err != nil {
 		return ends.err
 	}
+	return supervise(cmd, func() {})
+}
+
+// supervise runs a command in a process group of its own, which ends with it, or with this process.
+func supervise(cmd *exec.Cmd, started func()) error {
+	// The signal for a parent's death follows the thread that started the child.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	ownGroup(cmd)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	defer killGroup(cmd.Process)
+	defer guardGroup(cmd.Process)()
+	started()
 	return cmd.Wait()
 }
 
@@ -177,10 +203,15 @@ func (h *head) Write(data []byte) (int, error) {
 }
 
 // tail keeps the last bytes written to it.
-type tail struct{ text []byte }
+type tail struct {
+	text  []byte
+	limit int
+}
+
+func (t *tail) String() string { return strings.ToValidUTF8(string(t.text), "\uFFFD") }
 
 func (t *tail) Write(data []byte) (int, error) {
 	t.text = append(t.text, data...)
-	t.text = t.text[:copy(t.text, t.text[max(len(t.text)-maxStderrBytes, 0):])]
+	t.text = t.text[:copy(t.text, t.text[max(len(t.text)-t.limit, 0):])]
 	return len(data), nil
 }

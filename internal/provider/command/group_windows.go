@@ -14,7 +14,7 @@ func ownGroup(cmd *exec.Cmd) {
 	}
 }
 
-// killGroup can do nothing: the children of a process that has exited have no tree.
-func killGroup(*os.Process) {}
+// guardGroup can do nothing: the children of a process that has exited have no tree.
+func guardGroup(*os.Process) (end func()) { return func() {} }
 
 func exitCode(state *os.ProcessState) int32 { return int32(state.ExitCode()) }

@@ -11,9 +11,13 @@ import (
 // Policy says which commands may run, and what they must not see. The zero
 // Policy refuses every command.
 type Policy struct {
-	// Any allows every command, for specs that are the user's own.
+	// Any allows every command, variable and workspace, for specs that are the user's own.
 	Any     bool
 	Allowed [][]string
+	// A file or a variable can turn an allowed command into any other, so specs
+	// need leave for a workspace, and for each name that they set.
+	AllowWorkspace bool
+	AllowedEnv     []string
 	// SecretVariables are left out of a command's environment, and so is any
 	// other variable with the same value.
 	SecretVariables []string
@@ -26,6 +30,23 @@ func (p Policy) Check(argv []string) error {
 	}
 	return fault.New(fault.Denied, "COMMAND_NOT_ALLOWED",
 		"this server doesn't allow the command; start it with --allow-command %.2000s", shellwords.Quote(shellwords.Join(argv)))
+}
+
+// CheckEnv refuses a variable that specs may not set.
+func (p Policy) CheckEnv(name string) error {
+	if p.Any || slices.Contains(p.AllowedEnv, name) {
+		return nil
+	}
+	return fault.New(fault.Denied, "ENV_NOT_ALLOWED",
+		"this server doesn't let specs set the variable; start it with --allow-env %.200s", shellwords.Quote(name))
+}
+
+// CheckWorkspace refuses a workspace, unless specs may have one.
+func (p Policy) CheckWorkspace() error {
+	if p.Any || p.AllowWorkspace {
+		return nil
+	}
+	return fault.New(fault.Denied, "WORKSPACE_NOT_ALLOWED", "this server doesn't allow workspaces; start it with --allow-workspace")
 }
 
 func (p Policy) environment(all []string) []string {
