@@ -48,13 +48,17 @@ func variables(scope template.Scope) []cel.EnvOption {
 		cel.Variable("step", cel.IntType),
 		cel.Variable("vars", cel.MapType(cel.StringType, cel.StringType)),
 	}
+	if scope == toolScope {
+		return append(options, cel.Variable("input", cel.StringType), cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)))
+	}
 	texts := []string{"input", "previous", "context", "transcript"}
 	if scope >= template.Feedback {
 		texts = append(texts, "output", "answer")
 	}
 	if scope >= template.Predicate {
 		texts = append(texts, "feedback")
-		options = append(options, cel.Variable("exit_code", cel.NullableType(cel.IntType)))
+		options = append(options, cel.Variable("exit_code", cel.NullableType(cel.IntType)),
+			cel.Variable("tool_calls", cel.ListType(cel.MapType(cel.StringType, cel.DynType))))
 	}
 	if scope >= template.Scorer {
 		texts = append(texts, "target", "stop_reason")

@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/lineval/lineval/internal/chat"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // Values are what expressions and templates see.
@@ -14,6 +15,8 @@ type Values struct {
 	Input    string
 	Previous string
 	Context  string
+	// MakeContext, if set, gives the context, and only if something asks for it.
+	MakeContext func() string
 	// Transcript is built only if something asks for it. Nil means empty.
 	Transcript func() string
 	Step       int32
@@ -22,8 +25,12 @@ type Values struct {
 	Output string
 	Answer string
 
-	Feedback string
-	ExitCode *int32
+	Feedback  string
+	ExitCode  *int32
+	ToolCalls []*pb.ToolCall
+
+	// Args are a tool's.
+	Args map[string]any
 
 	Target     string
 	StopReason string
@@ -52,7 +59,14 @@ func (v *Values) lookup(name string) (any, bool) {
 	case "previous":
 		return v.Previous, true
 	case "context":
+		if v.MakeContext != nil {
+			return v.MakeContext(), true
+		}
 		return v.Context, true
+	case "args":
+		return v.Args, true
+	case "tool_calls":
+		return callList(v.ToolCalls), true
 	case "transcript":
 		if v.Transcript == nil {
 			return "", true

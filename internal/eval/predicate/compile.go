@@ -1,6 +1,7 @@
 package predicate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -55,7 +56,7 @@ func (c compiler) compile(p *pb.Predicate, at location) (test, error) {
 	switch kind := p.GetKind().(type) {
 	case nil:
 		return nil, fault.Field(at.path, "set one of contains, equals, matches, converged, cycle, "+
-			"json_schema, expression, judge, all, any or negate")
+			"json_schema, expression, judge, tool_call, all, any or negate")
 	case *pb.Predicate_All:
 		return c.compileList(kind.All, at.below("all.of"), no)
 	case *pb.Predicate_Any:
@@ -67,6 +68,10 @@ func (c compiler) compile(p *pb.Predicate, at location) (test, error) {
 		path := at.path + ".expression"
 		e, err := expr.CompileTest(kind.Expression, template.Predicate)
 		return expression(e, kind.Expression, path), fault.Under(path, err)
+	case *pb.Predicate_ToolCall:
+		c.compiled.UsesCalls = cmp.Or(c.compiled.UsesCalls, at.path+".tool_call")
+		called, err := toolCallTest(kind.ToolCall)
+		return called, fault.Under(at.path+".tool_call", err)
 	case *pb.Predicate_Judge:
 		j, err := judge.Compile(kind.Judge, template.Predicate, c.vars)
 		return judgeTest(j, at.inFeedback), fault.Under(at.path+".judge", err)

@@ -45,6 +45,8 @@ type Predicate struct {
 	UsesCycle bool
 	// UsesFeedback is the path of the first part that tests feedback, if any does.
 	UsesFeedback string
+	// UsesCalls is the same for tool calls.
+	UsesCalls string
 }
 
 // Test evaluates the predicate.

@@ -2,75 +2,19 @@ package predicate
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/lineval/lineval/internal/eval/schema"
 )
 
-const schemaURL = "spec:///json_schema"
-
-// formats are only annotations in every draft here. The validator would check them in draft 7.
-var formats = []string{
-	"date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "iri", "iri-reference", "json-pointer",
-	"period", "relative-json-pointer", "semver", "time", "uri", "uri-reference", "uri-template", "uuid",
-}
-
 func compileSchema(document *structpb.Struct) (accepts func(string) bool, err error) {
-	schema, err := parseSchema(document.AsMap())
-	if err != nil {
-		return nil, fmt.Errorf("not a JSON Schema: %s", describe(err))
-	}
+	compiled, err := schema.Compile(document)
 	return func(text string) bool {
 		var value any
-		return json.Unmarshal([]byte(unfence(text)), &value) == nil && schema.Validate(value) == nil
-	}, nil
-}
-
-// parseSchema reads drafts 4 and 6 as draft 7, and 2019-09 as 2020-12, so that
-// a keyword newer than the schema's draft isn't silently ignored.
-func parseSchema(document map[string]any) (*jsonschema.Schema, error) {
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(noLoader{})
-	if url, ok := document["$schema"].(string); ok {
-		switch _, draft, _ := strings.Cut(strings.TrimSuffix(url, "#"), "://json-schema.org/"); draft {
-		case "draft-04/schema", "draft-06/schema", "draft-07/schema":
-			compiler.DefaultDraft(jsonschema.Draft7)
-		case "schema", "draft/2019-09/schema", "draft/2020-12/schema":
-		default:
-			return nil, fmt.Errorf("$schema %q is no draft from 4 to 2020-12", url)
-		}
-		delete(document, "$schema")
-	}
-	for _, name := range formats {
-		compiler.RegisterFormat(&jsonschema.Format{Name: name, Validate: func(any) error { return nil }})
-	}
-	if err := compiler.AddResource(schemaURL, document); err != nil {
-		return nil, err
-	}
-	return compiler.Compile(schemaURL)
-}
-
-// describe gives the innermost cause of a schema that breaks its draft's rules.
-func describe(err error) string {
-	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		if cause, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok {
-			for len(cause.Causes) > 0 {
-				cause = cause.Causes[0]
-			}
-			err = cause
-		}
-	}
-	return strings.Join(strings.Fields(err.Error()), " ")
-}
-
-// noLoader keeps a $ref from reading the server's files or the network.
-type noLoader struct{}
-
-func (noLoader) Load(string) (any, error) {
-	return nil, errors.New("a $ref may only point inside the schema")
+		return json.Unmarshal([]byte(unfence(text)), &value) == nil && compiled.Accepts(value)
+	}, err
 }
 
 // unfence returns the content of a text that is one Markdown code fence, as
