@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/zlib"
 	"encoding/base64"
+	"fmt"
 	"image"
 	_ "image/gif" // Each format registers how to read its size.
 	_ "image/jpeg"
@@ -38,6 +39,18 @@ type File struct {
 
 	// detail is OpenAI's setting, and dataPath is where the block holds the data.
 	detail, dataPath string
+}
+
+// NewFile returns the part for a file. One that providers don't take becomes a text that names it.
+func NewFile(mediaType string, data []byte) Part {
+	file := &File{Kind: Image, Type: mediaType, Data: base64.StdEncoding.EncodeToString(data)}
+	switch {
+	case len(data) > 0 && mediaType == "application/pdf":
+		file.Kind = Document
+	case len(data) == 0 || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType):
+		return Part{Kind: Text, Text: fmt.Sprintf("[a file of %d bytes, of the type %.100q, which can't be shown]", len(data), mediaType)}
+	}
+	return Part{Kind: Media, File: file}
 }
 
 // Noun names the file in a marker.

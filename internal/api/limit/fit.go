@@ -18,6 +18,8 @@ const (
 	MaxBytes = MaxReplyBytes - 16<<10
 	// MaxOutputBytes is the most that one output, feedback or model's reply may hold.
 	MaxOutputBytes = 16 << 20
+	// MaxWorkspaceBytes and MaxWorkspaceFiles bound what a spec puts in its workspace.
+	MaxWorkspaceBytes, MaxWorkspaceFiles = 32 << 20, 10_000
 )
 
 // Cut shortens texts of a message, the longest first and only as far as needed,

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/lineval/lineval/internal/engine/runs"
@@ -18,7 +19,9 @@ import (
 	"github.com/lineval/lineval/internal/engine/telemetry"
 	"github.com/lineval/lineval/internal/engine/texts"
 	"github.com/lineval/lineval/internal/provider/command"
+	"github.com/lineval/lineval/internal/provider/mcp"
 	"github.com/lineval/lineval/internal/provider/model"
+	"github.com/lineval/lineval/internal/provider/workspace"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlite"
 )
@@ -33,6 +36,9 @@ type Server struct {
 	Models    model.Client
 	Commands  command.Policy
 	Budgeting []texts.Option
+	// McpServers are those that specs may reach by name.
+	McpServers map[string]mcp.Endpoint
+	Workspaces workspace.Root
 	// Budgeter, if set, does the runs' paging and distilling in another process.
 	Budgeter texts.Budgeter
 	// SuiteLauncher, if set, has suites driven elsewhere. Otherwise this process
@@ -82,6 +88,11 @@ func (s *Server) UseProviders(path string, options ...model.Option) error {
 	}
 	models := model.New(providers, append(options, s.Telemetry.Retries(logger))...)
 	s.Models = models
+	s.McpServers = map[string]mcp.Endpoint{}
+	for name, server := range providers.McpServers {
+		key := strings.TrimSpace(os.Getenv(server.GetApiKeyEnv()))
+		s.McpServers[name] = mcp.Endpoint{URL: server.GetUrl(), Key: key, Headers: server.GetHeaders()}
+	}
 	s.Commands.SecretVariables = append(providers.KeyVariables(), TokenVariable)
 	s.OnClose(func() error {
 		models.Close()
@@ -92,7 +103,7 @@ func (s *Server) UseProviders(path string, options ...model.Option) error {
 }
 
 // UseSQLite stores runs in a file, and drives at most maxRuns at once in this
-// process. An empty path is DefaultDatabase.
+// process. An empty path is DefaultDatabase. Their workspaces are beside the file.
 func (s *Server) UseSQLite(ctx context.Context, path string, maxRuns int) error {
 	if path == "" {
 		var err error
@@ -106,7 +117,9 @@ func (s *Server) UseSQLite(ctx context.Context, path string, maxRuns int) error 
 	}
 	s.Store, s.Presence, s.NewDriver = db, db, runs.NewLocal(db, maxRuns)
 	s.OnClose(db.Close)
-	return nil
+	folder, err := filepath.Abs(path + ".workspaces")
+	s.Workspaces = workspace.Root(folder)
+	return err
 }
 
 // DefaultDatabase is LINEVAL_DB, or else a file in the user's data directory.

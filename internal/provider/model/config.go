@@ -15,6 +15,7 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/textfile"
+	"github.com/lineval/lineval/internal/provider/model/configpb"
 )
 
 // DefaultProvider is the name of the provider that a spec gets by naming none.
@@ -31,7 +32,8 @@ const (
 
 // Config is the configuration file.
 type Config struct {
-	Providers map[string]ProviderConfig
+	Providers  map[string]ProviderConfig
+	McpServers map[string]*configpb.McpServer
 }
 
 // ProviderConfig is one endpoint. A zero field has its default.
@@ -87,7 +89,7 @@ func LoadConfig(path string) (Config, error) {
 	config := Config{Providers: map[string]ProviderConfig{}}
 	if path != "" {
 		var err error
-		if config.Providers, err = readConfig(path); err != nil {
+		if config, err = readConfig(path); err != nil {
 			return Config{}, err
 		}
 	}
@@ -113,6 +115,11 @@ func (c Config) KeyVariables() []string {
 	for _, provider := range c.Providers {
 		if provider.KeyEnv != "" {
 			names = append(names, provider.KeyEnv)
+		}
+	}
+	for _, server := range c.McpServers {
+		if server.GetApiKeyEnv() != "" {
+			names = append(names, server.GetApiKeyEnv())
 		}
 	}
 	slices.Sort(names)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,16 +18,16 @@ import (
 	"github.com/lineval/lineval/internal/provider/model/configpb"
 )
 
-// readConfig returns the providers of a file, with their keys.
-func readConfig(path string) (map[string]ProviderConfig, error) {
+// readConfig reads a file, and its providers' keys.
+func readConfig(path string) (Config, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, invalidConfig("%s: can't read the configuration: %v", path, withoutPath(err))
+		return Config{}, invalidConfig("%s: can't read the configuration: %v", path, withoutPath(err))
 	}
 	file := &configpb.Config{}
 	source, err := specfile.DecodeConfig(data, path, file)
 	if err != nil {
-		return nil, invalidConfig("%v", err)
+		return Config{}, invalidConfig("%v", err)
 	}
 	providers := map[string]ProviderConfig{}
 	for _, name := range slices.Sorted(maps.Keys(file.GetProviders())) {
@@ -34,11 +35,17 @@ func readConfig(path string) (map[string]ProviderConfig, error) {
 		provider := providerFrom(given)
 		err := cmp.Or(checkSigns(given.ProtoReflect()), provider.check(name), provider.readKey(filepath.Dir(path)))
 		if err = fault.Under("providers."+name, err); err != nil {
-			return nil, invalidConfig("%s: %v", source.Place(fault.Of(err).Field), err)
+			return Config{}, invalidConfig("%s: %v", source.Place(fault.Of(err).Field), err)
 		}
 		providers[name] = provider
 	}
-	return providers, nil
+	for _, name := range slices.Sorted(maps.Keys(file.GetMcpServers())) {
+		if at, err := url.Parse(file.GetMcpServers()[name].GetUrl()); err != nil || at.Host == "" || at.Scheme != "http" && at.Scheme != "https" {
+			field := "mcp_servers." + name + ".url"
+			return Config{}, invalidConfig("%s: %s: must be a URL that starts with http:// or https://", source.Place(field), field)
+		}
+	}
+	return Config{Providers: providers, McpServers: file.GetMcpServers()}, nil
 }
 
 func invalidConfig(format string, args ...any) error {
