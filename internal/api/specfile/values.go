@@ -41,6 +41,10 @@ func (d *decoder) value(node *yaml.Node, field protoreflect.FieldDescriptor, emp
 	case *structpb.Struct:
 		message.Fields, err = d.object(node, path)
 		return empty, err
+	case *structpb.Value:
+		value, err := d.anyValue(node, path)
+		message.Kind = value.GetKind()
+		return empty, err
 	default:
 		return empty, d.message(node, empty.Message(), path)
 	}

@@ -14,6 +14,7 @@ import (
 const (
 	defaultMaxSteps       = 100
 	defaultCommandTimeout = time.Minute
+	defaultEndMarker      = "[END]"
 )
 
 // WithDefaults returns a copy with every default filled in. Runs store this
@@ -22,6 +23,9 @@ func WithDefaults(submitted *pb.RunSpec) *pb.RunSpec {
 	s := proto.CloneOf(submitted)
 	s.Input = new(s.GetInput())
 	s.CheckInput = new(s.GetCheckInput())
+	if IsConversation(s) {
+		setConversationDefaults(s)
+	}
 	s.Context = strategies.WithDefaults(s.GetContext())
 	if s.Limits == nil {
 		s.Limits = &pb.Limits{}
@@ -29,10 +33,43 @@ func WithDefaults(submitted *pb.RunSpec) *pb.RunSpec {
 	if s.Limits.GetMaxSteps() == 0 {
 		s.Limits.MaxSteps = defaultMaxSteps
 	}
-	for _, eval := range []*pb.Eval{s.GetEval(), s.GetFeedback()} {
-		if c := eval.GetCommand(); c != nil && c.GetTimeout().AsDuration() == 0 {
-			c.Timeout = durationpb.New(defaultCommandTimeout)
-		}
-	}
+	// The visit returns no error.
+	_ = Each(s, func(_ string, c *pb.CommandEval) error {
+		c.Timeout = timeoutOrDefault(c.GetTimeout())
+		return nil
+	})
 	return s
+}
+
+// IsConversation reports whether a spec's history is messages, and not plain outputs and feedback.
+func IsConversation(s *pb.RunSpec) bool {
+	script := s.GetEval().GetScript()
+	return len(s.GetTools())+len(s.GetMcpServers())+len(s.GetMessages())+len(s.GetTurns())+len(script.GetReplies()) > 0 ||
+		script.GetRepliesVar() != "" || s.GetFeedback().GetUser() != nil
+}
+
+func setConversationDefaults(s *pb.RunSpec) {
+	if s.Context == nil {
+		s.Context = &pb.ContextStrategy{}
+	}
+	switch {
+	case s.GetContext().GetKind() != nil:
+	case s.GetContext().GetTokenBudget() > 0:
+		s.Context.Kind = &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}
+	default:
+		s.Context.Kind = &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}
+	}
+	for _, server := range s.GetMcpServers() {
+		server.Timeout = timeoutOrDefault(server.GetTimeout())
+	}
+	if user := s.GetFeedback().GetUser(); user != nil && user.GetEndMarker() == "" {
+		user.EndMarker = defaultEndMarker
+	}
+}
+
+func timeoutOrDefault(given *durationpb.Duration) *durationpb.Duration {
+	if given.AsDuration() == 0 {
+		return durationpb.New(defaultCommandTimeout)
+	}
+	return given
 }
