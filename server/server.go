@@ -54,7 +54,7 @@ func New(parts *setup.Server) *Server {
 	s.engine = runs.New(runs.Parts{
 		Store: parts.Store, Models: models, Budgeter: budgeter, Commands: parts.Commands,
 		Logger: logger, NewDriver: parts.NewDriver, Served: parts.Served, Heartbeat: parts.Heartbeat,
-		Telemetry: parts.Telemetry,
+		Telemetry: parts.Telemetry, McpServers: parts.McpServers, Workspaces: parts.Workspaces,
 	})
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,

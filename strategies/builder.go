@@ -15,9 +15,6 @@ import (
 // lastStep is the most that max_steps can be, and so has the longest markers.
 const lastStep = 1_000_000
 
-// Stored prompts are rendered from this text, so it can never change.
-const defaultFeedbackPrompt = "Input:\n{{input}}\n\nOutput:\n{{output}}"
-
 // promptBuilder builds the prompts of one role.
 type promptBuilder struct {
 	compactor *compact.Compactor
@@ -56,7 +53,7 @@ func (h *History) evalBuilder(spec *pb.RunSpec) (*promptBuilder, error) {
 }
 
 func (h *History) feedbackBuilder(spec *pb.RunSpec) (*promptBuilder, error) {
-	config, err := h.rendererConfig(spec, "feedback", spec.GetFeedback(), template.Feedback, defaultFeedbackPrompt)
+	config, err := h.rendererConfig(spec, "feedback", spec.GetFeedback(), template.Feedback, template.DefaultFeedback)
 	if err != nil {
 		return nil, err
 	}

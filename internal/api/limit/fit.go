@@ -2,6 +2,7 @@
 package limit
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,9 +19,16 @@ const (
 	MaxBytes = MaxReplyBytes - 16<<10
 	// MaxOutputBytes is the most that one output, feedback or model's reply may hold.
 	MaxOutputBytes = 16 << 20
+	// MaxResultBytes is the most that a tool's result may hold of text, and again of files.
+	MaxResultBytes = 4 << 20
+	// MaxTools bounds the tools of a run, MaxCalls the calls of a step, and MaxCallsAtOnce those that run together.
+	MaxTools, MaxCalls, MaxCallsAtOnce = 1024, 256, 32
 	// MaxWorkspaceBytes and MaxWorkspaceFiles bound what a spec puts in its workspace.
 	MaxWorkspaceBytes, MaxWorkspaceFiles = 32 << 20, 10_000
 )
+
+// ErrWorkspaceTooLarge says that a spec's files pass those bounds.
+var ErrWorkspaceTooLarge = errors.New("a spec may put 32 MiB in 10,000 files in its workspace; have a command fetch more")
 
 // Cut shortens texts of a message, the longest first and only as far as needed,
 // until it is at most limit bytes or they are empty. It reports whether it cut.

@@ -394,10 +394,14 @@ type Step struct {
 	// What the messages don't say of the reply's calls. A run that its client
 	// drives may have none.
 	Calls []*Call `protobuf:"bytes,9,rep,name=calls,proto3" json:"calls,omitempty"`
-	// The user turns that have answered replies so far, this step's included.
+	// How many of the spec's `turns` have been given so far, this step's included.
 	UserTurns int32 `protobuf:"varint,10,opt,name=user_turns,json=userTurns,proto3" json:"user_turns,omitempty"`
 	// The format of `messages`: "openai", "responses" or "anthropic".
 	Format string `protobuf:"bytes,11,opt,name=format,proto3" json:"format,omitempty"`
+	// As `user_turns`, for the turns that feedback has given.
+	FeedbackTurns int32 `protobuf:"varint,12,opt,name=feedback_turns,json=feedbackTurns,proto3" json:"feedback_turns,omitempty"`
+	// In a conversation: the head's `feedback_budget` when feedback answered.
+	FeedbackBudget int32 `protobuf:"varint,13,opt,name=feedback_budget,json=feedbackBudget,proto3" json:"feedback_budget,omitempty"`
 	// Behind the proxy: the request that this step answers.
 	Exchange *Exchange `protobuf:"bytes,20,opt,name=exchange,proto3" json:"exchange,omitempty"`
 	// In a recorded run: where its sums stood after this step's call.
@@ -511,6 +515,20 @@ func (x *Step) GetFormat() string {
 		return x.Format
 	}
 	return ""
+}
+
+func (x *Step) GetFeedbackTurns() int32 {
+	if x != nil {
+		return x.FeedbackTurns
+	}
+	return 0
+}
+
+func (x *Step) GetFeedbackBudget() int32 {
+	if x != nil {
+		return x.FeedbackBudget
+	}
+	return 0
 }
 
 func (x *Step) GetExchange() *Exchange {
@@ -793,7 +811,9 @@ type Call struct {
 	// How long it took.
 	Duration *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
 	// Its result, until every call has one and they move to Step.messages.
-	Result        []*Message `protobuf:"bytes,4,rep,name=result,proto3" json:"result,omitempty"`
+	Result []*Message `protobuf:"bytes,4,rep,name=result,proto3" json:"result,omitempty"`
+	// How many files its result has. In OpenAI Chat they follow the results, in a user's message.
+	Media         int32 `protobuf:"varint,5,opt,name=media,proto3" json:"media,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -854,6 +874,13 @@ func (x *Call) GetResult() []*Message {
 		return x.Result
 	}
 	return nil
+}
+
+func (x *Call) GetMedia() int32 {
+	if x != nil {
+		return x.Media
+	}
+	return 0
 }
 
 // What a conversation's prompts begin with. It is stored as a text, in protobuf's encoding.
@@ -973,7 +1000,7 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\vspec_handle\x18\x03 \x01(\tR\n" +
 	"specHandle\x12!\n" +
 	"\finput_handle\x18\x04 \x01(\tR\vinputHandle\x12#\n" +
-	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\xfa\x03\n" +
+	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\xca\x04\n" +
 	"\x04Step\x12$\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.lineval.v1.StepR\x04step\x12\x14\n" +
 	"\x05notes\x18\x02 \x03(\fR\x05notes\x12*\n" +
@@ -989,7 +1016,9 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"user_turns\x18\n" +
 	" \x01(\x05R\tuserTurns\x12\x16\n" +
-	"\x06format\x18\v \x01(\tR\x06format\x127\n" +
+	"\x06format\x18\v \x01(\tR\x06format\x12%\n" +
+	"\x0efeedback_turns\x18\f \x01(\x05R\rfeedbackTurns\x12'\n" +
+	"\x0ffeedback_budget\x18\r \x01(\x05R\x0efeedbackBudget\x127\n" +
 	"\bexchange\x18\x14 \x01(\v2\x1b.lineval.record.v1.ExchangeR\bexchange\x124\n" +
 	"\aaccount\x18\x15 \x01(\v2\x1a.lineval.record.v1.AccountR\aaccount\"\xad\x01\n" +
 	"\bExchange\x12\x10\n" +
@@ -1014,12 +1043,13 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\asavings\x18\b \x01(\v2\x13.lineval.v1.SavingsR\asavings\"5\n" +
 	"\aMessage\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\tR\x04json\x12\x16\n" +
-	"\x06handle\x18\x02 \x01(\tR\x06handle\"\x9c\x01\n" +
+	"\x06handle\x18\x02 \x01(\tR\x06handle\"\xb2\x01\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bis_error\x18\x02 \x01(\bR\aisError\x125\n" +
 	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\x122\n" +
-	"\x06result\x18\x04 \x03(\v2\x1a.lineval.record.v1.MessageR\x06result\"l\n" +
+	"\x06result\x18\x04 \x03(\v2\x1a.lineval.record.v1.MessageR\x06result\x12\x14\n" +
+	"\x05media\x18\x05 \x01(\x05R\x05media\"l\n" +
 	"\bPreamble\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\tR\x06format\x12\x16\n" +
 	"\x06system\x18\x02 \x01(\tR\x06system\x12\x14\n" +

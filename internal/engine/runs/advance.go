@@ -1,13 +1,17 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/handle"
+	"github.com/lineval/lineval/internal/chat"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -23,15 +27,22 @@ func (e *Engine) Advance(ctx context.Context, req *pb.AdvanceRequest) (*pb.Advan
 		if err != nil {
 			return run, err
 		}
-		head := run.Head
-		if head.GetRun().GetRecorded() {
+		if run.Head.GetRun().GetRecorded() {
 			return run, errRecorded()
 		}
-		if head.GetRun().GetState() == pb.RunState_RUN_STATE_WAITING &&
-			req.GetStep() == head.GetRun().GetStepCount()+1 && role == head.GetWaitingFor() {
-			return e.answer(ctx, run, req)
+		head, news := run.Head, req
+		awaited := head.GetRun().GetState() == pb.RunState_RUN_STATE_WAITING &&
+			req.GetStep() == head.GetRun().GetStepCount()+1 && role == head.GetWaitingFor()
+		switch {
+		case role == pb.Role_ROLE_TOOL:
+			news, err = e.newResults(ctx, run, req, awaited)
+		case !awaited:
+			news, err = nil, e.checkRepeat(ctx, run, req, role)
 		}
-		if err := e.checkRepeat(ctx, run, req, role); err != nil || !head.GetAbandoned() {
+		switch {
+		case err == nil && news != nil:
+			return e.answer(ctx, run, news)
+		case err != nil || !head.GetAbandoned():
 			return run, err
 		}
 		return e.reopen(ctx, run, nil, false)
@@ -58,7 +69,11 @@ func checkAdvance(req *pb.AdvanceRequest) (pb.Role, error) {
 	if cost := used.GetCostUsd(); !(cost >= 0) || math.IsInf(cost, 0) {
 		return 0, fault.Field("usage.cost_usd", "must be a number, and not negative")
 	}
-	return checkRole(req.GetRole())
+	role, err := pb.Role_ROLE_TOOL, error(nil)
+	if req.GetRole() != role && (req.GetRole() != pb.Role_ROLE_UNSPECIFIED || len(req.GetToolResults()) == 0) {
+		role, err = checkRole(req.GetRole())
+	}
+	return role, cmp.Or(err, checkToolFields(req, role))
 }
 
 func checkRole(role pb.Role) (pb.Role, error) {
@@ -82,6 +97,9 @@ func (e *Engine) answer(ctx context.Context, run store.Run, req *pb.AdvanceReque
 	if err := e.checkModelsAndCommands(program.Spec(), nil); err != nil {
 		return run, asPrecondition(err)
 	}
+	if len(req.GetToolCalls()) > 0 && !program.IsConversation() {
+		return run, fault.Field("tool_calls", "the run's spec has no tools to call")
+	}
 	l, err := e.restore(ctx, run)
 	if err != nil {
 		return run, err
@@ -90,26 +108,39 @@ func (e *Engine) answer(ctx context.Context, run store.Run, req *pb.AdvanceReque
 	l.AddElapsed(time.Since(time.Unix(0, run.Head.GetWaitingSince())))
 	l.Answer(req)
 	l.Next()
-	err = e.commit(ctx, &run, l, nil)
+	if err = e.commit(ctx, &run, l, nil); err == nil && !ended(run.Head) {
+		e.histories.put(historyKeyOf(run.Key, run.Head), l.History())
+	}
 	return run, err
 }
 
 // checkRepeat accepts an answer that isn't awaited only if it is the stored one.
 func (e *Engine) checkRepeat(ctx context.Context, run store.Run, req *pb.AdvanceRequest, role pb.Role) error {
-	steps, err := e.archive(ctx, run)(req.GetStep(), req.GetStep(), false)
+	step, err := e.readStep(ctx, run, req.GetStep())
 	if err != nil {
 		return err
 	}
-	for _, step := range steps {
-		switch _, stored := step.Text(role); {
-		case stored == "":
-		case stored == handle.Of(req.GetText()) && (req.ExitCode == nil || role == pb.Role_ROLE_OUTPUT ||
-			req.GetExitCode() == step.Record.GetStep().GetExitCode()):
-			return nil
-		default:
-			return fault.New(fault.Aborted, "ALREADY_ANSWERED", "step %d already has another %s", req.GetStep(), enumName(role, "ROLE_"))
-		}
+	calls, err := step.Calls()
+	sameCall := func(stored transcript.Call, given *pb.ToolCall) bool {
+		return stored.Name == given.GetName() && stored.Text == cmp.Or(given.GetArguments(), "{}")
 	}
+	switch _, stored := step.Text(role); {
+	case err != nil:
+		return err
+	case role == pb.Role_ROLE_FEEDBACK && stored == "" && step.Record.GetStep().GetOpening() == transcript.Say(chat.User, req.GetText()).Text():
+		return nil
+	case stored == "":
+		return errNotAwaited(run, req, role)
+	case stored != handle.Of(req.GetText()):
+	case role == pb.Role_ROLE_OUTPUT && slices.EqualFunc(calls, req.GetToolCalls(), sameCall):
+		return nil
+	case role == pb.Role_ROLE_FEEDBACK && (req.ExitCode == nil || req.GetExitCode() == step.Record.GetStep().GetExitCode()):
+		return nil
+	}
+	return fault.New(fault.Aborted, "ALREADY_ANSWERED", "step %d already has another %s", req.GetStep(), enumName(role, "ROLE_"))
+}
+
+func errNotAwaited(run store.Run, req *pb.AdvanceRequest, role pb.Role) error {
 	head := run.Head
 	if head.GetRun().GetState() == pb.RunState_RUN_STATE_WAITING {
 		return fault.New(fault.Precondition, "NOT_AWAITED", "the run waits for the %s of step %d, not the %s of step %d",

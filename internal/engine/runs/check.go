@@ -1,12 +1,17 @@
 package runs
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/eval/loop"
 	"github.com/lineval/lineval/internal/eval/spec"
+	"github.com/lineval/lineval/internal/provider/mcp"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
-	"github.com/lineval/lineval/strategies"
 )
 
 // Check refuses whatever Evaluate would refuse in a spec, and stores nothing.
@@ -26,7 +31,7 @@ func (e *Engine) prepare(submitted *pb.RunSpec) (*loop.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := strategies.NewHistory(full); err != nil {
+	if err := program.CheckContext(e.formatOf(full)); err != nil {
 		return nil, err
 	}
 	if err := limit.CheckLabels(full.GetLabels()); err != nil {
@@ -50,11 +55,47 @@ func (e *Engine) checkModelsAndCommands(s *pb.RunSpec, limits *pb.Limits) error 
 	if err != nil {
 		return err
 	}
-	return spec.Each(s, func(path string, c *pb.CommandEval) error {
-		err := e.parts.Commands.Check(c.GetArgv())
-		if err != nil {
-			fault.Of(err).Field = path + ".argv"
+	err = spec.Each(s, func(path string, c *pb.CommandEval) error { return e.checkCommand(path, c.GetArgv(), c.GetEnv()) })
+	for i, server := range s.GetMcpServers() {
+		if path := fmt.Sprintf("mcp_servers[%d]", i); len(server.GetArgv()) > 0 {
+			err = cmp.Or(err, e.checkCommand(path, server.GetArgv(), server.GetEnv()))
+		} else {
+			_, unknown := e.mcpEndpoint(server.GetName())
+			err = cmp.Or(err, fault.Under(path+".name", unknown))
 		}
-		return err
-	})
+	}
+	if s.GetWorkspace() != nil {
+		err = cmp.Or(err, deniedAt("workspace", e.parts.Commands.CheckWorkspace()), e.checkEnv("workspace", s.GetWorkspace().GetEnv()))
+	}
+	return err
+}
+
+func (e *Engine) checkCommand(path string, argv []string, env map[string]string) error {
+	return cmp.Or(deniedAt(path+".argv", e.parts.Commands.Check(argv)), e.checkEnv(path, env))
+}
+
+func (e *Engine) checkEnv(path string, env map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if err := e.parts.Commands.CheckEnv(name); err != nil {
+			return deniedAt(path+".env."+name, err)
+		}
+	}
+	return nil
+}
+
+// deniedAt names the field that the server's policy refuses, if it refuses one.
+func deniedAt(path string, err error) error {
+	if err != nil {
+		fault.Of(err).Field = path
+	}
+	return err
+}
+
+func (e *Engine) mcpEndpoint(name string) (mcp.Endpoint, error) {
+	endpoint, known := e.parts.McpServers[name]
+	if !known {
+		return endpoint, fault.New(fault.Invalid, "INVALID_FIELD",
+			"the config file names no MCP server %.100q; add it there under mcp_servers, or give argv to start it", name)
+	}
+	return endpoint, nil
 }

@@ -5,9 +5,9 @@
 // CancelRun, …) change a run's stored state, hand a running run to a Driver, and
 // watch the store for the outcome. They need not be in the process that drives it.
 //
-// A Driver repeats turns: Engine.Open gives a Session, and each Session.Turn
+// A Driver calls Engine.TakeTurns, which opens a Session. Each Session.Turn
 // does one effect and commits its result at the run's next sequence number. A
 // turn is safe to repeat and to race, since only one commit can take a number.
-// Local repeats turns in a goroutine; a workflow engine can do the same in
+// Local takes turns in a goroutine; a workflow engine can do the same in
 // activities.
 package runs

@@ -6,12 +6,16 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/engine/telemetry"
 	"github.com/lineval/lineval/internal/engine/texts"
 	"github.com/lineval/lineval/internal/provider/command"
+	"github.com/lineval/lineval/internal/provider/mcp"
 	"github.com/lineval/lineval/internal/provider/model"
+	"github.com/lineval/lineval/internal/provider/workspace"
 	"github.com/lineval/lineval/internal/store"
 )
 
@@ -35,6 +39,9 @@ type Parts struct {
 	Commands  command.Policy
 	Logger    *slog.Logger
 	Telemetry *telemetry.Telemetry
+	// McpServers are those that specs may reach by name.
+	McpServers map[string]mcp.Endpoint
+	Workspaces workspace.Root
 	// NewDriver is given the engine whose sessions it will open.
 	NewDriver func(*Engine) Driver
 	// Served marks runs as a server's, to be resumed after a crash.
@@ -49,6 +56,13 @@ type Engine struct {
 	driver   Driver
 	callers  callers
 	programs programCache
+	previews previews
+
+	histories *historyCache
+	// storedItems are the handles of items that GetPrompt has lately stored.
+	storedItems *lru.Cache[string, struct{}]
+	// refusesReasoning has the key of each model that has refused signed reasoning.
+	refusesReasoning sync.Map
 
 	// closing is closed when Close begins, and closed when the driver has stopped.
 	closing, closed chan struct{}
@@ -64,6 +78,10 @@ func New(parts Parts) *Engine {
 		parts.Logger = slog.New(slog.DiscardHandler)
 	}
 	e := &Engine{parts: parts, closing: make(chan struct{}), closed: make(chan struct{})}
+	const mostStoredItems = 1 << 14
+	e.histories = newHistoryCache()
+	// Only a size below 1 is an error.
+	e.storedItems, _ = lru.New[string, struct{}](mostStoredItems)
 	e.driver = parts.NewDriver(e)
 	return e
 }

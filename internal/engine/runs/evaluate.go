@@ -12,6 +12,7 @@ import (
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/eval/loop"
+	"github.com/lineval/lineval/internal/provider/workspace"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -51,6 +52,9 @@ func (e *Engine) start(ctx context.Context, head *record.Head, program *loop.Pro
 	}
 	if head.GetRun().GetStepCount() == 0 {
 		head.Run.OutputHandle = input.Handle
+	}
+	if full.GetWorkspace() != nil {
+		head.Workspace = workspace.NewName()
 	}
 	e.setRunning(head)
 	e.programs.put(specKey{rest.Handle, input.Handle}, program)

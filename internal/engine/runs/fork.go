@@ -2,6 +2,8 @@ package runs
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -35,6 +37,17 @@ func (e *Engine) ForkRun(ctx context.Context, req *pb.ForkRunRequest) (*pb.ForkR
 	if err != nil {
 		return nil, err
 	}
+	if len(req.GetOverrides().GetTurns()) > 0 && after > 0 {
+		last, err := e.readStep(ctx, parent, after)
+		if err != nil {
+			return nil, err
+		}
+		// New turns follow those that the shared steps took, unless they repeat them.
+		taken := base.GetTurns()[:min(int(last.Record.GetUserTurns()), len(base.GetTurns()))]
+		if turns := merged.GetTurns(); len(turns) < len(taken) || !slices.Equal(turns[:len(taken)], taken) {
+			merged.Turns = slices.Concat(taken, turns)
+		}
+	}
 	program, err := e.prepare(merged)
 	if err != nil {
 		return nil, fault.Under("overrides", err)
@@ -67,21 +80,32 @@ func (e *Engine) inherit(ctx context.Context, head *record.Head, parent store.Ru
 	if sameLayout(before.Spec(), forked) {
 		head.ForeignSteps = newest.GetForeignSteps()
 	}
-	const page = 1000
-	for first := int32(1); first <= after; first += page {
-		steps, err := e.archive(ctx, parent)(first, min(first+page-1, after), false)
-		if err != nil {
-			return err
-		}
-		for _, step := range steps {
-			head.Run.Usage = usage.Add(head.GetRun().GetUsage(), step.Record.GetStep().GetUsage())
-			head.Run.OutputHandle = step.Record.GetStep().GetOutputHandle()
-		}
+	head.McpStarted = parent.Head.GetMcpStarted()
+	if forked.GetWorkspace() != nil {
+		inheritWorkspace(head, parent.Head)
 	}
-	return nil
+	return e.eachStep(ctx, parent, 1, after, false, func(step store.Step) error {
+		head.Run.Usage = usage.Add(head.GetRun().GetUsage(), step.Record.GetStep().GetUsage())
+		head.Run.OutputHandle = step.Record.GetStep().GetOutputHandle()
+		return nil
+	})
+}
+
+func inheritWorkspace(head, parent *record.Head) {
+	if head.WorkspaceSource = parent.GetWorkspaceSource(); parent.GetWorkspaceMade() {
+		head.WorkspaceSource = parent.GetWorkspace()
+	}
+	if after, count := head.GetRun().GetStepCount(), parent.GetRun().GetStepCount(); head.GetWorkspaceSource() != "" && after < count {
+		head.Run.Warnings = []string{fmt.Sprintf("the workspace is a copy of the parent's as it is now, after step %d, and not as it was after step %d", count, after)}
+	}
 }
 
 // sameLayout reports whether a fork can go on from its parent's compactions.
 func sameLayout(a, b *pb.RunSpec) bool {
+	if spec.IsConversation(a) || spec.IsConversation(b) {
+		// One model's signed reasoning is of no use to another. The preambles are compared at setup.
+		return proto.Equal(a.GetContext(), b.GetContext()) && spec.IsConversation(a) == spec.IsConversation(b) &&
+			modelKeyOf(a.GetEval().GetModel()) == modelKeyOf(b.GetEval().GetModel())
+	}
 	return proto.Equal(a.GetContext(), b.GetContext()) && (a.GetFeedback() == nil) == (b.GetFeedback() == nil)
 }

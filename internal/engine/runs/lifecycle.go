@@ -168,5 +168,10 @@ func (e *Engine) CollectGarbage(ctx context.Context, req *pb.CollectGarbageReque
 	if age < 0 {
 		return nil, fault.Field("older_than", "can't be negative")
 	}
-	return e.parts.Store.CollectGarbage(ctx, time.Now().Add(-age), req.GetDryRun())
+	before := time.Now().Add(-age)
+	freed, err := e.parts.Store.CollectGarbage(ctx, before, req.GetDryRun())
+	if e.storedItems.Purge(); err != nil {
+		return nil, err
+	}
+	return freed, e.freeWorkspaces(ctx, before, req.GetDryRun(), freed)
 }

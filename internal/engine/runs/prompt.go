@@ -10,6 +10,7 @@ import (
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/eval/loop"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies"
@@ -19,9 +20,16 @@ import (
 type rebuiltPrompt struct {
 	loop.RebuiltPrompt
 	firstStep int32
+	// A conversation has chat in place of History.
+	chat    *transcript.History
+	chatKey historyKey
 }
 
+// release lets the next request go on from a prompt's conversation.
+func (e *Engine) release(p rebuiltPrompt) { e.histories.put(p.chatKey, p.chat) }
+
 // rebuildPrompt rebuilds what a step was shown, under the spec that the step ran with.
+// The caller releases it.
 func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, role pb.Role) (rebuiltPrompt, error) {
 	head := run.Head
 	missing := func(why string) (rebuiltPrompt, error) {
@@ -38,27 +46,40 @@ func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, r
 	if err != nil {
 		return rebuiltPrompt{}, err
 	}
-	archive := e.archive(ctx, run)
-	stored, err := archive(step, step, role == pb.Role_ROLE_FEEDBACK)
+	taken, err := e.readStep(ctx, run, step)
 	if err != nil {
 		return rebuiltPrompt{}, err
 	}
-	var taken loop.Step
-	if len(stored) > 0 {
-		taken = stored[0]
+	neverTaken := step > count && len(taken.Record.GetNotes())+len(taken.Record.GetMessages()) == 0 && head.GetRun().GetState() == pb.RunState_RUN_STATE_FINISHED
+	key := historyKey{run.Key, stepOwner.GetSpecHandle(), taken.Record.GetPreambleHandle(), stepOwner.GetForeignSteps()}
+	if key.preamble == "" && step > count {
+		key.preamble = head.GetPreambleHandle()
+	}
+	switch {
+	case key.preamble == "" && !program.IsConversation():
+	case neverTaken:
+		return missing(fmt.Sprintf("the run has %d steps", count))
+	case key.preamble == "":
+		return missing("it hasn't been made")
+	default:
+		found, err := e.rebuildInConversation(ctx, run, key, program, taken, step, role)
+		if err == nil && found.Prompt == nil {
+			return missing("it hasn't been asked for")
+		}
+		return found, err
 	}
 	ask := strategies.Ask{Step: step, Role: role, Output: taken.Output}
 	switch _, output := taken.Text(pb.Role_ROLE_OUTPUT); {
 	case role == pb.Role_ROLE_FEEDBACK && (program.Spec().GetFeedback() == nil || output == "" || taken.Record.GetPeek()):
 		return missing("no feedback was asked for")
-	case step > count && len(taken.Record.GetNotes()) == 0 && head.GetRun().GetState() == pb.RunState_RUN_STATE_FINISHED:
+	case neverTaken:
 		return missing(fmt.Sprintf("the run has %d steps", count))
 	case step > count && role == pb.Role_ROLE_FEEDBACK:
 		ask.Budget = int(head.GetFeedbackBudget())
 	case step > count:
 		ask.Budget = int(head.GetOutputBudget())
 	}
-	shown, err := program.RebuildPrompt(ask, stepOwner.GetForeignSteps(), archive)
+	shown, err := program.RebuildPrompt(ask, stepOwner.GetForeignSteps(), e.archive(ctx, run))
 	if step > count && (err == nil && shown.Prompt == nil || errors.Is(err, strategies.ErrContextFull)) {
 		return missing("it hasn't been made")
 	}
@@ -69,6 +90,16 @@ func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, r
 	if program.Spec().GetContext().GetLinear() != nil {
 		found.firstStep = max(step-1, 1)
 	}
+	return found, err
+}
+
+func (e *Engine) rebuildInConversation(ctx context.Context, run store.Run, key historyKey, program *loop.Program, taken store.Step, step int32, role pb.Role) (rebuiltPrompt, error) {
+	history, err := e.takeHistory(ctx, run, key, program, step-1)
+	if err != nil {
+		return rebuiltPrompt{}, err
+	}
+	found := rebuiltPrompt{chat: history, chatKey: key}
+	found.Prompt, err = program.RebuildInConversation(history, taken, role, run.Head)
 	return found, err
 }
 
@@ -94,73 +125,20 @@ func (e *Engine) GetPrompt(ctx context.Context, req *pb.GetPromptRequest) (*pb.G
 	if err != nil {
 		return nil, err
 	}
-	position = max(position, itemPosition(min(req.GetItemsAfterStep(), req.GetStep())+1, pb.Role_ROLE_OUTPUT))
+	defer e.release(shown)
 	resp := &pb.GetPromptResponse{}
 	const leftForItems = 256 << 10
 	if resp.Prompt, err = e.truncatePrompt(ctx, shown.Prompt, limit.MaxBytes-leftForItems); err != nil {
 		return nil, err
 	}
-	items, next, err := e.itemPage(ctx, run, shown, position, limit.MaxBytes-proto.Size(resp))
-	if resp.Items = items; next > 0 {
+	var next int64
+	if after, room := min(req.GetItemsAfterStep(), req.GetStep()), limit.MaxBytes-proto.Size(resp); shown.chat != nil {
+		resp.Items, next, err = e.conversationItems(ctx, shown.chat, position, after, room)
+	} else {
+		resp.Items, next, err = e.itemPage(ctx, run, shown, max(position, itemPosition(after+1, pb.Role_ROLE_OUTPUT)), room)
+	}
+	if next > 0 {
 		resp.NextPageToken = list.Token(next)
 	}
 	return resp, err
-}
-
-// itemPosition orders a run's items, with an output before its feedback.
-func itemPosition(step int32, role pb.Role) int64 {
-	return 2*int64(step) + int64(role-pb.Role_ROLE_OUTPUT)
-}
-
-// itemPage returns the items from a position on that fit in maxBytes bytes, and
-// the position after them, which is zero at the end.
-func (e *Engine) itemPage(ctx context.Context, run store.Run, shown rebuiltPrompt, from int64, maxBytes int) ([]*pb.ContextItem, int64, error) {
-	const stepsPerPage = 500
-	end := shown.Prompt.GetStep() - 1
-	first := int32(min(max(from/2, int64(shown.firstStep)), int64(end)+1))
-	if first > end {
-		return nil, 0, nil
-	}
-	steps, err := e.parts.Store.Steps(ctx, run, store.StepSpan{First: first, Last: min(end, first+stepsPerPage-1), MaxBytes: maxBytes})
-	if err != nil {
-		return nil, 0, err
-	}
-	if len(steps) == 0 {
-		return nil, 0, errDeleted(run)
-	}
-	var items []*pb.ContextItem
-	for _, step := range steps {
-		number := step.Record.GetStep().GetNumber()
-		for _, role := range []pb.Role{pb.Role_ROLE_OUTPUT, pb.Role_ROLE_FEEDBACK} {
-			if raw, name := step.Text(role); name != "" && itemPosition(number, role) >= from {
-				item := shown.History.Describe(number, role, raw)
-				item.Handle = name
-				items = append(items, truncateItem(item, maxBytes))
-			}
-		}
-	}
-	page := limit.FirstPage(items, maxBytes)
-	if len(page) < len(items) {
-		return page, itemPosition(items[len(page)].GetStep(), items[len(page)].GetRole()), nil
-	}
-	if next := first + int32(len(steps)); next <= end {
-		return page, itemPosition(next, pb.Role_ROLE_OUTPUT), nil
-	}
-	return page, 0, nil
-}
-
-func truncateItem(item *pb.ContextItem, maxBytes int) *pb.ContextItem {
-	texts := []*string{&item.RawData, &item.Data}
-	if forms := item.GetCompressed(); forms != nil {
-		texts = append(texts, &forms.High)
-		for _, form := range []**string{&forms.Low, &forms.Medium} {
-			if *form != nil {
-				// The string may be the history's own.
-				*form = new(**form)
-				texts = append(texts, *form)
-			}
-		}
-	}
-	item.Truncated = limit.Cut(item, maxBytes, texts...)
-	return item
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/engine/telemetry"
 	"github.com/lineval/lineval/internal/eval/loop"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -30,6 +31,11 @@ type Session struct {
 	stopWatch func()
 	observed  *telemetry.Run
 
+	servers     *mcpServers
+	calls       *callGroup
+	preview     *preview
+	stopPreview func()
+
 	mu sync.Mutex
 	// ownSeq is the highest sequence number that this session may have written.
 	ownSeq     int64
@@ -37,11 +43,11 @@ type Session struct {
 	cancelTurn context.CancelFunc
 }
 
-// Open restores a run from the store. If the run isn't running, or is gone, the
+// open restores a run from the store. If the run isn't running, or is gone, the
 // session isn't Running. An error is the store's, and worth another try.
-func (e *Engine) Open(ctx context.Context, id string) (*Session, error) {
+func (e *Engine) open(ctx context.Context, id string, servers *mcpServers) (*Session, error) {
 	run, err := e.parts.Store.GetRun(ctx, id)
-	s := &Session{engine: e, run: run, ownSeq: run.Seq, lastTurn: time.Now(), stopWatch: func() {}}
+	s := &Session{engine: e, run: run, ownSeq: run.Seq, lastTurn: time.Now(), servers: servers, stopWatch: func() {}, stopPreview: func() {}}
 	switch {
 	case fault.Is(err, store.ReasonRunNotFound):
 		return s, nil
@@ -64,6 +70,7 @@ func (e *Engine) Open(ctx context.Context, id string) (*Session, error) {
 		return s, nil
 	}
 	s.observed = e.parts.Telemetry.StartRun(ctx, run.Head.GetRun())
+	s.preview, s.stopPreview = e.previews.hold(run.Key, nil)
 	s.stopWatch = e.parts.Store.Watch(run, s.changed)
 	return s, nil
 }
@@ -74,9 +81,15 @@ func (e *Engine) restore(ctx context.Context, run store.Run) (*loop.Loop, error)
 		return nil, err
 	}
 	if run.Seq == 1 && len(run.Head.GetAncestors()) == 0 {
-		return loop.Restore(program, run.Head, nil)
+		return loop.Restore(program, run.Head, nil, nil)
 	}
-	return loop.Restore(program, run.Head, e.archive(ctx, run))
+	var history *transcript.History
+	if head := run.Head; program.IsConversation() && head.GetPreambleHandle() != "" {
+		if history, err = e.takeHistory(ctx, run, historyKeyOf(run.Key, head), program, head.GetRun().GetStepCount()); err != nil {
+			return nil, err
+		}
+	}
+	return loop.Restore(program, run.Head, e.archive(ctx, run), history)
 }
 
 func (e *Engine) archive(ctx context.Context, run store.Run) loop.Archive {
@@ -95,7 +108,12 @@ func (s *Session) Head() *record.Head { return s.run.Head }
 
 // Close releases the session. The run stays as it was last stored.
 func (s *Session) Close() {
+	s.stopCalls()
 	s.stopWatch()
+	s.stopPreview()
+	if s.loop != nil && !s.uncommitted && s.panicErr == nil && !ended(s.run.Head) {
+		s.engine.histories.put(historyKeyOf(s.run.Key, s.run.Head), s.loop.History())
+	}
 	s.observed.Stop(s.run.Head.GetRun())
 }
 
@@ -117,7 +135,11 @@ func (s *Session) Turn(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.uncommitted = true
+		if s.uncommitted = true; ended(s.run.Head) {
+			// Whoever learns that the run has ended finds none of its processes left.
+			s.stopCalls()
+			s.servers.close()
+		}
 	}
 	s.mu.Lock()
 	s.ownSeq = s.run.Seq + 1

@@ -19,18 +19,33 @@ func (e *Engine) runReply(ctx context.Context, run store.Run) (*pb.Run, error) {
 		return nil, err
 	}
 	if pending := shown.GetPending(); pending != nil {
-		recalled, err := e.rebuildPrompt(ctx, run, pending.GetStep(), pending.GetRole())
+		whole, err := e.pendingPrompt(ctx, run, pending.GetStep(), pending.GetRole())
 		if err != nil {
 			return nil, err
 		}
 		// The prompt is what the caller needs now, so the output is truncated first.
 		const leftForRun = 64 << 10
-		if shown.Pending, err = e.truncatePrompt(ctx, recalled.Prompt, limit.MaxBytes-leftForRun); err != nil {
+		if shown.Pending, err = e.truncatePrompt(ctx, whole, limit.MaxBytes-leftForRun); err != nil {
 			return nil, err
 		}
 	}
 	shown.Truncated = limit.Cut(shown, limit.MaxBytes, &shown.Output) || shown.GetTruncated()
 	return shown, nil
+}
+
+// pendingPrompt gives a run that waits for results only the calls: a tool needs no history.
+func (e *Engine) pendingPrompt(ctx context.Context, run store.Run, step int32, role pb.Role) (*pb.Prompt, error) {
+	if role != pb.Role_ROLE_TOOL {
+		rebuilt, err := e.rebuildPrompt(ctx, run, step, role)
+		e.release(rebuilt)
+		return rebuilt.Prompt, err
+	}
+	program, err := e.program(ctx, run.Head.GetSpecHandle(), run.Head.GetInputHandle())
+	if err != nil {
+		return nil, err
+	}
+	calls, err := e.readCalls(ctx, run, step)
+	return &pb.Prompt{Step: step, Role: role, ToolCalls: program.AwaitedCalls(calls)}, err
 }
 
 // briefRunReply is runReply with at most maxBytes of the output, and no text of the prompt.

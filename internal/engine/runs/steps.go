@@ -39,12 +39,15 @@ func (e *Engine) stepReply(ctx context.Context, stored store.Step, withMessages 
 	step := stored.Record.GetStep()
 	step.Output, step.Feedback = stored.Output, stored.Feedback
 	if step.Format = stored.Record.GetFormat(); step.GetFormat() != "" {
-		messages, err := stored.AllMessages()
+		calls, err := stored.Calls()
 		if err != nil {
 			return nil, err
 		}
-		step.ToolCalls = transcript.Calls(messages, stored.Record.GetCalls())
-		if withMessages {
+		if step.ToolCalls = transcript.ShowCalls(calls); withMessages {
+			messages, err := stored.AllMessages()
+			if err != nil {
+				return nil, err
+			}
 			step.MessagesJson = string(chat.Format(step.GetFormat()).Write(messages))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // TakeTurns is every Driver's loop. It takes turns until the run ends, waits or
@@ -13,6 +14,9 @@ import (
 // the begin context ended, or because shouldYield, which may be nil, returned true.
 // Cancelling calls interrupts the turn in flight; cancel begin first.
 // While the store fails, it holds the last result and keeps trying.
+//
+// A run's MCP servers live as long as this call. So a run that has them never
+// yields, and stays here while it waits for its caller.
 func (e *Engine) TakeTurns(begin, calls context.Context, id string, shouldYield func() bool) (more bool) {
 	var session *Session
 	closeSession := func() {
@@ -21,18 +25,27 @@ func (e *Engine) TakeTurns(begin, calls context.Context, id string, shouldYield 
 			session = nil
 		}
 	}
+	servers := &mcpServers{}
+	defer servers.close()
 	defer closeSession()
-	for failures := 0; begin.Err() == nil; {
+	for failures := 0; begin.Err() == nil || session.Busy() && failures == 0 && calls.Err() == nil; {
 		var err error
 		switch {
 		case session == nil:
-			session, err = e.Open(calls, id)
-		case !session.Running() || session.Head().GetOwner() != e.driver.Owner():
+			session, err = e.open(calls, id, servers)
+		case session.Head().GetOwner() != e.driver.Owner():
 			return false
-		default:
-			if err = session.Turn(calls); err == nil && shouldYield != nil && session.Running() && shouldYield() {
+		case session.Running():
+			err = session.Turn(calls)
+			if err == nil && shouldYield != nil && session.Running() && !session.Busy() && servers.tools == nil && shouldYield() {
 				return true
 			}
+		case servers.tools != nil && session.Head().GetRun().GetState() == pb.RunState_RUN_STATE_WAITING:
+			waiting := session.run
+			closeSession()
+			e.awaitChange(begin, waiting)
+		default:
+			return false
 		}
 		switch {
 		case err == nil:
@@ -45,6 +58,19 @@ func (e *Engine) TakeTurns(begin, calls context.Context, id string, shouldYield 
 		}
 	}
 	return true
+}
+
+func (e *Engine) awaitChange(ctx context.Context, run store.Run) {
+	changed := make(chan struct{}, 1)
+	defer e.parts.Store.Watch(run, func(change store.Change) {
+		if change.Deleted || change.Seq > run.Seq {
+			signal(changed, struct{}{})
+		}
+	})()
+	select {
+	case <-changed:
+	case <-ctx.Done():
+	}
 }
 
 func (e *Engine) backOff(ctx context.Context, id string, err error, failures int) {

@@ -2,9 +2,12 @@ package runs
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lineval/lineval/internal/chat"
+	"github.com/lineval/lineval/internal/compress/history/conversation"
 	"github.com/lineval/lineval/internal/eval/expr"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -17,17 +20,18 @@ func (e *Engine) LastValues(ctx context.Context, run store.Run, withPrompt bool)
 	if err != nil {
 		return nil, err
 	}
-	input, last := program.Spec().GetInput(), run.Head.GetRun().GetStepCount()
+	input, last := program.Input(), run.Head.GetRun().GetStepCount()
 	values := &expr.Values{Input: input, Previous: input, Output: input, Step: last, Vars: program.Spec().GetVars()}
 	if last > 0 {
-		steps, err := e.parts.Store.Steps(ctx, run, store.StepSpan{First: last, Last: last})
+		err := e.eachStep(ctx, run, last, last, true, func(step store.Step) error {
+			calls, err := step.Calls()
+			values.Output, values.Feedback, values.ExitCode = step.Output, step.Feedback, step.Record.GetStep().ExitCode
+			values.ToolCalls = transcript.ShowCalls(calls)
+			return err
+		})
 		if err != nil {
 			return nil, err
 		}
-		if len(steps) == 0 {
-			return nil, errDeleted(run)
-		}
-		values.Output, values.Feedback, values.ExitCode = steps[0].Output, steps[0].Feedback, steps[0].Record.GetStep().ExitCode
 	}
 	if last > 0 && withPrompt {
 		shown, err := e.rebuildPrompt(ctx, run, last, pb.Role_ROLE_OUTPUT)
@@ -40,33 +44,44 @@ func (e *Engine) LastValues(ctx context.Context, run store.Run, withPrompt bool)
 	return values, nil
 }
 
-// History returns a run's input, outputs and feedback as they were given. It
-// leaves out peeks, which only the context strategy brought about.
+// History returns a run's messages, or its input, outputs and feedback, as they were
+// given. It leaves out peeks, which only the context strategy brought about.
 func (e *Engine) History(ctx context.Context, run store.Run) ([]chat.Message, error) {
 	program, err := e.program(ctx, run.Head.GetSpecHandle(), run.Head.GetInputHandle())
 	if err != nil {
 		return nil, err
 	}
 	history := []chat.Message{chat.NewText(chat.User, program.Spec().GetInput())}
-	last := run.Head.GetRun().GetStepCount()
-	if last == 0 {
-		return history, nil
-	}
-	steps, err := e.parts.Store.Steps(ctx, run, store.StepSpan{First: 1, Last: last})
-	if err != nil {
-		return nil, err
-	}
-	if len(steps) == 0 {
-		return nil, errDeleted(run)
-	}
-	for _, step := range steps {
-		if step.Record.GetPeek() {
-			continue
+	if handle := run.Head.GetPreambleHandle(); handle != "" {
+		preamble, err := e.readPreamble(ctx, handle)
+		if err != nil {
+			return nil, err
 		}
-		history = append(history, chat.NewText(chat.Assistant, step.Output))
-		if step.Record.GetStep().GetFeedbackHandle() != "" {
-			history = append(history, chat.NewText(chat.User, step.Feedback))
-		}
+		history = append(preamble.SystemMessages(), preamble.Messages...)
 	}
-	return history, nil
+	err = e.eachStep(ctx, run, 1, run.Head.GetRun().GetStepCount(), true, func(step store.Step) error {
+		messages, err := rawMessages(step)
+		history = append(history, messages...)
+		return err
+	})
+	return history, err
+}
+
+func rawMessages(step store.Step) ([]chat.Message, error) {
+	if step.Record.GetFormat() != "" {
+		messages, err := step.AllMessages()
+		calls := chat.PartsOf(chat.ToolCall, messages...)
+		if len(calls) > 0 && !slices.ContainsFunc(calls, func(call chat.Part) bool { return call.Name != conversation.PeekTool.Name }) {
+			return step.Opening(), err
+		}
+		return messages, err
+	}
+	switch output := chat.NewText(chat.Assistant, step.Output); {
+	case step.Record.GetPeek():
+		return nil, nil
+	case step.Record.GetStep().GetFeedbackHandle() == "":
+		return []chat.Message{output}, nil
+	default:
+		return []chat.Message{output, chat.NewText(chat.User, step.Feedback)}, nil
+	}
 }

@@ -26,15 +26,28 @@ func (e *Engine) WatchRun(ctx context.Context, req *pb.WatchRunRequest, send fun
 	heartbeat := time.NewTicker(e.parts.Heartbeat)
 	defer heartbeat.Stop()
 	w := &watcher{engine: e, send: send, run: run, after: min(req.GetAfterStep(), loop.MaxSteps)}
-	for closed := false; ; {
-		if err := w.catchUp(ctx); err != nil || ended(w.run.Head) {
+	written := make(chan struct{}, 1)
+	if req.GetDeltas() {
+		preview, release := e.previews.hold(run.Key, written)
+		defer release()
+		w.preview = &previewReader{preview: preview}
+	}
+	for closed, upToDate := false, false; ; {
+		if !upToDate {
+			if err := w.catchUp(ctx); err != nil || ended(w.run.Head) {
+				return err
+			}
+		}
+		if err := w.sendDeltas(); err != nil {
 			return err
 		}
-		if closed {
+		if upToDate = false; closed {
 			return errShuttingDown()
 		}
 		select {
 		case <-changed:
+		case <-written:
+			upToDate = true
 		case <-e.closed:
 			closed = true
 		case <-ctx.Done():
@@ -47,6 +60,20 @@ func (e *Engine) WatchRun(ctx context.Context, req *pb.WatchRunRequest, send fun
 	}
 }
 
+// sendDeltas sends what the model has written of the step after the last that was sent.
+func (w *watcher) sendDeltas() error {
+	for w.preview != nil {
+		delta := w.preview.next(w.after + 1)
+		if delta == nil {
+			break
+		}
+		if err := w.send(&pb.WatchRunResponse{Event: &pb.WatchRunResponse_Delta{Delta: delta}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 type watcher struct {
 	engine *Engine
 	send   func(*pb.WatchRunResponse) error
@@ -54,6 +81,8 @@ type watcher struct {
 	// after is the last step sent, and lastStatus the last state sent.
 	after      int32
 	lastStatus runStatus
+	// preview is nil unless deltas were asked for.
+	preview *previewReader
 }
 
 // runStatus includes the step and role, so that two waits in a row differ even if
@@ -62,6 +91,8 @@ type runStatus struct {
 	state pb.RunState
 	step  int32
 	role  pb.Role
+	// seq is set for results, which a step may wait for more than once.
+	seq int64
 }
 
 func (w *watcher) catchUp(ctx context.Context) error {
@@ -80,6 +111,9 @@ func (w *watcher) catchUp(ctx context.Context) error {
 			return err
 		}
 		for _, step := range steps {
+			if err := w.sendDeltas(); err != nil {
+				return err
+			}
 			if err := w.send(&pb.WatchRunResponse{Event: &pb.WatchRunResponse_Step{Step: step}}); err != nil {
 				return err
 			}
@@ -89,6 +123,9 @@ func (w *watcher) catchUp(ctx context.Context) error {
 	now := runStatus{state: run.Head.GetRun().GetState()}
 	if now.state == pb.RunState_RUN_STATE_WAITING {
 		now.step, now.role = run.Head.GetRun().GetStepCount(), run.Head.GetWaitingFor()
+	}
+	if now.role == pb.Role_ROLE_TOOL {
+		now.seq = run.Seq
 	}
 	if now == w.lastStatus {
 		return nil

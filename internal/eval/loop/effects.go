@@ -3,6 +3,8 @@ package loop
 import (
 	"time"
 
+	"github.com/lineval/lineval/internal/chat"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies"
 )
@@ -11,13 +13,18 @@ import (
 type Effect struct {
 	// Step is the step that it belongs to, or 0 for the check of the input.
 	Step int32
-	// Purpose is "eval", "feedback", "judge", "compress" or "peek".
+	// Purpose is "setup", "eval", "feedback", "tools", "judge", "compress" or "peek".
 	Purpose string
 
+	// Setup asks for the run's workspace if that isn't made yet, and else for a conversation's History.
+	Setup    bool
 	Model    *ModelCall
 	Command  *CommandCall
 	Compress *strategies.Need
 	Peek     *strategies.Lookup
+	// Calls are to run together. The Result holds those that have ended, and the
+	// others go on running: the next effect lists them again.
+	Calls []ToolCall
 	// Compute gives an expression's or a script's text. It needs nothing from
 	// outside, but is an effect so that its result is stored like any other.
 	Compute func() (string, error)
@@ -27,8 +34,18 @@ type Effect struct {
 
 // ModelCall asks a model.
 type ModelCall struct {
-	Model    *pb.ModelEval
-	Messages []*pb.ChatMessage
+	Model      *pb.ModelEval
+	Messages   []chat.Message
+	Tools      []chat.Tool
+	ToolChoice string
+}
+
+func plainCall(model *pb.ModelEval, messages []*pb.ChatMessage) *ModelCall {
+	call := &ModelCall{Model: model, Messages: make([]chat.Message, len(messages))}
+	for i, m := range messages {
+		call.Messages[i] = chat.NewText(chat.Role(m.GetRole()), m.GetContent())
+	}
+	return call
 }
 
 // CommandCall runs a program.
@@ -36,8 +53,16 @@ type CommandCall struct {
 	Argv    []string
 	Stdin   string
 	Timeout time.Duration
+	// Env holds further variables, each as NAME=value.
+	Env []string
 	// AsFeedback asks for standard error in the text too.
 	AsFeedback bool
+}
+
+// ToolCall runs a Command, or else calls the MCP tool of that Name.
+type ToolCall struct {
+	ID, Name, Arguments string
+	Command             *CommandCall
 }
 
 // Result is what came of an effect.
@@ -49,10 +74,13 @@ type Result struct {
 	// Err fails the run, unless the loop can recover from it.
 	Err error
 
+	// Messages are a model's reply in its provider's format.
+	Messages []chat.Message
 	// NoAnswer says why a model gave no text.
 	NoAnswer string
-	// TooLong says that Err is a provider's refusal of the prompt's length.
-	TooLong bool
+	// TooLong says that Err is a provider's refusal of the prompt's length, and
+	// SignatureVoided that it is one of signed reasoning.
+	TooLong, SignatureVoided bool
 
 	ExitCode int32
 	Stderr   string
@@ -61,4 +89,26 @@ type Result struct {
 	Overflowed bool
 
 	Compressed strategies.Result
+	Calls      []CallResult
+	Setup      Setup
+}
+
+// CallResult is what came of a tool's call: a command's Result, or else Parts.
+type CallResult struct {
+	Result
+	ID       string
+	Parts    []chat.Part
+	IsError  bool
+	Duration time.Duration
+}
+
+// Setup is what a run starts with.
+type Setup struct {
+	// Workspace is the path of the folder that was made.
+	Workspace string
+	// History has a fork's inherited steps, of which ForeignSteps were laid out otherwise.
+	History      *transcript.History
+	ForeignSteps int32
+	// DropReasoning says that the model is known to refuse signed reasoning after a compaction.
+	DropReasoning bool
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
+	"github.com/lineval/lineval/internal/chat"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -29,61 +31,95 @@ func (l *Loop) evalEffect(e *evaluator, prompt *pb.Prompt) *Effect {
 		}
 		return l.setText(e.role, r.Text)
 	}}
-	switch kind := e.GetKind().(type) {
-	case *pb.Eval_Model:
-		effect.Model = &ModelCall{Model: kind.Model, Messages: prompt.GetMessages()}
+	switch {
+	case e.model() != nil:
+		if effect.Model = plainCall(e.model(), prompt.GetMessages()); l.chat != nil && e == l.program.eval {
+			effect.Model = l.conversationCall(e.model())
+		}
 		effect.apply = func(r Result) error { return l.modelReplied(e.role, prompt, r) }
-	case *pb.Eval_Expression:
+	case e.expression != nil:
 		effect.Compute = func() (string, error) { return e.expression.Text(l.values()) }
-	case *pb.Eval_Script:
-		if int(l.stepNumber()) > len(e.script) {
-			l.finishWithoutText(e.role, pb.StopReason_STOP_REASON_SCRIPT_ENDED, scriptEnded(e))
-			return nil
-		}
-		effect.Compute = func() (string, error) { return e.script[l.stepNumber()-1], nil }
-	case *pb.Eval_Command:
-		effect.Command = &CommandCall{
-			Argv: kind.Command.GetArgv(), Stdin: l.stdin(e), Timeout: kind.Command.GetTimeout().AsDuration(),
-			AsFeedback: e.role == pb.Role_ROLE_FEEDBACK,
-		}
+	case e.script != nil:
+		return l.scriptEffect(e, effect)
+	case e.GetCommand() != nil:
+		effect.Command = new(e.command)
+		effect.Command.Stdin = l.stdin(e)
 		effect.apply = func(r Result) error { return l.commandEnded(effect.Command, r) }
-	case *pb.Eval_Client:
-		l.head.Run.State, l.head.WaitingFor = pb.RunState_RUN_STATE_WAITING, e.role
+	default:
+		l.wait(e.role)
 		return nil
 	}
 	return effect
 }
 
-func scriptEnded(e *evaluator) string {
-	return fmt.Sprintf("the %s script has no text for step %d", e.name, len(e.script)+1)
+func (l *Loop) wait(role pb.Role) {
+	l.head.Run.State, l.head.WaitingFor = pb.RunState_RUN_STATE_WAITING, role
 }
 
-// finishWithoutText ends the run when an eval has no text to give. An output that is already
-// there still becomes a step.
-func (l *Loop) finishWithoutText(role pb.Role, reason pb.StopReason, detail string) {
-	if role == pb.Role_ROLE_OUTPUT {
+// scriptEffect goes by the step, but in a conversation feedback goes by its own turns.
+func (l *Loop) scriptEffect(e *evaluator, effect *Effect) *Effect {
+	index := int(l.stepNumber()) - 1
+	if l.chat != nil && e.role == pb.Role_ROLE_FEEDBACK {
+		index = int(l.step.Record.GetFeedbackTurns())
+	}
+	if index >= len(e.script) {
+		l.finishWithoutText(pb.StopReason_STOP_REASON_SCRIPT_ENDED, scriptEnded(e, l.stepNumber()))
+		return nil
+	}
+	reply := e.script[index]
+	effect.Compute = func() (string, error) { return reply.text, nil }
+	if len(reply.calls) > 0 {
+		effect.apply = func(r Result) error {
+			if r.Err != nil {
+				return r.Err
+			}
+			return l.setReply(reply.text, replyOf(l.stepNumber(), reply.text, reply.calls))
+		}
+	}
+	return effect
+}
+
+func scriptEnded(e *evaluator, step int32) string {
+	return fmt.Sprintf("the %s script has no text for step %d", e.name, step)
+}
+
+// finishWithoutText ends the run when an eval has no text to give.
+func (l *Loop) finishWithoutText(reason pb.StopReason, detail string) {
+	if l.endAfterStep(reason, detail); l.hasOutput() {
+		l.warn(l.stepNumber(), detail)
+	}
+}
+
+// endAfterStep ends the run. An output that is already there still becomes a step.
+func (l *Loop) endAfterStep(reason pb.StopReason, detail string) {
+	if !l.hasOutput() {
 		l.finish(reason, detail)
 		return
 	}
 	step := l.step.Record
-	step.NoFeedback, step.Ends, step.EndsDetail = true, reason, limit.Clip(detail, maxMessageBytes)
-	l.warn(l.stepNumber(), detail)
+	step.NoFeedback, step.Ends, step.EndsDetail = step.GetStep().GetFeedbackHandle() == "", reason, limit.Clip(detail, maxMessageBytes)
 }
 
 func (l *Loop) modelReplied(role pb.Role, prompt *pb.Prompt, r Result) error {
 	switch {
 	case r.TooLong:
 		return l.shrink(prompt, r.Err)
+	case r.SignatureVoided:
+		return l.dropReasoning(r.Err)
 	case r.Err != nil:
 		return r.Err
 	case r.NoAnswer != "":
-		l.finishWithoutText(role, pb.StopReason_STOP_REASON_NO_ANSWER, fmt.Sprintf("step %d: %s", l.stepNumber(), r.NoAnswer))
+		l.finishWithoutText(pb.StopReason_STOP_REASON_NO_ANSWER, fmt.Sprintf("step %d: %s", l.stepNumber(), r.NoAnswer))
 		return nil
+	case role == pb.Role_ROLE_FEEDBACK:
+		return l.setText(role, r.Text)
 	}
-	if role == pb.Role_ROLE_OUTPUT {
-		l.step.Record.Step.Reasoning = r.Reasoning
+	l.step.Record.Step.Reasoning = r.Reasoning
+	// The calls of tools that only extra_body offered are never answered, so they mustn't be sent back.
+	if l.chat == nil || len(l.chat.Tools) == 0 && len(chat.PartsOf(chat.ToolCall, r.Messages...)) > 0 {
+		return l.setText(role, r.Text)
 	}
-	return l.setText(role, r.Text)
+	return l.setReply(r.Text, r.Messages)
 }
 
 func (l *Loop) stdin(e *evaluator) string {
@@ -91,10 +127,14 @@ func (l *Loop) stdin(e *evaluator) string {
 	case e.GetCommand().GetStdin() != "":
 		return e.stdin.Fill(l.values().Text)
 	case e.role == pb.Role_ROLE_FEEDBACK:
-		return l.program.Answer(l.step.Output)
+		return l.values().Answer
 	}
-	contents := make([]string, len(l.prompt.GetMessages()))
-	for i, message := range l.prompt.GetMessages() {
+	messages := l.prompt.GetMessages()
+	if l.chat != nil {
+		messages = transcript.Show(l.messages)
+	}
+	contents := make([]string, len(messages))
+	for i, message := range messages {
 		contents[i] = message.GetContent()
 	}
 	return strings.Join(contents, "\n")
@@ -141,12 +181,24 @@ func (l *Loop) peek() *Effect {
 	}}
 }
 
-// Answer gives a waiting run the caller's text.
+// Answer gives a waiting run the caller's text, calls or results.
 func (l *Loop) Answer(req *pb.AdvanceRequest) {
 	role, step := l.head.GetWaitingFor(), l.step.Record
 	l.head.Run.State, l.head.WaitingFor = pb.RunState_RUN_STATE_RUNNING, pb.Role_ROLE_UNSPECIFIED
 	l.addUsage(l.stepNumber(), req.GetUsage())
-	if err := l.setText(role, req.GetText()); err != nil {
+	var err error
+	switch {
+	case role == pb.Role_ROLE_TOOL:
+		for _, given := range req.GetToolResults() {
+			l.setResult(given.GetCallId(), clientResult(given), given.GetDuration())
+		}
+		l.recordResults()
+	case len(req.GetToolCalls()) > 0:
+		err = l.setReply(req.GetText(), replyOf(l.stepNumber(), req.GetText(), req.GetToolCalls()))
+	default:
+		err = l.setText(role, req.GetText())
+	}
+	if err != nil {
 		l.stopWithError(err)
 		return
 	}

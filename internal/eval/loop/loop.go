@@ -6,11 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/handle"
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/api/usage"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/eval/expr"
 	"github.com/lineval/lineval/internal/eval/transcript"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -24,12 +27,17 @@ const maxMessageBytes = 4000
 type Loop struct {
 	program *Program
 	head    *record.Head
+	// A run of plain texts has a history, and a conversation, once it is set up, a chat.
 	history *strategies.History
+	chat    *transcript.History
 
-	// step is under way, and last is the one before it.
+	// step is under way, and last is the one before it that made no call.
 	step, last Step
 	// prompt is the eval's for this step, once it is fitted.
 	prompt *pb.Prompt
+	// In a conversation, messages are that prompt's, and calls the step's.
+	messages []chat.Message
+	calls    []transcript.Call
 	// seen holds every earlier output and feedback, only if `stop` tests for a cycle.
 	seen map[seenText]struct{}
 	// tooLongRetries counts how often the current call was refused as too long.
@@ -88,23 +96,30 @@ func (l *Loop) nextEffect() (*Effect, error) {
 	if l.program.spec.GetCheckInput() && l.program.stop != nil && !l.head.GetInputChecked() {
 		return l.checkInput()
 	}
-	step := l.step.Record
-	if step.GetStep().GetOutputHandle() == "" && l.endBeforeStep() {
+	switch {
+	case !l.hasOutput() && l.endBeforeStep():
 		return nil, nil
-	}
-	if l.prompt == nil {
+	case l.program.spec.GetWorkspace() != nil && !l.head.GetWorkspaceMade(), l.history == nil && l.chat == nil:
+		return l.setupEffect(), nil
+	case l.chat != nil:
+		return l.nextInConversation()
+	case l.prompt == nil:
 		return l.fitPrompt()
-	}
-	switch answered := step.GetStep().GetFeedbackHandle() != "" || step.GetNoFeedback(); {
-	case step.GetStep().GetOutputHandle() == "":
+	case !l.hasOutput():
 		return l.evalEffect(l.program.eval, l.prompt), nil
-	case step.GetPeek() && !answered:
+	case l.step.Record.GetPeek() && !l.hasFeedback():
 		return l.peek(), nil
-	case l.program.feedback != nil && !answered:
+	case l.program.feedback != nil && !l.hasFeedback():
 		return l.feedbackEffect()
-	default:
-		return l.endStep()
 	}
+	return l.endStep()
+}
+
+func (l *Loop) hasOutput() bool { return l.step.Record.GetStep().GetOutputHandle() != "" }
+
+// hasFeedback also holds if feedback was asked for, and there was none to give.
+func (l *Loop) hasFeedback() bool {
+	return l.step.Record.GetStep().GetFeedbackHandle() != "" || l.step.Record.GetNoFeedback()
 }
 
 // Apply takes the result of the effect that Next returned.
@@ -127,7 +142,19 @@ func describeEffect(effect *Effect) string {
 }
 
 // AddElapsed counts time toward the run's timeout.
-func (l *Loop) AddElapsed(elapsed time.Duration) { l.head.ElapsedNanos += int64(max(elapsed, 0)) }
+func (l *Loop) AddElapsed(elapsed time.Duration) {
+	elapsed = max(elapsed, 0)
+	if l.head.ElapsedNanos += int64(elapsed); l.chat != nil {
+		step := l.step.Record.GetStep()
+		step.Duration = durationpb.New(step.GetDuration().AsDuration() + elapsed)
+	}
+}
+
+// Program returns what the loop runs.
+func (l *Loop) Program() *Program { return l.program }
+
+// History returns a conversation's, which the loop goes on changing. It is nil before setup.
+func (l *Loop) History() *transcript.History { return l.chat }
 
 // Changes returns what isn't stored yet.
 func (l *Loop) Changes() Changes {
@@ -165,8 +192,18 @@ func (l *Loop) warn(step int32, warnings ...string) {
 	}
 }
 
-// setText records the step's output or feedback.
+// setText records the step's output or feedback, and in a conversation its message.
 func (l *Loop) setText(role pb.Role, text string) error {
+	switch {
+	case l.chat == nil:
+		return l.keepText(role, text)
+	case role == pb.Role_ROLE_OUTPUT:
+		return l.setReply(text, nil)
+	}
+	return l.setFeedbackTurn(text)
+}
+
+func (l *Loop) keepText(role pb.Role, text string) error {
 	if len(text) > limit.MaxOutputBytes {
 		return errTooLarge()
 	}
@@ -178,7 +215,7 @@ func (l *Loop) setText(role pb.Role, text string) error {
 		return nil
 	}
 	l.step.Output, l.step.Record.Step.OutputHandle = text, name
-	l.step.Record.Peek = l.history.Lookup(text) != nil
+	l.step.Record.Peek = l.history != nil && l.history.Lookup(text) != nil
 	return nil
 }
 
@@ -188,7 +225,7 @@ func errTooLarge() error {
 
 func (l *Loop) values() *expr.Values {
 	values := &expr.Values{
-		Input:      l.program.spec.GetInput(),
+		Input:      l.program.input,
 		Previous:   l.prompt.GetPrevious(),
 		Context:    l.prompt.GetContext(),
 		Transcript: l.history.Transcript,
@@ -198,8 +235,17 @@ func (l *Loop) values() *expr.Values {
 		Feedback:   l.step.Feedback,
 		ExitCode:   l.step.Record.GetStep().ExitCode,
 	}
-	if l.step.Record.GetStep().GetOutputHandle() != "" {
-		values.Answer = l.program.Answer(l.step.Output)
+	if l.chat != nil {
+		values.MakeContext = func() string { return transcript.Context(l.chat.Prompt().Messages) }
+		values.Previous, values.Transcript, values.ToolCalls = l.chat.Previous(), values.MakeContext, transcript.ShowCalls(l.calls)
+	}
+	// Feedback that opens a step answers the step before.
+	opens := l.chat != nil && l.prompt == nil && !l.hasOutput()
+	if opens {
+		values.Output = l.chat.Last.Output
+	}
+	if opens || l.hasOutput() {
+		values.Answer = l.program.Answer(values.Output)
 	}
 	return values
 }

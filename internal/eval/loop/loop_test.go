@@ -41,7 +41,7 @@ func (d *disk) commit(l *Loop) {
 func (d *disk) read(first, last int32, _ bool) (steps []Step, _ error) {
 	for number := first; number <= last && d.steps[number] != nil; number++ {
 		r := proto.CloneOf(d.steps[number])
-		steps = append(steps, Step{r, d.texts[r.GetStep().GetOutputHandle()], d.texts[r.GetStep().GetFeedbackHandle()]})
+		steps = append(steps, Step{Record: r, Output: d.texts[r.GetStep().GetOutputHandle()], Feedback: d.texts[r.GetStep().GetFeedbackHandle()]})
 	}
 	return steps, nil
 }
@@ -63,7 +63,7 @@ func trace(t *testing.T, yaml string, replies []string, forgetful bool) string {
 	var l *Loop
 	for d.head.GetRun().GetState() == pb.RunState_RUN_STATE_RUNNING {
 		if l == nil || forgetful {
-			l, err = Restore(program, proto.CloneOf(d.head), d.read)
+			l, err = Restore(program, proto.CloneOf(d.head), d.read, nil)
 			require.NoError(t, err)
 		}
 		if effect := l.Next(); effect != nil {
@@ -92,7 +92,7 @@ func describe(out *strings.Builder, effect *Effect) {
 	}
 	if effect.Model != nil {
 		for _, message := range effect.Model.Messages {
-			fmt.Fprintf(out, "  %s: %q\n", message.GetRole(), message.GetContent())
+			fmt.Fprintf(out, "  %s: %q\n", message.Role, message.Text())
 		}
 	}
 }

@@ -1,12 +1,11 @@
 package loop
 
 import (
-	"encoding/json"
-	"fmt"
+	"errors"
 	"math"
-	"strings"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/eval/expr"
 	"github.com/lineval/lineval/internal/eval/predicate"
 	specs "github.com/lineval/lineval/internal/eval/spec"
@@ -20,9 +19,20 @@ const MaxSteps = 1_000_000
 // Program is a checked spec. It is safe to share among loops.
 type Program struct {
 	spec           *pb.RunSpec
+	input          string
 	eval, feedback *evaluator
 	stop           *predicate.Predicate
 	answer         specs.Extractor
+
+	// files and env are the workspace's.
+	files []*pb.WorkspaceFile
+	env   []string
+
+	// The rest is a conversation's. messages come before step 1, and format is the one that they were given in.
+	format   chat.Format
+	messages []chat.Message
+	tools    []*tool
+	servers  []McpServer
 }
 
 // evaluator is a compiled `eval` or `feedback`.
@@ -31,36 +41,83 @@ type evaluator struct {
 	role       pb.Role
 	name       string
 	expression *expr.Expression
-	script     []string
-	stdin      *template.Template
+	// script is nil unless the eval, or its user, has one.
+	script  []scriptReply
+	command CommandCall
+	stdin   *template.Template
+
+	// In a conversation, feedback has these templates, or a simulated user's system message.
+	system, prompt *template.Template
+	userSystem     string
+}
+
+// model returns the model that the eval, or its user, asks.
+func (e *evaluator) model() *pb.ModelEval {
+	if user := e.GetUser(); user != nil {
+		return user.GetModel()
+	}
+	return e.GetModel()
 }
 
 // Compile checks a spec that has its defaults, but for its context strategy,
-// which Restore checks. An error names the field.
+// which CheckContext and Restore check. An error names the field.
 func Compile(spec *pb.RunSpec) (*Program, error) {
-	p := &Program{spec: spec}
-	var err error
-	if p.eval, err = compileEval(spec.GetEval(), pb.Role_ROLE_OUTPUT, spec.GetVars()); err != nil {
-		return nil, fault.Under("eval", err)
-	}
-	if spec.GetFeedback() != nil {
-		if p.feedback, err = compileEval(spec.GetFeedback(), pb.Role_ROLE_FEEDBACK, spec.GetVars()); err != nil {
-			return nil, fault.Under("feedback", err)
-		}
-	}
-	if spec.GetStop() != nil {
-		if p.stop, err = predicate.Compile(spec.GetStop(), "stop", spec.GetVars()); err != nil {
+	p := &Program{spec: spec, input: spec.GetInput()}
+	if specs.IsConversation(spec) {
+		if err := p.readMessages(); err != nil {
 			return nil, err
 		}
-		if p.stop.UsesFeedback != "" && p.feedback == nil {
-			return nil, fault.Field(p.stop.UsesFeedback, "the spec has no feedback to test")
+	}
+	if err := p.compileWorkspace(spec.GetWorkspace()); err != nil {
+		return nil, fault.Under("workspace", err)
+	}
+	for _, compile := range []func() error{p.compileEvals, p.compileTools, p.compileStop} {
+		if err := compile(); err != nil {
+			return nil, err
 		}
 	}
+	var err error
 	if p.answer, err = specs.NewExtractor(spec); err != nil {
 		return nil, err
 	}
 	return p, fault.Under("limits", CheckLimits(spec.GetLimits()))
 }
+
+func (p *Program) compileEvals() (err error) {
+	if p.eval, err = p.compileEval(p.spec.GetEval(), pb.Role_ROLE_OUTPUT); err != nil {
+		return fault.Under("eval", err)
+	}
+	if p.spec.GetFeedback() != nil {
+		if p.feedback, err = p.compileEval(p.spec.GetFeedback(), pb.Role_ROLE_FEEDBACK); err != nil {
+			return fault.Under("feedback", err)
+		}
+	}
+	if !p.IsConversation() {
+		return nil
+	}
+	if err := p.addSystemAndInput(); err != nil || p.feedback == nil {
+		return err
+	}
+	return p.compileFeedbackPrompt()
+}
+
+func (p *Program) compileStop() (err error) {
+	if p.spec.GetStop() == nil {
+		return nil
+	}
+	switch p.stop, err = predicate.Compile(p.spec.GetStop(), "stop", p.spec.GetVars()); {
+	case err != nil:
+		return err
+	case p.stop.UsesFeedback != "" && p.feedback == nil && len(p.spec.GetTurns()) == 0:
+		return fault.Field(p.stop.UsesFeedback, "the spec has no feedback to test")
+	case p.stop.UsesCalls != "" && !p.IsConversation():
+		return fault.Field(p.stop.UsesCalls, "the spec has no tools to call")
+	}
+	return nil
+}
+
+// Input returns what templates and expressions see as `input`.
+func (p *Program) Input() string { return p.input }
 
 // Answer returns the part of an output that answer_pattern picks.
 func (p *Program) Answer(output string) string { return p.answer.Answer(output) }
@@ -80,9 +137,9 @@ func CheckLimits(limits *pb.Limits) error {
 	return nil
 }
 
-func compileEval(eval *pb.Eval, role pb.Role, vars map[string]string) (*evaluator, error) {
+func (p *Program) compileEval(eval *pb.Eval, role pb.Role) (*evaluator, error) {
 	e := &evaluator{Eval: eval, role: role, name: "eval"}
-	scope := template.Eval
+	scope, vars := template.Eval, p.spec.GetVars()
 	if role == pb.Role_ROLE_FEEDBACK {
 		e.name, scope = "feedback", template.Feedback
 	}
@@ -94,53 +151,22 @@ func compileEval(eval *pb.Eval, role pb.Role, vars map[string]string) (*evaluato
 		e.expression, err = expr.Compile(kind.Expression, scope)
 		err = fault.Under("expression", err)
 	case *pb.Eval_Script:
-		e.script, err = scriptTexts(kind.Script, vars)
+		e.script, err = compileScript(kind.Script, role, vars)
 		err = fault.Under("script", err)
 	case *pb.Eval_Command:
-		e.stdin, err = compileCommand(kind.Command, scope, vars)
-		err = fault.Under("command", err)
+		if e.command, err = p.compileCommand(kind.Command); err == nil {
+			e.stdin, err = template.Parse(kind.Command.GetStdin(), scope, vars)
+			err = fault.Under("stdin", err)
+		}
+		e.command.AsFeedback, err = role == pb.Role_ROLE_FEEDBACK, fault.Under("command", err)
+	case *pb.Eval_User:
+		if role == pb.Role_ROLE_OUTPUT {
+			return nil, fault.Under("user", errors.New("only feedback can be a simulated user"))
+		}
+		if e.userSystem, err = p.compileUser(kind.User); kind.User.GetModel() == nil {
+			e.script = textReplies(kind.User.GetScript())
+		}
+		err = fault.Under("user", err)
 	}
 	return e, err
-}
-
-func scriptTexts(script *pb.ScriptEval, vars map[string]string) ([]string, error) {
-	name := script.GetOutputsVar()
-	if name == "" {
-		return script.GetOutputs(), nil
-	}
-	if len(script.GetOutputs()) > 0 {
-		return nil, fault.Field("outputs_var", "can't be set together with outputs")
-	}
-	value, ok := vars[name]
-	if !ok {
-		return nil, fault.Field("outputs_var", "there is no var named %q", name)
-	}
-	var elements []json.RawMessage
-	if err := json.Unmarshal([]byte(value), &elements); err != nil || elements == nil {
-		return nil, fault.Field("outputs_var", "the var %q must hold a JSON array", name)
-	}
-	texts := make([]string, len(elements))
-	for i, element := range elements {
-		// An element that is no string stands for its own JSON, digit for digit.
-		if element[0] != '"' || json.Unmarshal(element, &texts[i]) != nil {
-			texts[i] = string(element)
-		}
-	}
-	return texts, nil
-}
-
-func compileCommand(command *pb.CommandEval, scope template.Scope, vars map[string]string) (*template.Template, error) {
-	if len(command.GetArgv()) == 0 || command.GetArgv()[0] == "" {
-		return nil, fault.Field("argv", "give the program and its arguments")
-	}
-	for i, word := range command.GetArgv() {
-		if strings.ContainsRune(word, 0) {
-			return nil, fault.Field(fmt.Sprintf("argv[%d]", i), "can't hold a NUL character")
-		}
-	}
-	if command.GetTimeout().AsDuration() < 0 {
-		return nil, fault.Field("timeout", "can't be negative")
-	}
-	stdin, err := template.Parse(command.GetStdin(), scope, vars)
-	return stdin, fault.Under("stdin", err)
 }

@@ -27,11 +27,18 @@ func (l *Loop) fitPrompt() (*Effect, error) {
 	if effect != nil || err != nil {
 		return effect, err
 	}
-	l.prompt = fitted.Prompt
-	step := l.step.Record.GetStep()
-	step.PromptTokens = fitted.Prompt.GetTokenCount()
-	step.Compacted = step.GetCompacted() || fitted.Compacted
+	l.setPrompt(fitted.Prompt, fitted.Compacted)
 	return nil, nil
+}
+
+func (l *Loop) setPrompt(prompt *pb.Prompt, compacted bool) {
+	step := l.step.Record.GetStep()
+	l.prompt, step.PromptTokens, step.Compacted = prompt, prompt.GetTokenCount(), step.GetCompacted() || compacted
+}
+
+func errCantShorten(step int32, cause error) error {
+	return fault.New(fault.Exhausted, "CONTEXT_TOO_LONG",
+		"step %d: the provider refuses the prompt as too long, and it can't be made shorter: %w", step, cause)
 }
 
 // fit returns a role's prompt, or the effect that the strategy needs first.
@@ -42,8 +49,7 @@ func (l *Loop) fit(role pb.Role) (strategies.Fitted, *Effect, error) {
 	}
 	fitted, err := l.history.Fit(ask)
 	if err != nil && ask.Budget > 0 {
-		err = fault.New(fault.Exhausted, "CONTEXT_TOO_LONG",
-			"step %d: the provider refuses the prompt as too long, and it can't be made shorter: %w", ask.Step, err)
+		err = errCantShorten(ask.Step, err)
 	}
 	if err != nil {
 		return fitted, nil, err

@@ -2,6 +2,8 @@ package loop
 
 import (
 	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/compress/history/conversation"
+	"github.com/lineval/lineval/internal/eval/transcript"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies"
 )
@@ -14,14 +16,17 @@ func newStep(number int32) Step {
 	return Step{Record: &record.Step{Step: &pb.Step{Number: number}}}
 }
 
-// Restore returns the loop that goes on from a head, which it then modifies. With
-// a budget, and no cycle to test for, it reads a bounded number of steps.
-func Restore(program *Program, head *record.Head, archive Archive) (*Loop, error) {
-	l := &Loop{program: program, head: head}
+// Restore returns the loop that goes on from a head, which it then modifies. A conversation
+// that has been set up needs its history, with all the finished steps. With a budget, and no
+// cycle to test for, a run of plain texts reads a bounded number of steps.
+func Restore(program *Program, head *record.Head, archive Archive, history *transcript.History) (*Loop, error) {
+	l := &Loop{program: program, head: head, chat: history}
 	l.step = newStep(l.stepNumber())
 	var err error
-	if l.history, err = restoreHistory(program.spec, l.stepNumber(), head.GetForeignSteps(), archive); err != nil {
-		return nil, err
+	if !program.IsConversation() {
+		if l.history, err = restoreHistory(program.spec, l.stepNumber(), head.GetForeignSteps(), archive); err != nil {
+			return nil, err
+		}
 	}
 	if program.stop != nil && program.stop.UsesCycle {
 		l.seen = map[seenText]struct{}{}
@@ -38,6 +43,15 @@ func Restore(program *Program, head *record.Head, archive Archive) (*Loop, error
 			l.step = step
 		} else {
 			l.last = step
+		}
+	}
+	if history != nil {
+		l.last = history.LastAnswer
+		if l.calls, err = l.step.Calls(); err != nil {
+			return nil, err
+		}
+		if err := history.Enter(l.step); err != nil {
+			return nil, err
 		}
 	}
 	const page = 1000
@@ -96,6 +110,37 @@ func (p *Program) RebuildPrompt(ask strategies.Ask, foreignSteps int32, archive 
 	}
 	fitted, err := history.Fit(ask)
 	return RebuiltPrompt{Prompt: fitted.Prompt, History: history}, err
+}
+
+// RebuildInConversation is RebuildPrompt for the step that follows a history's last. step is what is
+// stored of it, and head is the run's. The prompt is nil if it wasn't asked for, or can't be made yet.
+func (p *Program) RebuildInConversation(history *transcript.History, step Step, role pb.Role, head *record.Head) (*pb.Prompt, error) {
+	if step.Record == nil {
+		step = newStep(history.Finished() + 1)
+	}
+	if err := history.Enter(step); err != nil {
+		return nil, err
+	}
+	l := &Loop{program: p, chat: history, step: step, head: &record.Head{Run: &pb.Run{StepCount: history.Finished()}, FeedbackBudget: head.GetFeedbackBudget()}}
+	opened := awaitsReply(history.Len(), history.Message)
+	if role == pb.Role_ROLE_FEEDBACK {
+		calls, err := step.Calls()
+		givenTurn := step.Record.GetUserTurns() > history.Last.Record.GetUserTurns() && step.Record.GetStep().GetOpening() == ""
+		if err != nil || p.feedback == nil || len(calls) > 0 || givenTurn || opened && !l.hasOutput() {
+			return nil, err
+		}
+		if l.hasFeedback() {
+			l.head.FeedbackBudget = step.Record.GetFeedbackBudget()
+		}
+		return l.feedbackPrompt()
+	}
+	if !l.hasOutput() && history.Finished() == head.GetRun().GetStepCount() {
+		fitted, err := history.Fit(conversation.Limits{Budget: int(head.GetOutputBudget()), DropReasoning: head.GetDropReasoning()})
+		if !opened || err != nil || fitted.Request != nil {
+			return nil, nil //nolint:nilerr // The run has the error, or will.
+		}
+	}
+	return history.ShowPrompt(), nil
 }
 
 // Spec returns the spec that was compiled. The caller must not change it.

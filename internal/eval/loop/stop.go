@@ -2,6 +2,7 @@ package loop
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/lineval/lineval/internal/api/record"
@@ -12,7 +13,7 @@ import (
 )
 
 func (l *Loop) checkInput() (*Effect, error) {
-	input := l.program.spec.GetInput()
+	input := l.program.input
 	outcome, err := l.program.stop.Test(predicate.StepData{
 		Values: &expr.Values{
 			Input: input, Previous: input, Vars: l.program.spec.GetVars(),
@@ -53,7 +54,9 @@ func (l *Loop) endStep() (*Effect, error) {
 			return l.judgeEffect(l.stepNumber(), outcome.Question, &step.Step.Judgements), nil
 		}
 	}
-	l.closeStep()
+	if err := l.closeStep(); err != nil {
+		return nil, err
+	}
 	if outcome.Holds {
 		l.finish(pb.StopReason_STOP_REASON_PREDICATE, outcome.Detail)
 	} else if step.GetEnds() != pb.StopReason_STOP_REASON_UNSPECIFIED {
@@ -62,23 +65,29 @@ func (l *Loop) endStep() (*Effect, error) {
 	return nil, nil
 }
 
-func (l *Loop) closeStep() {
+func (l *Loop) closeStep() error {
 	done := l.step
 	for _, role := range []pb.Role{pb.Role_ROLE_OUTPUT, pb.Role_ROLE_FEEDBACK} {
-		if text, name := done.Text(role); name != "" {
+		if text, name := done.Text(role); name != "" && l.history != nil {
 			l.history.Append(l.stepNumber(), role, text)
 		}
+	}
+	if l.last = done; l.chat != nil {
+		if err := l.chat.Add(done); err != nil {
+			return err
+		}
+		l.last = l.chat.LastAnswer
 	}
 	l.markSeen(done.Record)
 	l.changes.Steps = append(l.changes.Steps, done.Record)
 	run := l.head.GetRun()
 	run.StepCount, run.OutputHandle = l.stepNumber(), done.Record.GetStep().GetOutputHandle()
-	l.last, l.step = done, newStep(l.stepNumber())
-	l.prompt, l.stepChanged = nil, false
+	l.step, l.prompt, l.calls, l.stepChanged = newStep(l.stepNumber()), nil, nil, false
+	return nil
 }
 
 func (l *Loop) markSeen(step *record.Step) {
-	if l.seen != nil {
+	if l.seen != nil && len(step.GetCalls()) == 0 {
 		l.seen[seenText{pb.Role_ROLE_OUTPUT, step.GetStep().GetOutputHandle()}] = struct{}{}
 		l.seen[seenText{pb.Role_ROLE_FEEDBACK, step.GetStep().GetFeedbackHandle()}] = struct{}{}
 	}
@@ -86,6 +95,10 @@ func (l *Loop) markSeen(step *record.Step) {
 
 func (l *Loop) subject(role pb.Role) predicate.Subject {
 	text, name := l.step.Text(role)
+	if len(l.calls) > 0 {
+		// What is said beside a call is no answer, so it isn't compared with earlier ones.
+		return predicate.Subject{Exists: strings.TrimSpace(text) != "", Text: text}
+	}
 	before, beforeName := l.last.Text(role)
 	_, repeated := l.seen[seenText{role, name}]
 	return predicate.Subject{Exists: name != "", Text: text, HasBefore: beforeName != "", Before: before, Repeated: repeated}
@@ -97,7 +110,7 @@ func (l *Loop) judgeEffect(step int32, question *judge.Question, into *[]*pb.Jud
 	if shortened {
 		messages = question.Messages(max(len(messages[len(messages)-1].GetContent())>>l.tooLongRetries, 1))
 	}
-	call := &ModelCall{Model: question.Model, Messages: messages}
+	call := plainCall(question.Model, messages)
 	return &Effect{Step: step, Purpose: "judge", Model: call, apply: func(r Result) error {
 		if r.TooLong && l.tooLongRetries < maxTooLongRetries {
 			l.tooLongRetries++
@@ -121,11 +134,14 @@ func (l *Loop) judgeEffect(step int32, question *judge.Question, into *[]*pb.Jud
 	}}
 }
 
-// endBeforeStep finishes the run if a limit or the script's end leaves no next step.
+// endBeforeStep finishes the run if its caller, a limit or the script's end leaves no next step.
 func (l *Loop) endBeforeStep() bool {
 	reason, detail := LimitReached(l.head)
-	if e := l.program.eval; detail == "" && e.GetScript() != nil && int(l.stepNumber()) > len(e.script) {
-		reason, detail = pb.StopReason_STOP_REASON_SCRIPT_ENDED, scriptEnded(e)
+	switch e, step := l.program.eval, l.step.Record; {
+	case step.GetEnds() != pb.StopReason_STOP_REASON_UNSPECIFIED:
+		reason, detail = step.GetEnds(), step.GetEndsDetail()
+	case detail == "" && e.script != nil && int(l.stepNumber()) > len(e.script):
+		reason, detail = pb.StopReason_STOP_REASON_SCRIPT_ENDED, scriptEnded(e, l.stepNumber())
 	}
 	if detail != "" {
 		l.finish(reason, detail)

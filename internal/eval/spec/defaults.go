@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/lineval/lineval/internal/compress/history/conversation"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 	"github.com/lineval/lineval/strategies"
 )
@@ -49,16 +50,7 @@ func IsConversation(s *pb.RunSpec) bool {
 }
 
 func setConversationDefaults(s *pb.RunSpec) {
-	if s.Context == nil {
-		s.Context = &pb.ContextStrategy{}
-	}
-	switch {
-	case s.GetContext().GetKind() != nil:
-	case s.GetContext().GetTokenBudget() > 0:
-		s.Context.Kind = &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}
-	default:
-		s.Context.Kind = &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}
-	}
+	s.Context = conversation.WithDefaults(s.GetContext())
 	for _, server := range s.GetMcpServers() {
 		server.Timeout = timeoutOrDefault(server.GetTimeout())
 	}

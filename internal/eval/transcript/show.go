@@ -8,7 +8,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/lineval/lineval/internal/api/record"
 	"github.com/lineval/lineval/internal/chat"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -21,25 +20,19 @@ func Say(role chat.Role, text string) chat.Message {
 	return chat.NewText(role, text)
 }
 
-// Calls returns the calls among a step's messages, each with its result.
-func Calls(messages []chat.Message, answered []*record.Call) []*pb.ToolCall {
-	var calls []*pb.ToolCall
-	byID := map[string]*pb.ToolCall{}
-	for _, m := range messages {
-		for _, p := range m.Parts {
-			switch call := byID[p.ID]; {
-			case p.Kind == chat.ToolCall:
-				byID[p.ID] = ShowCall(p)
-				calls = append(calls, byID[p.ID])
-			case p.Kind == chat.ToolResult && call != nil:
-				call.Result = &pb.ToolResult{
-					CallId: call.GetId(), Text: valid(chat.JoinText(p.Parts)), IsError: p.IsError, Media: showMedia(p.Parts),
-					Duration: findCall(answered, p.ID).GetDuration(),
-				}
+// ShowCalls returns calls as replies give them.
+func ShowCalls(calls []Call) []*pb.ToolCall {
+	var shown []*pb.ToolCall
+	for _, call := range calls {
+		one := ShowCall(call.Part)
+		if result := call.Result; result != nil {
+			one.Result = &pb.ToolResult{
+				CallId: one.GetId(), Text: valid(chat.JoinText(result.Parts)), IsError: result.IsError, Media: showMedia(result.Parts), Duration: call.Duration,
 			}
 		}
+		shown = append(shown, one)
 	}
-	return calls
+	return shown
 }
 
 // ShowCall returns a call without its result.

@@ -28,6 +28,15 @@ type Preamble struct {
 	Messages []chat.Message
 }
 
+// SystemMessages returns System as a message, if it is set and can be read.
+func (p Preamble) SystemMessages() []chat.Message {
+	if p.System == "" {
+		return nil
+	}
+	messages, _ := p.Format.ReadEach([]string{`{"role":"system","content":` + p.System + `}`})
+	return messages
+}
+
 // Encode returns the text that is stored under a `preamble_handle`.
 func (p Preamble) Encode() (string, error) {
 	stored := &record.Preamble{Format: string(p.Format), System: p.System, Tools: p.Tools}

@@ -23,6 +23,9 @@ const namePrefix = "run-"
 // Root is the absolute path of the folder that holds one database's workspaces.
 type Root string
 
+// ErrNoRoot is for a process whose Root is empty.
+var ErrNoRoot error = fault.New(fault.Precondition, "WORKSPACE_MISSING", "this process has no folder for workspaces; start it with --workspaces")
+
 // NewName returns a name that no other workspace has.
 func NewName() string { return namePrefix + strings.ToLower(rand.Text()[:16]) }
 
@@ -31,6 +34,9 @@ func (r Root) Path(name string) string { return filepath.Join(string(r), name) }
 
 // Check fails if a workspace that was made isn't here.
 func (r Root) Check(name string) error {
+	if r == "" {
+		return ErrNoRoot
+	}
 	if _, err := os.Stat(r.Path(name)); err != nil {
 		return fault.New(fault.Precondition, "WORKSPACE_MISSING",
 			"the workspace isn't here (%w); put the folder back, or share it between the workers, and resume", err)
@@ -38,15 +44,26 @@ func (r Root) Check(name string) error {
 	return nil
 }
 
-// Create makes a workspace of these files, in place of any that an earlier try left.
-func (r Root) Create(name string, files []*pb.WorkspaceFile) error {
+// Create makes a workspace, in place of any that an earlier try left. It holds a copy
+// of the workspace source, if one is named, and then these files.
+func (r Root) Create(name, source string, files []*pb.WorkspaceFile) error {
+	if source != "" {
+		if err := r.Check(source); err != nil {
+			return err
+		}
+	}
 	return r.fill(name, func(into *os.Root) error {
+		if source != "" {
+			if err := copyFolder(r.Path(source), into); err != nil {
+				return err
+			}
+		}
 		for _, file := range files {
 			path, mode := filepath.FromSlash(file.GetPath()), fs.FileMode(0o644)
 			if file.GetExecutable() {
 				mode = 0o755
 			}
-			if err := into.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			if err := errors.Join(into.MkdirAll(filepath.Dir(path), 0o755), into.RemoveAll(path)); err != nil {
 				return err
 			}
 			if err := write(into, path, mode, bytes.NewReader(file.GetData())); err != nil {
@@ -57,27 +74,22 @@ func (r Root) Create(name string, files []*pb.WorkspaceFile) error {
 	})
 }
 
-// Copy makes a workspace of another's files, folders and links. It follows no link.
-func (r Root) Copy(name, source string) error {
-	if err := r.Check(source); err != nil {
+// copyFolder copies files, folders and links. It follows no link.
+func copyFolder(source string, into *os.Root) error {
+	from, err := os.OpenRoot(source)
+	if err != nil {
 		return err
 	}
-	return r.fill(name, func(into *os.Root) error {
-		from, err := os.OpenRoot(r.Path(source))
-		if err != nil {
-			return err
+	defer from.Close()
+	return filepath.WalkDir(source, func(full string, entry fs.DirEntry, err error) error {
+		if path, _ := filepath.Rel(source, full); err == nil {
+			err = copyEntry(from, into, path, entry)
 		}
-		defer from.Close()
-		return filepath.WalkDir(from.Name(), func(full string, entry fs.DirEntry, err error) error {
-			if path, _ := filepath.Rel(from.Name(), full); err == nil {
-				err = copyEntry(from, into, path, entry)
-			}
-			// A parent that still runs may remove a file meanwhile.
-			if errors.Is(err, fs.ErrNotExist) {
-				return nil
-			}
-			return err
-		})
+		// A parent that still runs may remove a file meanwhile.
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
 	})
 }
 
@@ -110,6 +122,9 @@ func copyEntry(from, into *os.Root, path string, entry fs.DirEntry) error {
 }
 
 func (r Root) fill(name string, addFiles func(*os.Root) error) error {
+	if r == "" {
+		return ErrNoRoot
+	}
 	path := r.Path(name)
 	err := remove(path)
 	if err == nil {

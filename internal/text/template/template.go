@@ -31,6 +31,10 @@ var namesAdded = [...][]string{
 
 func (s Scope) names() []string { return slices.Concat(namesAdded[:s+1]...) }
 
+// DefaultFeedback is the prompt of feedback that gives none. Stored prompts are
+// rendered from it, so it can never change.
+const DefaultFeedback = "Input:\n{{input}}\n\nOutput:\n{{output}}"
+
 // Template is a parsed template. It is safe for concurrent use.
 type Template struct {
 	parts []Part

@@ -408,7 +408,7 @@ type ContextItem struct {
 	Compressed *Compressed `protobuf:"bytes,7,opt,name=compressed,proto3" json:"compressed,omitempty"`
 	// Kept whole before other items.
 	Pinned bool `protobuf:"varint,8,opt,name=pinned,proto3" json:"pinned,omitempty"`
-	// Of `raw_data`, for Peek.
+	// Of `raw_data`, for Peek. In a run's conversation, set only if `data` isn't all of it.
 	Handle string `protobuf:"bytes,9,opt,name=handle,proto3" json:"handle,omitempty"`
 	// A text here was cut to fit the reply.
 	Truncated bool `protobuf:"varint,10,opt,name=truncated,proto3" json:"truncated,omitempty"`

@@ -234,7 +234,7 @@ class ContextItem(google.protobuf.message.Message):
     pinned: builtins.bool
     """Kept whole before other items."""
     handle: builtins.str
-    """Of `raw_data`, for Peek."""
+    """Of `raw_data`, for Peek. In a run's conversation, set only if `data` isn't all of it."""
     truncated: builtins.bool
     """A text here was cut to fit the reply."""
     call_id: builtins.str

@@ -387,7 +387,7 @@ export type ContextItem = Message<"lineval.v1.ContextItem"> & {
   pinned: boolean;
 
   /**
-   * Of `raw_data`, for Peek.
+   * Of `raw_data`, for Peek. In a run's conversation, set only if `data` isn't all of it.
    *
    * @generated from field: string handle = 9;
    */
@@ -485,7 +485,7 @@ export type ContextItemJson = {
   pinned?: boolean;
 
   /**
-   * Of `raw_data`, for Peek.
+   * Of `raw_data`, for Peek. In a run's conversation, set only if `data` isn't all of it.
    *
    * @generated from field: string handle = 9;
    */
