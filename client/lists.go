@@ -87,6 +87,8 @@ type runStatus struct {
 	state pb.RunState
 	step  int32
 	role  pb.Role
+	// calls tells apart the waits of one step for results.
+	calls string
 }
 
 // follow reads one stream. It returns nil when there is nothing more to yield.
@@ -121,7 +123,10 @@ func (w *watch) take(ctx context.Context, event *pb.WatchRunResponse) (bool, err
 		return true, nil
 	}
 	run := event.GetRun()
-	now := runStatus{run.GetState(), run.GetPending().GetStep(), run.GetPending().GetRole()}
+	now := runStatus{run.GetState(), run.GetPending().GetStep(), run.GetPending().GetRole(), ""}
+	for _, call := range run.GetPending().GetToolCalls() {
+		now.calls += call.GetId() + " "
+	}
 	if run == nil || now == w.lastStatus {
 		return false, nil
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -30,7 +31,7 @@ func NewRunID() string {
 }
 
 // Func is a local eval or feedback. It sets the answer's Text, and may set Stop,
-// Usage, ExitCode and Reasoning; Run fills in the rest.
+// Usage, ExitCode, Reasoning and ToolCalls; Run fills in the rest.
 type Func func(ctx context.Context, prompt *pb.Prompt) (*pb.AdvanceRequest, error)
 
 // TextFunc makes a Func of a function that gives only text.
@@ -49,6 +50,8 @@ type RunOptions struct {
 	// Eval and Feedback answer for a `client` eval or feedback, which Run puts
 	// in a spec that has none.
 	Eval, Feedback Func
+	// Tools answer the calls of `client` tools. Run adds those that the spec lacks.
+	Tools []Tool
 }
 
 // Run runs a spec until it ends, or waits for an answer that no Func gives, and
@@ -67,6 +70,9 @@ func (c *Client) Run(ctx context.Context, s *pb.RunSpec, options *RunOptions) (*
 		return nil, err
 	}
 	if err := useLocal(&req.Spec.Feedback, options.Feedback, "feedback"); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(useTools(req.GetSpec(), options.Tools), CopyFiles(req.GetSpec().GetWorkspace(), ".")); err != nil {
 		return nil, err
 	}
 	resp, err := withReconnect(ctx, c, c.Evaluate, req)
@@ -96,6 +102,14 @@ func (c *Client) Continue(ctx context.Context, run *pb.Run, options *RunOptions)
 		if run.Pending, err = c.wholePrompt(ctx, run.GetPending()); err != nil {
 			return run, err
 		}
+		if options != nil && run.GetPending().GetRole() == pb.Role_ROLE_TOOL {
+			var answered bool
+			if run, answered, err = c.answerCalls(ctx, run, options.Tools); err != nil {
+				return run, err
+			} else if answered {
+				continue
+			}
+		}
 		answer := options.funcFor(run)
 		if answer == nil {
 			return run, c.fillRun(ctx, run)
@@ -118,7 +132,7 @@ func (c *Client) Continue(ctx context.Context, run *pb.Run, options *RunOptions)
 
 func (o *RunOptions) funcFor(run *pb.Run) Func {
 	switch {
-	case o == nil || run.GetState() != pb.RunState_RUN_STATE_WAITING:
+	case o == nil || run.GetState() != pb.RunState_RUN_STATE_WAITING || run.GetPending().GetRole() == pb.Role_ROLE_TOOL:
 		return nil
 	case run.GetPending().GetRole() == pb.Role_ROLE_FEEDBACK:
 		return o.Feedback

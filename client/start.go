@@ -29,6 +29,9 @@ type StartOptions struct {
 	ConfigFile string
 	// AllowedCommands are the argvs that specs may run, each in whole.
 	AllowedCommands [][]string
+	// AllowWorkspace lets specs have a workspace, and AllowedEnv names the variables that they may set.
+	AllowWorkspace bool
+	AllowedEnv     []string
 	// Env is added to the server's environment. Each is NAME=value.
 	Env []string
 }
@@ -60,6 +63,12 @@ func (o StartOptions) args() []string {
 	}
 	for _, argv := range o.AllowedCommands {
 		args = append(args, "--allow-command="+shellwords.Join(argv))
+	}
+	for _, name := range o.AllowedEnv {
+		args = append(args, "--allow-env="+name)
+	}
+	if o.AllowWorkspace {
+		args = append(args, "--allow-workspace")
 	}
 	return args
 }

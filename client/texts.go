@@ -95,6 +95,12 @@ func (c *Client) fillStep(ctx context.Context, step *pb.Step) error {
 		c.fetch(ctx, step.GetOutputHandle(), &step.Output),
 		c.fetch(ctx, step.GetFeedbackHandle(), &step.Feedback),
 		c.fetch(ctx, step.GetReasoningHandle(), &step.Reasoning))
+	for _, call := range step.GetToolCalls() {
+		err = errors.Join(err, c.fetch(ctx, call.GetArgumentsHandle(), &call.Arguments))
+		if result := call.GetResult(); result != nil {
+			err = errors.Join(err, c.fetch(ctx, result.GetTextHandle(), &result.Text))
+		}
+	}
 	step.Truncated = err != nil
 	return err
 }

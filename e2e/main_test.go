@@ -13,11 +13,15 @@ import (
 
 	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/internal/testkit/enginetest"
+	"github.com/lineval/lineval/internal/testkit/mcptest"
 	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	mcptest.ServeIfAsked()
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	running   = pb.RunState_RUN_STATE_RUNNING

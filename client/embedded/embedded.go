@@ -22,7 +22,10 @@ type Options struct {
 	ConfigFile string
 	// AllowedCommands are the argvs that specs may run, each in whole.
 	AllowedCommands [][]string
-	// AllowAnyCommand is for a program whose specs are all its own.
+	// AllowWorkspace lets specs have a workspace, and AllowedEnv names the variables that they may set.
+	AllowWorkspace bool
+	AllowedEnv     []string
+	// AllowAnyCommand is for a program whose specs are all its own. It allows every workspace and variable too.
 	AllowAnyCommand bool
 	// Logger gets no prompt and no key. Default: none.
 	Logger *slog.Logger
@@ -33,6 +36,7 @@ type Options struct {
 func Open(ctx context.Context, options Options) (*client.Client, error) {
 	parts := &setup.Server{Logger: options.Logger}
 	parts.Commands.Any, parts.Commands.Allowed = options.AllowAnyCommand, options.AllowedCommands
+	parts.Commands.AllowWorkspace, parts.Commands.AllowedEnv = options.AllowWorkspace, options.AllowedEnv
 	if err := parts.UseProviders(options.ConfigFile); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ type backend struct{ options cluster.Options }
 func (b *backend) AddFlags(flags *pflag.FlagSet, worker bool) {
 	flags.StringVar(&b.options.Temporal, "temporal", os.Getenv("TEMPORAL_ADDRESS"), "Temporal's `address`, or $TEMPORAL_ADDRESS")
 	flags.DurationVar(&b.options.Failover, "failover", cluster.DefaultFailover, "how long a worker may be silent before another takes over its runs")
+	flags.StringVar(&b.options.Workspaces, "workspaces", "", "keep workspaces in this `folder`, which all servers and workers share")
 	if worker {
 		flags.IntVar(&b.options.TurnsPerActivity, "turns-per-activity", cluster.DefaultTurnsPerActivity,
 			"a run takes this many turns, or 10 seconds' worth, before it queues for a slot again")

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/engine/runs"
 	"github.com/lineval/lineval/internal/engine/setup"
 	"github.com/lineval/lineval/internal/engine/suites"
+	"github.com/lineval/lineval/internal/provider/workspace"
 	"github.com/lineval/lineval/internal/store/postgres"
 )
 
@@ -28,6 +30,8 @@ type Options struct {
 	Failover time.Duration
 	// TurnsPerActivity is the most that a run takes before it queues for a slot again.
 	TurnsPerActivity int
+	// Workspaces is a folder that every server and worker has at the same path.
+	Workspaces string
 }
 
 func (o Options) check() error {
@@ -52,6 +56,9 @@ func Use(ctx context.Context, parts *setup.Server, options Options) (*Cluster, e
 	if err := options.check(); err != nil {
 		return nil, err
 	}
+	if parts.Commands.AllowWorkspace && !filepath.IsAbs(options.Workspaces) {
+		return nil, fault.New(fault.Invalid, "BAD_USAGE", "--allow-workspace needs --workspaces: the absolute path of a folder that all servers and workers share")
+	}
 	db, err := postgres.Open(ctx, options.Database)
 	if err != nil {
 		return nil, err
@@ -65,7 +72,10 @@ func Use(ctx context.Context, parts *setup.Server, options Options) (*Cluster, e
 		c.temporal.Close()
 		return nil
 	})
-	parts.Store, parts.SuiteLauncher = db, c
+	if parts.Store, parts.SuiteLauncher = db, c; options.Workspaces != "" {
+		// Garbage collection frees the folders that its own database doesn't name.
+		parts.Workspaces = workspace.Root(filepath.Join(options.Workspaces, db.ID()))
+	}
 	parts.NewDriver = func(*runs.Engine) runs.Driver { return c }
 	parts.Commands.SecretVariables = append(parts.Commands.SecretVariables,
 		"LINEVAL_DB", "PGPASSWORD", "PGSSLPASSWORD", "TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")

@@ -88,6 +88,8 @@ func describeRun(run *pb.Run) string {
 		text += " (" + describeUsage(run.GetUsage()) + ")"
 	}
 	switch pending := run.GetPending(); {
+	case pending.GetRole() == pb.Role_ROLE_TOOL:
+		text += fmt.Sprintf(": it needs the results of step %d's calls", pending.GetStep())
 	case pending != nil:
 		text += fmt.Sprintf(": it needs the %s of step %d", word(pending.GetRole(), "ROLE_"), pending.GetStep())
 	case run.GetError() != "":

@@ -64,7 +64,7 @@ func newGCCommand(app *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "gc",
-		Short: "Free the texts, captures and cached answers that no run refers to",
+		Short: "Free the texts, captures, cached answers and workspaces that no run refers to",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := app.connect(cmd)
@@ -81,6 +81,9 @@ func newGCCommand(app *app) *cobra.Command {
 			verb := "freed"
 			if dryRun {
 				verb = "would free"
+			}
+			if freed.GetWorkspaces() > 0 {
+				verb += " " + counted(freed.GetWorkspaces(), "workspace") + ","
 			}
 			return printText(cmd.OutOrStdout(), fmt.Sprintf("%s %s, %s and %s older than %s: %s", verb,
 				counted(freed.GetTexts(), "text"), counted(freed.GetCaptures(), "capture"),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,6 +55,9 @@ func printRun(app *app, cmd *cobra.Command, run *pb.Run) error {
 	stderr := cmd.ErrOrStderr()
 	for _, warning := range run.GetWarnings() {
 		fmt.Fprintf(stderr, "warning: %s\n", printable(warning))
+	}
+	if run.GetWorkspace() != "" {
+		fmt.Fprintf(stderr, "workspace: %s\n", printable(run.GetWorkspace()))
 	}
 	fmt.Fprintln(stderr, describeRun(run))
 	var outcome error
@@ -129,12 +133,21 @@ func (p *progress) print(step *pb.Step) {
 	if step.GetCompacted() {
 		line += ", compacted"
 	}
-	line = fmt.Sprintf("%-34s %s", line, excerpt(step.GetOutput(), 60))
+	line = strings.TrimRight(fmt.Sprintf("%-34s %s", line, excerpt(step.GetOutput(), 60)), " ")
+	if opening := step.GetOpening(); opening != "" {
+		line = "  user: " + excerpt(opening, 86) + "\n" + line
+	}
 	if step.ExitCode != nil {
 		line += fmt.Sprintf("  [exit %d]", step.GetExitCode())
 	}
 	if usedAnything(step.GetUsage()) {
 		line += "  [" + describeUsage(step.GetUsage()) + "]"
+	}
+	for _, call := range step.GetToolCalls() {
+		line += fmt.Sprintf("\n  %s %s → %s", excerpt(call.GetName(), 30), excerpt(call.GetArguments(), 44), excerpt(call.GetResult().GetText(), 40))
+	}
+	if step.GetFormat() != "" && step.GetFeedbackHandle() != "" {
+		line += "\n  user: " + excerpt(step.GetFeedback(), 86)
 	}
 	for _, warning := range step.GetWarnings() {
 		line += "\n  warning: " + printable(warning)

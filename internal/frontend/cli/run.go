@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -20,7 +22,7 @@ type runFlags struct {
 	followFlags
 	recording            recordingFlags
 	input, inputFile, id string
-	model                string
+	model, provider      string
 	vars, labels         []string
 	background           bool
 }
@@ -42,7 +44,8 @@ func newRunCommand(app *app) *cobra.Command {
 	cmd.Flags().StringVar(&flags.input, "input", "", "the input `text`, in place of the spec's")
 	cmd.Flags().StringVar(&flags.inputFile, "input-file", "", "read the input from this `file`, or - for standard input")
 	cmd.Flags().StringVar(&flags.id, "id", "", "the run's `id`; running the same spec under it again joins or resumes that run")
-	cmd.Flags().StringVar(&flags.model, "model", "", "use the model of this `name` wherever the spec has a model")
+	cmd.Flags().StringVar(&flags.model, "model", "", "use the model of this `name` wherever the spec has a model, or a conversation has a script")
+	cmd.Flags().StringVar(&flags.provider, "provider", "", "ask every model at the provider of this `name` in the config file")
 	cmd.Flags().StringArrayVar(&flags.vars, "var", nil, "set a var, as `name=value` (repeatable)")
 	cmd.Flags().StringArrayVar(&flags.labels, "label", nil, "set a label, as `name=value` (repeatable)")
 	addBackgroundFlag(cmd, &flags.background)
@@ -88,13 +91,24 @@ func (f *runFlags) applyTo(cmd *cobra.Command, s *pb.RunSpec) error {
 	if given {
 		s.Input = &input
 	}
-	if f.model != "" {
-		err = errors.Join(err, spec.Each(s, func(_ string, m *pb.ModelEval) error {
-			m.Name = f.model
-			return nil
-		}))
+	if f.model != "" && spec.IsConversation(s) {
+		replaceScripts(s)
 	}
+	err = errors.Join(err, spec.Each(s, func(_ string, m *pb.ModelEval) error {
+		m.Name, m.Provider = cmp.Or(f.model, m.GetName()), cmp.Or(f.provider, m.GetProvider())
+		return nil
+	}))
 	return errors.Join(err, setPairs(&s.Vars, "--var", f.vars), setPairs(&s.Labels, "--label", f.labels))
+}
+
+// replaceScripts gives a model the parts of a conversation that scripts play.
+func replaceScripts(s *pb.RunSpec) {
+	if s.GetEval().GetScript() != nil {
+		s.Eval.Kind = &pb.Eval_Model{Model: &pb.ModelEval{}}
+	}
+	if user := s.GetFeedback().GetUser(); len(user.GetScript()) > 0 {
+		user.Script, user.Model = nil, &pb.ModelEval{}
+	}
 }
 
 // textFlag returns a text that is given in one flag, or in the file of another.
@@ -134,12 +148,24 @@ func checkBackground(app *app, background bool) error {
 	return nil
 }
 
+// readMessage reads a spec or a suite, with the files that its workspaces copy.
 func readMessage(path string, into proto.Message) (*specfile.Source, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return specfile.Decode(data, path, into)
+	source, err := specfile.Decode(data, path, into)
+	if err != nil {
+		return nil, err
+	}
+	return source, spec.Each(into, func(at string, workspace *pb.Workspace) error {
+		refused, failed := errors.AsType[*client.Error](client.CopyFiles(workspace, filepath.Dir(path)))
+		if !failed {
+			return nil
+		}
+		parent := strings.TrimSuffix(at, "workspace")
+		return usageError("%s: %s%s", source.Place(parent+refused.Field), parent, refused.Message)
+	})
 }
 
 // withFileAndLine names the file and line of a field that the engine refused, where the

@@ -27,7 +27,8 @@ type serveFlags struct {
 	metricsListen           string
 	tlsCert, tlsKey         string
 	logFormat, logLevel     string
-	allowed                 []string
+	allowed, allowedEnv     []string
+	allowWorkspace          bool
 	maxRuns, gate           int
 	drain                   time.Duration
 	exitWithStdin           bool
@@ -57,6 +58,8 @@ func (f *serveFlags) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:50051", "the `address` to serve on; beyond loopback it needs a token")
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`; beyond loopback it needs the token")
 	flags.StringArrayVar(&f.allowed, "allow-command", nil, "let specs run exactly this `argv`, quoted as for a shell (repeatable)")
+	flags.StringArrayVar(&f.allowedEnv, "allow-env", nil, "let specs set the variable of this `name` for their commands (repeatable)")
+	flags.BoolVar(&f.allowWorkspace, "allow-workspace", false, "let specs have a workspace, whose files can change what an allowed command does")
 	flags.StringVar(&f.budgetingServer, "budgeting-server", "", "have the lineval at this `address` do the runs' paging and distilling")
 	flags.StringVar(&f.tlsCert, "tls-cert", "", "serve TLS with this PEM certificate `file`")
 	flags.StringVar(&f.tlsKey, "tls-key", "", "and this PEM key `file`")
@@ -157,6 +160,7 @@ func (f *serveFlags) configure(app *app, cmd *cobra.Command, parts *setup.Server
 		}
 		parts.Commands.Allowed = append(parts.Commands.Allowed, argv)
 	}
+	parts.Commands.AllowWorkspace, parts.Commands.AllowedEnv = f.allowWorkspace, f.allowedEnv
 	if f.tlsCert != "" {
 		certificate, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
 		if err != nil {

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +59,11 @@ func printItems(out io.Writer, items []*pb.ContextItem) error {
 		if item.GetPinned() {
 			tier += ", pinned"
 		}
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", item.GetStep(), word(item.GetRole(), "ROLE_"), tier, grouped(item.GetTokenCount()), item.GetHandle())
+		name := word(item.GetRole(), "ROLE_")
+		if item.GetCallId() != "" {
+			name = printable(item.GetTool()) + map[pb.Role]string{pb.Role_ROLE_OUTPUT: " call", pb.Role_ROLE_TOOL: " result"}[item.GetRole()]
+		}
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", item.GetStep(), name, tier, grouped(item.GetTokenCount()), item.GetHandle())
 		items = items[1:]
 	}
 	fmt.Fprintln(table)
@@ -64,17 +71,61 @@ func printItems(out io.Writer, items []*pb.ContextItem) error {
 }
 
 func printMessages(out io.Writer, prompt *pb.Prompt) error {
+	var sections [][2]string
+	for _, tool := range prompt.GetTools() {
+		sections = append(sections, [2]string{"tool " + tool.GetName(), strings.TrimSpace(tool.GetDescription() + "\n" + tool.GetParameters())})
+	}
 	for _, message := range prompt.GetMessages() {
-		if err := printSection(out, message.GetRole(), message.GetContent()); err != nil {
+		switch {
+		case message.GetToolCallId() != "":
+			sections = append(sections, resultSection(&pb.ToolResult{
+				CallId: message.GetToolCallId(), Text: message.GetContent(), IsError: message.GetIsError(), Media: message.GetMedia(),
+			}))
+		case message.GetContent() != "" || len(message.GetToolCalls()) == 0:
+			sections = append(sections, [2]string{message.GetRole(), withMedia(message.GetContent(), message.GetMedia())})
+		}
+		sections = append(sections, callSections(message.GetToolCalls())...)
+	}
+	return printSections(out, append(sections, callSections(prompt.GetToolCalls())...))
+}
+
+func callSections(calls []*pb.ToolCall) (sections [][2]string) {
+	for _, call := range calls {
+		sections = append(sections, [2]string{"call " + call.GetId() + ": " + call.GetName(), call.GetArguments()})
+		if call.GetResult() != nil {
+			sections = append(sections, resultSection(call.GetResult()))
+		}
+	}
+	return sections
+}
+
+func resultSection(result *pb.ToolResult) [2]string {
+	title := "result of " + result.GetCallId()
+	if result.GetIsError() {
+		title += ", failed"
+	}
+	if result.GetDuration() != nil {
+		title += ", in " + result.GetDuration().AsDuration().Round(time.Millisecond).String()
+	}
+	return [2]string{title, withMedia(result.GetText(), result.GetMedia())}
+}
+
+func withMedia(text string, media []*pb.Media) string {
+	for _, file := range media {
+		text = strings.TrimPrefix(fmt.Sprintf("%s\n[%s]", text, cmp.Or(file.GetUrl(), file.GetMimeType())), "\n")
+	}
+	return text
+}
+
+// printSections prints titles and their texts.
+func printSections(out io.Writer, sections [][2]string) error {
+	for _, section := range sections {
+		fmt.Fprintf(out, "── %s ──\n", printable(section[0]))
+		if err := printText(out, section[1]); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func printSection(out io.Writer, title, text string) error {
-	fmt.Fprintf(out, "── %s ──\n", title)
-	return printText(out, text)
 }
 
 func printResult(out io.Writer, step *pb.Step) error {
@@ -82,7 +133,10 @@ func printResult(out io.Writer, step *pb.Step) error {
 	if step.GetReasoning() != "" {
 		sections = append(sections, [2]string{"reasoning", step.GetReasoning()})
 	}
-	sections = append(sections, [2]string{"output", step.GetOutput()})
+	if step.GetOutput() != "" || len(step.GetToolCalls()) == 0 {
+		sections = append(sections, [2]string{"output", step.GetOutput()})
+	}
+	sections = append(sections, callSections(step.GetToolCalls())...)
 	if title := "feedback"; step.GetFeedbackHandle() != "" {
 		if step.ExitCode != nil {
 			title += fmt.Sprintf(", exit code %d", step.GetExitCode())
@@ -100,10 +154,5 @@ func printResult(out io.Writer, step *pb.Step) error {
 		sections = append(sections, [2]string{"warning", warning})
 	}
 	fmt.Fprintf(out, "\nstep %d gave\n\n", step.GetNumber())
-	for _, section := range sections {
-		if err := printSection(out, section[0], section[1]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return printSections(out, sections)
 }

@@ -20,7 +20,7 @@ import (
 func newBackend(t testing.TB) func(*setup.Server) {
 	options := cluster.Options{
 		Database: clustertest.NewDatabase(t), Temporal: clustertest.Address(t, clustertest.Temporal),
-		Failover: clustertest.Failover, TurnsPerActivity: 20,
+		Failover: clustertest.Failover, TurnsPerActivity: 20, Workspaces: t.TempDir(),
 	}
 	return func(parts *setup.Server) {
 		worker, err := cluster.UseWorker(context.Background(), parts, options)
