@@ -22,7 +22,7 @@ func numbered(req modeltest.Request) modeltest.Response {
 func TestARunStartsFromAChatAndTakesGivenTurns(t *testing.T) {
 	for _, api := range apis {
 		e, fake := startStrict(t, modeltest.Rules{}, numbered)
-		run := e.run(`{eval: {model: {name: m, provider: ` + api + `, system: "Be {{vars.how}}."}}, vars: {how: brief}, input: And?, turns: ["", "{{input}}"],
+		run := e.run(`{eval: {model: {name: m, provider: ` + api + `, system: "Be {{vars.how}}."}}, vars: {how: brief}, input: "And?", turns: ["", "{{input}}"],
 			messages: [{role: user, content: Hi}, {role: assistant, content: [{type: tool_use, id: a, name: f, input: {}}]},
 				{role: user, content: [{type: tool_result, tool_use_id: a, content: "7"}]}, {role: assistant, content: Seven.}]}`)
 		assert.Equal(t, answered, run.GetStopReason(), run.GetError())

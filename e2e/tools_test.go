@@ -371,7 +371,7 @@ func TestImagesInMessagesAndResultsReachTheModel(t *testing.T) {
 		})
 		run := e.run(fmt.Sprintf(`{eval: {model: {name: m, provider: %s}}, mcp_servers: [{name: s, argv: %s}],
 			messages: [{role: user, content: [{type: text, text: Look.}, {type: image_url, image_url: {url: "data:image/png;base64,%s"}}]}],
-			workspace: {contents: [{path: a.png, data: %[3]q}]}, tools: [{name: shot, command: {argv: [cat, a.png]}}]}`, api, mcptest.Argv(t), encoded))
+			workspace: {files: {a: %[3]q}}, tools: [{name: shot, command: {argv: [sh, -c, "base64 -d <a"]}}]}`, api, mcptest.Argv(t), encoded))
 		require.Equal(t, answered, run.GetStopReason(), run.GetError())
 		assert.Equal(t, 3, strings.Count(string(fake.Requests()[1].Raw), encoded), api)
 		for i, call := range e.steps(run.GetId())[0].GetToolCalls() {
