@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/internal/provider/model"
@@ -172,11 +173,11 @@ func TestTheClientAnswersCallsOneByOne(t *testing.T) {
 		assert.Equal(t, `{"q":"a"}`, left[0].GetArguments())
 	}
 	_, err := e.Advance(t.Context(), result("call_1_4", "other"))
-	refused(t, err, codes.Aborted)
+	assert.Equal(t, codes.Aborted, status.Code(err))
 	_, err = e.Advance(t.Context(), result("call_9", "x"))
 	assert.Equal(t, "tool_results[0].call_id", refused(t, err, codes.InvalidArgument).Field)
 	_, err = e.Advance(t.Context(), &pb.AdvanceRequest{RunId: run.GetId(), Step: 2, Text: "x"})
-	refused(t, err, codes.FailedPrecondition)
+	assert.Equal(t, codes.FailedPrecondition, status.Code(err))
 
 	e.Restart()
 	for range 2 {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lineval/lineval/client"
@@ -105,6 +106,6 @@ func TestAServerMustAllowToolsWorkspacesAndVariables(t *testing.T) {
 	}
 	e.Restart(allow(true))
 	_, err := e.try("", "{workspace: {env: {PATH: .}}, "+calling()+"}", false)
-	refused(t, err, codes.PermissionDenied)
+	assert.Equal(t, codes.PermissionDenied, status.Code(err))
 	assert.Equal(t, answered, e.run(`{workspace: {env: {A: x}}, tools: [{name: t, command: {argv: [cat]}}], `+calling(`{name: t}`)+`}`).GetStopReason())
 }

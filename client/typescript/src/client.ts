@@ -43,6 +43,7 @@ import { type Server, type ServerOptions, startServer } from "./server.js";
 import { loadSpec } from "./specfile.js";
 import { runSuite, type SuiteOptions, type SuiteReport, suiteReport, type SuiteSource } from "./suites.js";
 import { type CallOptions, type Stub, Transport } from "./transport.js";
+import { copyFiles } from "./workspace.js";
 
 /** An object shaped like the YAML, or a RunSpec. */
 export type Spec = Fields<RunSpecJson> | RunSpec;
@@ -121,6 +122,7 @@ export class Client {
     const merged = typeof spec === "string" ? await loadSpec(spec) : decode(RunSpecSchema, spec, "spec");
     merged.input = decode(RunSpecSchema, { input: options.input }).input ?? merged.input;
     useLocal(merged, options);
+    await copyFiles(merged);
     const request = { spec: merged, runId: options.runId || newRunId(), background: options.background };
     return drive(
       this.#connection,
@@ -149,11 +151,9 @@ export class Client {
   async fork(runId: string, afterStep: number, options: ForkOptions = {}): Promise<Run> {
     const { overrides, clear, background, signal } = options;
     const fields = { runId, afterStep, overrides, clear, background, newRunId: options.newRunId || newRunId() };
-    const reply = await this.#connection.call(
-      this.service.forkRun,
-      decode(requests.ForkRunRequestSchema, fields),
-      signal,
-    );
+    const request = decode(requests.ForkRunRequestSchema, fields);
+    await copyFiles(request.overrides);
+    const reply = await this.#connection.call(this.service.forkRun, request, signal);
     return drive(this.#connection, runOf(reply), options);
   }
 

@@ -124,6 +124,10 @@ export class Connection {
       const handle = step[`${name}Handle`];
       if (handle) step[name] = await this.peek({ handle }, signal);
     }
+    for (const call of step.toolCalls) {
+      if (call.argumentsHandle) call.arguments = await this.peek({ handle: call.argumentsHandle }, signal);
+      if (call.result?.textHandle) call.result.text = await this.peek({ handle: call.result.textHandle }, signal);
+    }
     step.truncated = false;
     return step;
   }

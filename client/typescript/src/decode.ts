@@ -80,6 +80,7 @@ function message(schema: DescMessage, fields: unknown, path: string, depth: numb
   if (isMessage(fields, schema)) return toJson(schema, fields);
   if (schema.typeName === "google.protobuf.Duration") return duration(fields, path);
   if (schema.typeName === "google.protobuf.Struct") return object(fields, path, depth);
+  if (schema.typeName === "google.protobuf.Value") return json(fields, path, depth);
   const decoded: JsonObject = {};
   for (const [name, value] of entries(fields, path, depth)) {
     const field = fieldNamed(schema, name, path);

@@ -10,6 +10,7 @@ export type { Answer, DriveOptions, LocalFunction, WatchEvent } from "./runs.js"
 export type { ServerOptions } from "./server.js";
 export { loadSpec, loadSuite } from "./specfile.js";
 export type { LocalScorer, SuiteOptions, SuiteReport, SuiteSource } from "./suites.js";
+export { type LocalTool, type LocalTools, type StandardSchema, tool } from "./tools.js";
 export type { CallOptions, Stub } from "./transport.js";
 
 export * from "./gen/lineval/v1/call_pb.js";

@@ -12,6 +12,10 @@ export interface ServerOptions {
   config?: string;
   /** The argvs that specs may run, each in whole. */
   allowCommands?: readonly (readonly string[])[];
+  /** Specs may have a workspace. */
+  allowWorkspace?: boolean;
+  /** The variables that specs may set for their commands. */
+  allowEnv?: readonly string[];
   /** Added to the server's environment, as for OPENAI_BASE_URL. */
   env?: Readonly<Record<string, string>>;
   /** Default: `lineval` on PATH. */
@@ -67,10 +71,12 @@ function listening(child: ChildProcessWithoutNullStreams, binary: string): Promi
   });
 }
 
-function flags({ database, config, allowCommands = [] }: ServerOptions): string[] {
+function flags({ database, config, allowCommands = [], allowWorkspace, allowEnv = [] }: ServerOptions): string[] {
   const all = ["serve", "--listen=127.0.0.1:0", "--exit-with-stdin", "--log-level=error"];
   if (database) all.push(`--db=${database}`);
   if (config) all.push(`--config=${config}`);
+  if (allowWorkspace) all.push("--allow-workspace");
+  all.push(...allowEnv.map((name) => `--allow-env=${name}`));
   for (const [i, argv] of allowCommands.entries()) {
     if (typeof argv === "string") throw invalid(`allowCommands[${i}]`, 'expected an argv, such as ["npm", "test"]');
     all.push(`--allow-command=${argv.map((word) => `'${String(word).replaceAll("'", "'\\''")}'`).join(" ")}`);

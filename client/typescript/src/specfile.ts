@@ -5,8 +5,9 @@ import { decode, Unquoted } from "./decode.js";
 import { Code, LinevalError, oneLine } from "./errors.js";
 import { type RunSpec, RunSpecSchema } from "./gen/lineval/v1/spec_pb.js";
 import { type SuiteSpec, SuiteSpecSchema } from "./gen/lineval/v1/suite_pb.js";
+import { copyFiles } from "./workspace.js";
 
-/** Reads a spec in YAML or JSON. An error names the file, and the line or the field. */
+/** Reads a spec in YAML or JSON, and the files that its workspace copies. An error names the line or the field. */
 export function loadSpec(path: string): Promise<RunSpec> {
   return load(RunSpecSchema, path);
 }
@@ -21,7 +22,9 @@ export async function loadSuite(path: string): Promise<SuiteSpec> {
 async function load<Desc extends DescMessage>(schema: Desc, path: string): Promise<MessageShape<Desc>> {
   const data = await readFile(path);
   try {
-    return decode(schema, await readYAML(text(data)));
+    const message = decode(schema, await readYAML(text(data)));
+    await copyFiles(message, dirname(path));
+    return message;
   } catch (error) {
     const field = error instanceof LinevalError ? error.field : "";
     throw new LinevalError(

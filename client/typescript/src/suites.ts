@@ -24,6 +24,7 @@ import {
 import { type Suite, type SuiteProgress, SuiteState, type SuiteWarning } from "./gen/lineval/v1/suite_service_pb.js";
 import { drive, type DriveOptions, hasParts, newRunId, runOf, useLocal } from "./runs.js";
 import { loadSuite } from "./specfile.js";
+import { copyFiles } from "./workspace.js";
 
 /** An object shaped like the YAML, a SuiteSpec, or the path of a suite file. */
 export type SuiteSource = Fields<SuiteSpecJson> | SuiteSpec | string;
@@ -72,6 +73,7 @@ export async function runSuite(
 ): Promise<SuiteReport> {
   const { scorers = {}, concurrency, retryFailed, signal } = options;
   const spec = typeof source === "string" ? await loadSuite(source) : decode(SuiteSpecSchema, source, "spec");
+  await copyFiles(spec);
   if (hasParts(options)) useLocal((spec.run ??= create(RunSpecSchema)), options);
   for (const name of Object.keys(scorers)) {
     if (!spec.scorers.some((scorer) => scorer.kind.case === "client" && (scorer.name || "client") === name))

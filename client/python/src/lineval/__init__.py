@@ -27,6 +27,7 @@ from .errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from .v1.call_pb2 import Media, ToolCall, ToolResult
 from .v1.prompt_pb2 import Prompt, Role, Tier
 from .v1.run_pb2 import Run, RunState, Step, StopReason, Usage
 from .v1.spec_pb2 import RunSpec
@@ -43,6 +44,7 @@ __all__ = [
     "Fitted",
     "InvalidArgumentError",
     "LinevalError",
+    "Media",
     "NotFoundError",
     "PermissionDeniedError",
     "Prompt",
@@ -61,6 +63,8 @@ __all__ = [
     "SuiteReport",
     "SuiteSpec",
     "Tier",
+    "ToolCall",
+    "ToolResult",
     "UnauthenticatedError",
     "UnavailableError",
     "Usage",

@@ -16,6 +16,7 @@ from ._report import SuiteReport
 from ._runs import Answer, AsyncFunc, Driver, Spec
 from ._server import Server, ServerOptions
 from ._suites import AsyncScorer, DatasetSource, SuiteOptions, SuiteSource
+from ._tools import ToolFunc
 from ._transport import Asyncio
 from .v1.context_pb2 import ContextStrategy
 from .v1.distill_pb2 import DistillResponse, PeekRequest
@@ -87,15 +88,17 @@ class AsyncClient:
         input: str | None = None,
         eval: AsyncFunc | None = None,
         feedback: AsyncFunc | None = None,
+        tools: Iterable[ToolFunc] = (),
         run_id: str | None = None,
         background: bool = False,
     ) -> Run:
         """Runs a spec until it ends, or waits for an answer that no local function gives.
 
         The same spec under the same `run_id` goes on where that run stopped. If a local
-        function raises, so does this, and the run still waits.
+        function raises, so does this, and the run still waits. But the exception of one of
+        `tools`, the functions that the eval may call, is a result that the model reads.
         """
-        return await Driver(self._connection, eval, feedback).run(spec, input, run_id, background)
+        return await Driver(self._connection, eval, feedback, tools).run(spec, input, run_id, background)
 
     async def advance(self, run: Run, answer: str | Answer) -> Run:
         """Answers what a waiting run asks in `run.pending`."""
@@ -108,11 +111,12 @@ class AsyncClient:
         limits: Limits | Mapping[str, Any] | None = None,
         eval: AsyncFunc | None = None,
         feedback: AsyncFunc | None = None,
+        tools: Iterable[ToolFunc] = (),
         background: bool = False,
     ) -> Run:
         """Continues a run that waits, failed, was cancelled, or reached a limit now raised."""
         fields = {"run_id": run_id, "limits": limits, "background": background}
-        return await Driver(self._connection, eval, feedback).resume(fields)
+        return await Driver(self._connection, eval, feedback, tools).resume(fields)
 
     async def fork(
         self,
@@ -124,12 +128,13 @@ class AsyncClient:
         new_run_id: str | None = None,
         eval: AsyncFunc | None = None,
         feedback: AsyncFunc | None = None,
+        tools: Iterable[ToolFunc] = (),
         background: bool = False,
     ) -> Run:
         """Starts a new run from another's first steps. `clear` names paths of the spec to unset first."""
         fields = {"run_id": run_id, "after_step": after_step, "overrides": overrides, "clear": clear}
         fields |= {"new_run_id": new_run_id, "background": background}
-        return await Driver(self._connection, eval, feedback).fork(fields)
+        return await Driver(self._connection, eval, feedback, tools).fork(fields)
 
     async def get(self, run_id: str) -> Run:
         """Returns a run as it stands."""
@@ -172,6 +177,7 @@ class AsyncClient:
         dataset: DatasetSource | None = None,
         eval: AsyncFunc | None = None,
         feedback: AsyncFunc | None = None,
+        tools: Iterable[ToolFunc] = (),
         scorers: Mapping[str, AsyncScorer] | None = None,
         **options: Unpack[SuiteOptions],
     ) -> SuiteReport:
@@ -180,7 +186,7 @@ class AsyncClient:
         `dataset` replaces the suite's samples. Several runs call `eval` and `feedback` at once; if one
         raises, so does this, and the suite can be resumed. A scorer that raises leaves its run unscored.
         """
-        driver = Driver(self._connection, eval, feedback)
+        driver = Driver(self._connection, eval, feedback, tools)
         return await _suites.run(driver, suite, dataset, scorers or {}, options)
 
     async def suite_report(self, suite_id: str) -> SuiteReport:

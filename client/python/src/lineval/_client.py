@@ -15,6 +15,7 @@ from ._report import SuiteReport
 from ._runs import Answer, Driver, Func, Spec
 from ._server import Server, ServerOptions
 from ._suites import DatasetSource, Scorer, SuiteOptions, SuiteSource
+from ._tools import ToolFunc
 from ._transport import Blocking
 from ._transport import wait as _wait
 from .v1.context_pb2 import ContextStrategy
@@ -95,15 +96,17 @@ class Client:
         input: str | None = None,
         eval: Func | None = None,
         feedback: Func | None = None,
+        tools: Iterable[ToolFunc] = (),
         run_id: str | None = None,
         background: bool = False,
     ) -> Run:
         """Runs a spec until it ends, or waits for an answer that no local function gives.
 
         The same spec under the same `run_id` goes on where that run stopped. If a local
-        function raises, so does this, and the run still waits.
+        function raises, so does this, and the run still waits. But the exception of one of
+        `tools`, the functions that the eval may call, is a result that the model reads.
         """
-        return _wait(Driver(self._connection, eval, feedback).run(spec, input, run_id, background))
+        return _wait(Driver(self._connection, eval, feedback, tools).run(spec, input, run_id, background))
 
     def advance(self, run: Run, answer: str | Answer) -> Run:
         """Answers what a waiting run asks in `run.pending`."""
@@ -116,11 +119,12 @@ class Client:
         limits: Limits | Mapping[str, Any] | None = None,
         eval: Func | None = None,
         feedback: Func | None = None,
+        tools: Iterable[ToolFunc] = (),
         background: bool = False,
     ) -> Run:
         """Continues a run that waits, failed, was cancelled, or reached a limit now raised."""
         fields = {"run_id": run_id, "limits": limits, "background": background}
-        return _wait(Driver(self._connection, eval, feedback).resume(fields))
+        return _wait(Driver(self._connection, eval, feedback, tools).resume(fields))
 
     def fork(
         self,
@@ -132,12 +136,13 @@ class Client:
         new_run_id: str | None = None,
         eval: Func | None = None,
         feedback: Func | None = None,
+        tools: Iterable[ToolFunc] = (),
         background: bool = False,
     ) -> Run:
         """Starts a new run from another's first steps. `clear` names paths of the spec to unset first."""
         fields = {"run_id": run_id, "after_step": after_step, "overrides": overrides, "clear": clear}
         fields |= {"new_run_id": new_run_id, "background": background}
-        return _wait(Driver(self._connection, eval, feedback).fork(fields))
+        return _wait(Driver(self._connection, eval, feedback, tools).fork(fields))
 
     def get(self, run_id: str) -> Run:
         """Returns a run as it stands."""
@@ -180,6 +185,7 @@ class Client:
         dataset: DatasetSource | None = None,
         eval: Func | None = None,
         feedback: Func | None = None,
+        tools: Iterable[ToolFunc] = (),
         scorers: Mapping[str, Scorer] | None = None,
         **options: Unpack[SuiteOptions],
     ) -> SuiteReport:
@@ -188,7 +194,7 @@ class Client:
         `dataset` replaces the suite's samples. Several runs call `eval` and `feedback` at once; if one
         raises, so does this, and the suite can be resumed. A scorer that raises leaves its run unscored.
         """
-        driver = Driver(self._connection, eval, feedback)
+        driver = Driver(self._connection, eval, feedback, tools)
         return _wait(_suites.run(driver, suite, dataset, scorers or {}, options))
 
     def suite_report(self, suite_id: str) -> SuiteReport:

@@ -118,6 +118,11 @@ class Connection:
             for name in ("output", "feedback", "reasoning"):
                 if handle := getattr(step, f"{name}_handle"):
                     setattr(step, name, await self.text(handle))
+            for call in step.tool_calls:
+                if call.arguments_handle:
+                    call.arguments = await self.text(call.arguments_handle)
+                if call.result.text_handle:
+                    call.result.text = await self.text(call.result.text_handle)
             step.truncated = False
         return step
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
-from google.protobuf.struct_pb2 import Struct
+from google.protobuf.struct_pb2 import Struct, Value
 
 from .errors import InvalidArgumentError, invalid
 
@@ -67,6 +67,10 @@ def _message(into: Message, fields: object, path: str, depth: int) -> None:
         into.FromNanoseconds(_nanoseconds(fields, path))
     elif isinstance(into, Struct):
         into.update({valid(str(k)): _json(v, _join(path, k), depth) for k, v in _entries(fields, path, depth)})
+    elif isinstance(into, Value):
+        holder = Struct()
+        holder["value"] = _json(fields, path, depth)
+        into.CopyFrom(holder.fields["value"])
     else:
         seen: set[str] = set()
         for name, value in _entries(fields, path, depth):

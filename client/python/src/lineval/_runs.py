@@ -2,16 +2,19 @@
 
 import os
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ._connection import Connection, Outage
 from ._decode import parse
 from ._specfile import load_spec
+from ._tools import Tool, ToolFunc
+from ._workspace import copy_files
 from .errors import UnavailableError, invalid
 from .v1 import run_requests_pb2 as rpc
-from .v1.prompt_pb2 import ROLE_FEEDBACK, Prompt
+from .v1.call_pb2 import ToolCall, ToolResult
+from .v1.prompt_pb2 import ROLE_FEEDBACK, ROLE_OUTPUT, ROLE_TOOL, Prompt
 from .v1.run_pb2 import RUN_STATE_WAITING, Run, Step, Usage
 from .v1.spec_pb2 import RunSpec
 
@@ -23,7 +26,7 @@ Spec: TypeAlias = RunSpec | Mapping[str, Any] | str | os.PathLike[str]
 class Answer:
     """What a local function returns where text alone isn't enough."""
 
-    text: str
+    text: str = ""
     stop: bool = False
     """Finish the run after this step."""
     usage: Usage | Mapping[str, float] | None = None
@@ -32,6 +35,10 @@ class Answer:
     """What predicates see as `exit_code`."""
     reasoning: str = ""
     """Stored with the step, and never shown to an eval."""
+    tool_calls: Sequence[ToolCall | Mapping[str, Any]] = ()
+    """The calls that an output makes, each with `name` and its `arguments` as JSON."""
+    tool_results: Sequence[ToolResult | Mapping[str, Any]] = ()
+    """For `advance`: results of the pending calls, each with `call_id` and `text`."""
 
 
 Func: TypeAlias = Callable[[Prompt], str | Answer]
@@ -48,17 +55,21 @@ def _use_local(spec: RunSpec, name: str) -> None:
     getattr(spec, name).client.SetInParent()
 
 
-@dataclass(frozen=True)
 class Driver:
     """Takes a run as far as the local functions can."""
 
-    connection: Connection
-    eval: AsyncFunc | None
-    feedback: AsyncFunc | None
+    def __init__(
+        self, connection: Connection, eval: AsyncFunc | None, feedback: AsyncFunc | None, tools: Iterable[ToolFunc] = ()
+    ) -> None:
+        self.connection, self.eval, self.feedback = connection, eval, feedback
+        self.tools: dict[str, Tool] = {}
+        for tool in (Tool(function, connection.transport) for function in tools):
+            if self.tools.setdefault(tool.name, tool) is not tool:
+                raise invalid("tools", f"two functions are named {tool.name}")
 
     @property
     def has_parts(self) -> bool:
-        return bool(self.eval or self.feedback)
+        return bool(self.eval or self.feedback or self.tools)
 
     def take_parts(self, spec: RunSpec) -> None:
         """Puts `client` in a spec wherever there is a local function."""
@@ -66,6 +77,8 @@ class Driver:
             _use_local(spec, "eval")
         if self.feedback:
             _use_local(spec, "feedback")
+        for tool in self.tools.values():
+            tool.declare(spec)
 
     async def answer(self, run_id: str) -> Run:
         """Answers a run for as long as it waits, without resuming one that has stopped."""
@@ -75,6 +88,7 @@ class Driver:
         merged = read_spec(spec)
         merged.MergeFrom(parse(RunSpec, {"input": input}))
         self.take_parts(merged)
+        copy_files(merged)
         fields = {"spec": merged, "run_id": run_id or secrets.token_hex(8), "background": background}
         return await self._drive(self.connection.stub.Evaluate, parse(rpc.EvaluateRequest, fields))
 
@@ -83,7 +97,9 @@ class Driver:
 
     async def fork(self, fields: dict[str, Any]) -> Run:
         fields["new_run_id"] = fields["new_run_id"] or secrets.token_hex(8)
-        return await self._drive(self.connection.stub.ForkRun, parse(rpc.ForkRunRequest, fields))
+        request = parse(rpc.ForkRunRequest, fields)
+        copy_files(request.overrides)
+        return await self._drive(self.connection.stub.ForkRun, request)
 
     async def advance(self, run: Run, answer: str | Answer) -> Run:
         if run.state != RUN_STATE_WAITING:
@@ -93,7 +109,10 @@ class Driver:
     async def _drive(self, method: Any, request: Any) -> Run:
         while True:
             run: Run = (await self.connection.call(method, request)).run
-            local = self.feedback if run.pending.role == ROLE_FEEDBACK else self.eval
+            if any(call.name in self.tools for call in run.pending.tool_calls):
+                method, request = await self._answer_calls(run)
+                continue
+            local = {ROLE_OUTPUT: self.eval, ROLE_FEEDBACK: self.feedback}.get(run.pending.role)
             if run.state != RUN_STATE_WAITING or local is None:
                 return await self.connection.fill_run(run)
             await self.connection.fill_prompt(run.pending)
@@ -104,6 +123,23 @@ class Driver:
                 note = f"lineval run {run.id} still waits at step {run.pending.step}; resume() goes on from there"
                 vars(error).setdefault("__notes__", []).append(note)
                 raise
+
+    async def _answer_calls(self, run: Run) -> tuple[Any, Any]:
+        """Runs the pending calls together, sends each result as it comes, and returns the request to go on with."""
+        await self.connection.fill_prompt(run.pending)
+        stub, calls = self.connection.stub, [call for call in run.pending.tool_calls if call.name in self.tools]
+
+        async def answer(call: ToolCall) -> rpc.AdvanceRequest:
+            result = await self.tools[call.name].answer(call)
+            return rpc.AdvanceRequest(run_id=run.id, step=run.pending.step, role=ROLE_TOOL, tool_results=[result])
+
+        async def send(call: ToolCall) -> None:
+            await self.connection.call(stub.Advance, await answer(call))
+
+        if len(calls) == 1:
+            return stub.Advance, await answer(calls[0])
+        await self.connection.transport.together([send(call) for call in calls])
+        return stub.GetRun, rpc.GetRunRequest(run_id=run.id)
 
 
 def _advance_request(run: Run, answer: object) -> rpc.AdvanceRequest:
@@ -168,7 +204,8 @@ async def watch(connection: Connection, run_id: str, after_step: int) -> AsyncGe
         try:
             while (event := await connection.transport.receive(stream)) is not None:
                 outage.end()
-                standing = (event.run.state, event.run.pending.step, event.run.pending.role)
+                pending = event.run.pending
+                standing = (event.run.state, pending.step, pending.role, [call.id for call in pending.tool_calls])
                 if event.HasField("step"):
                     number = event.step.number
                     yield await connection.fill_step(event.step)

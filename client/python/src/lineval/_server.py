@@ -23,6 +23,10 @@ class ServerOptions(TypedDict, total=False):
     """A file that names providers."""
     allow_commands: Iterable[Sequence[str]]
     """The argvs that specs may run, each in whole."""
+    allow_workspace: bool
+    """Specs may have a workspace."""
+    allow_env: Iterable[str]
+    """The variables that specs may set for their commands."""
     env: Mapping[str, str]
     """Added to the server's environment, as for OPENAI_BASE_URL."""
     binary: str | os.PathLike[str]
@@ -93,4 +97,9 @@ def _argv(options: ServerOptions) -> list[str]:
         if isinstance(command, str):
             raise invalid(f"allow_commands[{i}]", 'expected an argv, such as ["pytest", "-q"]')
         argv.append(f"--allow-command={shlex.join(command)}")
+    if isinstance(names := options.get("allow_env", ()), str):
+        raise invalid("allow_env", 'expected a list, such as ["PYTHONPATH"]')
+    argv += [f"--allow-env={name}" for name in names]
+    if options.get("allow_workspace"):
+        argv.append("--allow-workspace")
     return argv

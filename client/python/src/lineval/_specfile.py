@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from ._decode import M, Unquoted, parse
+from ._workspace import copy_files, run_specs
 from .errors import InvalidArgumentError
 from .v1.spec_pb2 import RunSpec
 from .v1.suite_pb2 import SuiteSpec
@@ -26,7 +27,7 @@ _MAX_NODES = 1_000_000
 
 
 def load_spec(path: str | os.PathLike[str]) -> RunSpec:
-    """Reads a spec in YAML or JSON. An error names the file, and the line or the field."""
+    """Reads a spec in YAML or JSON, and the files that its workspace copies. An error names the line or the field."""
     return _load(RunSpec, path)
 
 
@@ -42,7 +43,10 @@ def _load(kind: type[M], path: str | os.PathLike[str]) -> M:
     data = Path(path).read_bytes()
     try:
         text = data.decode(next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig"))
-        return parse(kind, _read(text))
+        message = parse(kind, _read(text))
+        for spec in run_specs(message):
+            copy_files(spec, Path(path).parent)
+        return message
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         problem, field = f"line {line}: this isn't {error.encoding.upper()}", ""

@@ -20,6 +20,7 @@ from ._report import SuiteReport
 from ._runs import Driver
 from ._specfile import load_suite
 from ._transport import Task
+from ._workspace import copy_files, run_specs
 from .errors import FailedPreconditionError, LinevalError, UnavailableError, invalid
 from .v1 import suite_service_pb2 as rpc
 from .v1.run_pb2 import RUN_STATE_WAITING
@@ -63,6 +64,8 @@ async def run(
     connection, stub = driver.connection, driver.connection.suites
     spec = load_suite(source) if isinstance(source, (str, os.PathLike)) else parse(SuiteSpec, source, "spec")
     driver.take_parts(spec.run)
+    for each in run_specs(spec):
+        copy_files(each)
     _take_scorers(spec, scorers)
     suite_id = options.get("suite_id") or f"suite-{secrets.token_hex(6)}"
     if options.get("rescore"):

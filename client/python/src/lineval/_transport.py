@@ -93,6 +93,10 @@ class Transport:
         """Starts work that goes on beside the caller's."""
         raise NotImplementedError
 
+    async def together(self, works: list[Coroutine[Any, Any, Any]]) -> None:
+        """Returns when all have ended."""
+        raise NotImplementedError
+
 
 class Blocking(Transport):
     """Its coroutines block and never suspend, so they need no event loop."""
@@ -152,6 +156,10 @@ class Blocking(Transport):
         threading.Thread(target=finish, daemon=True).start()
         return future
 
+    async def together(self, works: list[Coroutine[Any, Any, Any]]) -> None:
+        for future in [self.spawn(work) for work in works]:
+            future.result()
+
     def close(self) -> None:
         self.closed = True
         self._channel.close()
@@ -199,6 +207,9 @@ class Asyncio(Transport):
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> Task:
         return asyncio.create_task(work)
+
+    async def together(self, works: list[Coroutine[Any, Any, Any]]) -> None:
+        await asyncio.gather(*works)
 
     async def close(self) -> None:
         self.closed = True
