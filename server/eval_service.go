@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lineval/lineval/internal/engine/fit"
+	"github.com/lineval/lineval/internal/engine/recorded"
 	"github.com/lineval/lineval/internal/engine/runs"
 	"github.com/lineval/lineval/internal/engine/texts"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -15,6 +16,7 @@ type evalService struct {
 	runs        *runs.Engine
 	budgeting   *texts.Service
 	compression *fit.Service
+	recording *recorded.Service
 }
 
 func (s *evalService) WatchRun(req *pb.WatchRunRequest, stream pb.EvalService_WatchRunServer) error {
@@ -63,6 +65,10 @@ func (s *evalService) DeleteRun(ctx context.Context, req *pb.DeleteRunRequest) (
 
 func (s *evalService) CollectGarbage(ctx context.Context, req *pb.CollectGarbageRequest) (*pb.CollectGarbageResponse, error) {
 	return s.runs.CollectGarbage(ctx, req)
+}
+
+func (s *evalService) Record(ctx context.Context, req *pb.RecordRequest) (*pb.RecordResponse, error) {
+	return s.recording.Record(ctx, req)
 }
 
 func (s *evalService) CutPages(ctx context.Context, req *pb.CutPagesRequest) (*pb.CutPagesResponse, error) {

@@ -20,6 +20,7 @@ import (
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/engine/access"
 	"github.com/lineval/lineval/internal/engine/fit"
+	"github.com/lineval/lineval/internal/engine/recorded"
 	"github.com/lineval/lineval/internal/engine/runs"
 	"github.com/lineval/lineval/internal/engine/setup"
 	"github.com/lineval/lineval/internal/engine/texts"
@@ -34,6 +35,7 @@ type Server struct {
 	grpc   *grpc.Server
 	health *health.Server
 	engine *runs.Engine
+	recorder *recorded.Recorder
 	// closeSuites leaves every suite as it is.
 	closeSuites func()
 }
@@ -56,9 +58,10 @@ func New(parts *setup.Server) *Server {
 		Logger: logger, NewDriver: parts.NewDriver, Served: parts.Served, Heartbeat: parts.Heartbeat,
 		Telemetry: parts.Telemetry, McpServers: parts.McpServers, Workspaces: parts.Workspaces,
 	})
+	s.recorder = &recorded.Recorder{Store: parts.Store, Supplier: fit.Supplier{Budgeter: budgeter, Models: models}, Cost: parts.Cost}
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
-		compression: fit.New(parts.Store, fit.Supplier{Budgeter: budgeter, Models: models}),
+		compression: fit.New(parts.Store, s.recorder.Supplier), recording: recorded.NewService(s.recorder),
 	})
 	service := &suiteService{}
 	service.suites, s.closeSuites = newSuites(parts, s.engine, models, logger)
@@ -102,6 +105,9 @@ func (c networkOnly) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthI
 	}
 	return c.TransportCredentials.ServerHandshake(conn)
 }
+
+// Recorder returns what a proxy in this process records through.
+func (s *Server) Recorder() *recorded.Recorder { return s.recorder }
 
 // Serve answers on a listener until Shutdown or Close.
 func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }

@@ -405,7 +405,9 @@ type Step struct {
 	// Behind the proxy: the request that this step answers.
 	Exchange *Exchange `protobuf:"bytes,20,opt,name=exchange,proto3" json:"exchange,omitempty"`
 	// In a recorded run: where its sums stood after this step's call.
-	Account       *Account `protobuf:"bytes,21,opt,name=account,proto3" json:"account,omitempty"`
+	Account *Account `protobuf:"bytes,21,opt,name=account,proto3" json:"account,omitempty"`
+	// In a recorded run: `messages` are a reply that its client has yet to send back.
+	Provisional   bool `protobuf:"varint,22,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +545,13 @@ func (x *Step) GetAccount() *Account {
 		return x.Account
 	}
 	return nil
+}
+
+func (x *Step) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
 }
 
 // A request to the proxy, as its client sent it. The client's list lacks the peeks
@@ -1000,7 +1009,7 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\vspec_handle\x18\x03 \x01(\tR\n" +
 	"specHandle\x12!\n" +
 	"\finput_handle\x18\x04 \x01(\tR\vinputHandle\x12#\n" +
-	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\xca\x04\n" +
+	"\rforeign_steps\x18\x05 \x01(\x05R\fforeignSteps\"\xec\x04\n" +
 	"\x04Step\x12$\n" +
 	"\x04step\x18\x01 \x01(\v2\x10.lineval.v1.StepR\x04step\x12\x14\n" +
 	"\x05notes\x18\x02 \x03(\fR\x05notes\x12*\n" +
@@ -1020,7 +1029,8 @@ const file_lineval_record_v1_record_proto_rawDesc = "" +
 	"\x0efeedback_turns\x18\f \x01(\x05R\rfeedbackTurns\x12'\n" +
 	"\x0ffeedback_budget\x18\r \x01(\x05R\x0efeedbackBudget\x127\n" +
 	"\bexchange\x18\x14 \x01(\v2\x1b.lineval.record.v1.ExchangeR\bexchange\x124\n" +
-	"\aaccount\x18\x15 \x01(\v2\x1a.lineval.record.v1.AccountR\aaccount\"\xad\x01\n" +
+	"\aaccount\x18\x15 \x01(\v2\x1a.lineval.record.v1.AccountR\aaccount\x12 \n" +
+	"\vprovisional\x18\x16 \x01(\bR\vprovisional\"\xad\x01\n" +
 	"\bExchange\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\x05R\x06length\x12\x1d\n" +

@@ -85,7 +85,7 @@ func (r *Run) descend(parent *Run, head *record.Head, from int) {
 
 // unshare has the next commit store every step as the run's own.
 func (r *Run) unshare() {
-	r.stored.Head.Ancestors, r.clean = nil, 0
+	r.stored.Head.Ancestors, r.clean, r.storedPreamble = nil, 0, ""
 	for _, s := range r.steps {
 		s.handles = nil
 	}

@@ -53,6 +53,8 @@ type Run struct {
 	preamble transcript.Preamble
 	// preambleText is empty when the preamble has changed since it was made.
 	preambleText store.Text
+	// storedPreamble is the handle that the stored head has for it.
+	storedPreamble string
 	history      *conversation.Conversation
 	// steps are those of the history, and then any that hold a prompt's notes or a provisional reply.
 	steps []*step
@@ -105,6 +107,7 @@ func (r *Run) rebuild() error {
 			history.Append(s.messages...)
 		}
 	}
+	history.SetBudget(int(r.account.GetBudget()))
 	r.history = history
 	return history.Restore(notes)
 }

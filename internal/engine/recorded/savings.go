@@ -19,6 +19,8 @@ import (
 type Call struct {
 	Model string
 	Reply []chat.Message
+	// Reasoning defaults to that of the reply's parts.
+	Reasoning string
 	// Usage is as the provider reported it. If it has no input tokens, it is estimated.
 	Usage *pb.Usage
 }
@@ -28,6 +30,7 @@ type Call struct {
 func (r *Run) Answer(call Call) {
 	s := r.next()
 	s.messages, s.record.Provisional, r.finished = slices.Clone(call.Reply), len(call.Reply) > 0, false
+	s.record.Step.Reasoning = call.Reasoning
 	if r.prompt.at.IsZero() {
 		// With no prompt of ours, as in an imported log, there is nothing to estimate or compare.
 		r.spend(s, r.priced(call.Model, call.Usage))

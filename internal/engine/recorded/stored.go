@@ -33,7 +33,7 @@ func (r *Run) Commit(ctx context.Context) error {
 	for i, s := range r.steps[r.clean:] {
 		s.handles = handles[i]
 	}
-	r.stored.Seq, r.clean = r.stored.Seq+1, len(r.steps)
+	r.stored.Seq, r.clean, r.storedPreamble = r.stored.Seq+1, len(r.steps), r.preambleText.Handle
 	return nil
 }
 
@@ -54,7 +54,9 @@ func (r *Run) create(ctx context.Context) error {
 	if fault.Is(err, store.ReasonRunNotFound) {
 		r.unshare()
 	}
-	r.stored.Key, r.stored.Seq = created.Key, created.Seq
+	if err == nil {
+		r.stored.Key, r.stored.Seq = created.Key, created.Seq
+	}
 	return err
 }
 
@@ -86,14 +88,14 @@ func (r *Run) changes() (turn store.Turn, handles [][]string) {
 		if i > 0 {
 			before = r.steps[i-1].record
 		}
-		if s.preamble.Data != "" && s.preamble.Handle != before.GetPreambleHandle() {
+		if s.preamble.Data != "" && s.preamble.Handle != before.GetPreambleHandle() && s.preamble.Handle != r.storedPreamble {
 			keep(s.preamble.Handle, s.preamble.Data)
 		}
 		s.pack(before, keep)
 		turn.Steps, handles = append(turn.Steps, s.record), append(handles, named)
 	}
-	if len(r.steps) == 0 {
-		turn.Texts = append(turn.Texts, r.currentPreamble())
+	if preamble := r.currentPreamble(); preamble.Handle != r.storedPreamble && !slices.Contains(turn.Texts, preamble) {
+		turn.Texts = append(turn.Texts, preamble)
 	}
 	r.updateHead()
 	return turn, handles
@@ -124,9 +126,11 @@ func (s *step) pack(before *record.Step, keep func(handle, data string)) {
 	if handle, isEmpty := handleOf(chat.User); !isEmpty {
 		shown.FeedbackHandle, s.record.UserTurns = handle, before.GetUserTurns()+1
 	}
-	// A client may send a reply back without its reasoning, which is still worth showing.
-	if reasoning := transcript.Reasoning(s.messages); reasoning != "" {
-		shown.Reasoning = reasoning
+	// What came with the call stays, though its client may send the reply back without it.
+	if shown.GetReasoning() == "" {
+		for _, part := range chat.PartsOf(chat.Reasoning, s.messages...) {
+			shown.Reasoning += strings.ToValidUTF8(part.Text, "\uFFFD")
+		}
 	}
 }
 
@@ -167,7 +171,7 @@ func (r *Recorder) Load(ctx context.Context, stored store.Run) (*Run, error) {
 	}
 	run := &Run{
 		recorder: r, stored: stored, context: spec.GetContext(), preambleText: store.Text{Handle: head.GetPreambleHandle()},
-		finished: head.GetRun().GetStopReason() == pb.StopReason_STOP_REASON_CLIENT,
+		storedPreamble: head.GetPreambleHandle(), finished: head.GetRun().GetStopReason() == pb.StopReason_STOP_REASON_CLIENT,
 	}
 	if run.preambleText.Data, _, err = r.Store.ReadText(ctx, head.GetPreambleHandle(), 0, -1); err != nil {
 		return nil, err

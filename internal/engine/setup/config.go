@@ -24,6 +24,7 @@ import (
 	"github.com/lineval/lineval/internal/provider/workspace"
 	"github.com/lineval/lineval/internal/store"
 	"github.com/lineval/lineval/internal/store/sqlite"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // TokenVariable may hold the bearer token, for a server and for its clients.
@@ -39,6 +40,8 @@ type Server struct {
 	// McpServers are those that specs may reach by name.
 	McpServers map[string]mcp.Endpoint
 	Workspaces workspace.Root
+	// Cost prices the calls that clients make themselves.
+	Cost func(model string, used *pb.Usage) *float64
 	// Budgeter, if set, does the runs' paging and distilling in another process.
 	Budgeter texts.Budgeter
 	// SuiteLauncher, if set, has suites driven elsewhere. Otherwise this process
@@ -87,7 +90,7 @@ func (s *Server) UseProviders(path string, options ...model.Option) error {
 		return err
 	}
 	models := model.New(providers, append(options, s.Telemetry.Retries(logger))...)
-	s.Models = models
+	s.Models, s.Cost = models, providers.Cost
 	s.McpServers = map[string]mcp.Endpoint{}
 	for name, server := range providers.McpServers {
 		key := strings.TrimSpace(os.Getenv(server.GetApiKeyEnv()))

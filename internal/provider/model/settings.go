@@ -2,6 +2,8 @@ package model
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -26,6 +28,17 @@ type Settings struct {
 // Settings returns what is configured for a model, or the zero Settings.
 func (c Config) Settings(model *pb.ModelEval) Settings {
 	return c.Providers[cmp.Or(model.GetProvider(), DefaultProvider)].settings(model.GetName())
+}
+
+// Cost prices a call that a client made itself. The model is looked for by its name in
+// each provider, the default one first, and else is that one's "*".
+func (c Config) Cost(model string, usage *pb.Usage) *float64 {
+	for _, provider := range append([]string{DefaultProvider}, slices.Sorted(maps.Keys(c.Providers))...) {
+		if settings, named := c.Providers[provider].Models[model]; named {
+			return settings.Cost(usage)
+		}
+	}
+	return c.Providers[DefaultProvider].settings(model).Cost(usage)
 }
 
 func (p ProviderConfig) settings(model string) Settings {

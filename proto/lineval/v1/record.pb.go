@@ -42,7 +42,7 @@ type RecordRequest struct {
 	MessagesJson []byte `protobuf:"bytes,8,opt,name=messages_json,json=messagesJson,proto3" json:"messages_json,omitempty"`
 	// The `usage` object that came with the first reply among them, as JSON. Empty: it is estimated.
 	UsageJson []byte `protobuf:"bytes,9,opt,name=usage_json,json=usageJson,proto3" json:"usage_json,omitempty"`
-	// The model that gave that reply, for its price in the server's default provider.
+	// The model that gave that reply, for its price in the server's configuration.
 	Model string `protobuf:"bytes,10,opt,name=model,proto3" json:"model,omitempty"`
 	// As in CompressRequest.
 	DropReasoning bool `protobuf:"varint,11,opt,name=drop_reasoning,json=dropReasoning,proto3" json:"drop_reasoning,omitempty"`

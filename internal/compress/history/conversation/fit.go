@@ -20,6 +20,8 @@ type Limits struct {
 	// DropReasoning strips the open step's signed reasoning too, once what came
 	// before it has been changed. It is for a provider that refuses its signature.
 	DropReasoning bool
+	// StripReasoning strips all the signed reasoning so far, whatever has voided it.
+	StripReasoning bool
 }
 
 // Fitted is a prompt, or else what is needed to make one.
@@ -39,9 +41,7 @@ type Fitted struct {
 // it returns the same prompt again, with no note. It fails with [compact.Full] or
 // [compact.TooSmall].
 func (c *Conversation) Fit(limits Limits) (Fitted, error) {
-	if c.budget = int(c.strategy.GetTokenBudget()); limits.Budget > 0 && (c.budget == 0 || limits.Budget < c.budget) {
-		c.budget = limits.Budget
-	}
+	c.SetBudget(limits.Budget)
 	f := &fitting{Conversation: c, Limits: limits, next: c.view}
 	f.next.extend(&c.history)
 	if err := f.choose(); err != nil || f.Request != nil {
@@ -121,6 +121,9 @@ func (f *fitting) choose() error {
 	if f.DropReasoning && f.next.editedAt >= max(f.next.reasoningFrom, 1) {
 		f.next.reasoningFrom, f.newLayout = f.next.editedAt+1, true
 		f.Compacted = f.count(f.arrange(f.next)) != f.count(f.arrange(f.next.withReasoningFrom(f.reasoningFrom)))
+	}
+	if f.StripReasoning && f.next.reasoningFrom <= f.step {
+		f.next.reasoningFrom, f.newLayout, f.Compacted = f.step+1, true, true
 	}
 	if f.budget == 0 {
 		return nil

@@ -72,7 +72,7 @@ class RecordRequest(google.protobuf.message.Message):
     usage_json: builtins.bytes
     """The `usage` object that came with the first reply among them, as JSON. Empty: it is estimated."""
     model: builtins.str
-    """The model that gave that reply, for its price in the server's default provider."""
+    """The model that gave that reply, for its price in the server's configuration."""
     drop_reasoning: builtins.bool
     """As in CompressRequest."""
     fit: builtins.bool

@@ -88,7 +88,7 @@ export type RecordRequest = Message<"lineval.v1.RecordRequest"> & {
   usageJson: Uint8Array;
 
   /**
-   * The model that gave that reply, for its price in the server's default provider.
+   * The model that gave that reply, for its price in the server's configuration.
    *
    * @generated from field: string model = 10;
    */
@@ -203,7 +203,7 @@ export type RecordRequestJson = {
   usageJson?: string;
 
   /**
-   * The model that gave that reply, for its price in the server's default provider.
+   * The model that gave that reply, for its price in the server's configuration.
    *
    * @generated from field: string model = 10;
    */

@@ -1,0 +1,93 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"unsafe"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// The limits of a request that is fitted. Past the first it is refused, and past the others it is forwarded unchanged.
+const (
+	MaxBodyBytes = 64 << 20
+	maxNesting   = 128
+	maxMessages  = 100_000
+	maxFields    = 1_000
+	maxTools     = 10_000
+	// maxParts bounds the blocks of one message, and the calls of one reply.
+	maxParts = 2_000
+)
+
+var errTooLarge = fmt.Errorf("the request's body is over the proxy's limit of %d MiB", MaxBodyBytes>>20)
+
+// readBody refuses a body that declares too great a length before reading any of it.
+func readBody(r *http.Request) (string, error) {
+	if r.ContentLength > MaxBodyBytes {
+		return "", errTooLarge
+	}
+	return readAtMost(r.Body, r.ContentLength, MaxBodyBytes)
+}
+
+// readAtMost fails with errTooLarge past a limit. expected is the length, or -1.
+func readAtMost(from io.Reader, expected, limit int64) (string, error) {
+	// A declared length costs its sender nothing, so only so much is set aside on its word.
+	const mostTrusted = 16 << 20
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), mostTrusted)+bytes.MinRead))
+	size, err := buffer.ReadFrom(io.LimitReader(from, limit+1))
+	if size > limit {
+		return "", errTooLarge
+	}
+	// Nothing else holds these bytes, and a copy of every request would double the proxy's garbage.
+	return unsafe.String(unsafe.SliceData(buffer.Bytes()), buffer.Len()), err
+}
+
+// unpack undoes a Content-Encoding.
+func unpack(body, encoding string) (string, error) {
+	var unpacked io.ReadCloser
+	var err error
+	switch packed := strings.NewReader(body); strings.ToLower(encoding) {
+	case "", "identity":
+		return body, nil
+	case "gzip", "x-gzip":
+		unpacked, err = gzip.NewReader(packed)
+	case "deflate":
+		unpacked, err = zlib.NewReader(packed)
+	case "zstd":
+		var decoder *zstd.Decoder
+		if decoder, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(2*MaxBodyBytes)); err == nil {
+			unpacked = decoder.IOReadCloser()
+		}
+	default:
+		return "", fmt.Errorf("its Content-Encoding, %.20q, isn't gzip, deflate or zstd", encoding)
+	}
+	if err == nil {
+		defer unpacked.Close()
+		body, err = readAtMost(unpacked, -1, MaxBodyBytes)
+	}
+	if err != nil && !errors.Is(err, errTooLarge) {
+		err = fmt.Errorf("it isn't valid %s: %w", encoding, err)
+	}
+	return body, err
+}
+
+// upload lets go of a body once that is sent, since a transport holds the request for as long as the reply streams.
+type upload struct{ rest string }
+
+func (u *upload) Read(into []byte) (int, error) {
+	if len(u.rest) == 0 {
+		u.rest = ""
+		return 0, io.EOF
+	}
+	n := copy(into, u.rest)
+	u.rest = u.rest[n:]
+	return n, nil
+}
+
+func (*upload) Close() error { return nil }
