@@ -16,7 +16,7 @@ type evalService struct {
 	runs        *runs.Engine
 	budgeting   *texts.Service
 	compression *fit.Service
-	recording *recorded.Service
+	recording   *recorded.Service
 }
 
 func (s *evalService) WatchRun(req *pb.WatchRunRequest, stream pb.EvalService_WatchRunServer) error {

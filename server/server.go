@@ -35,7 +35,6 @@ type Server struct {
 	grpc   *grpc.Server
 	health *health.Server
 	engine *runs.Engine
-	recorder *recorded.Recorder
 	// closeSuites leaves every suite as it is.
 	closeSuites func()
 }
@@ -58,10 +57,11 @@ func New(parts *setup.Server) *Server {
 		Logger: logger, NewDriver: parts.NewDriver, Served: parts.Served, Heartbeat: parts.Heartbeat,
 		Telemetry: parts.Telemetry, McpServers: parts.McpServers, Workspaces: parts.Workspaces,
 	})
-	s.recorder = &recorded.Recorder{Store: parts.Store, Supplier: fit.Supplier{Budgeter: budgeter, Models: models}, Cost: parts.Cost}
+	supplier := fit.Supplier{Budgeter: budgeter, Models: models}
 	pb.RegisterEvalServiceServer(s.grpc, &evalService{
 		runs: s.engine, budgeting: budgeting,
-		compression: fit.New(parts.Store, s.recorder.Supplier), recording: recorded.NewService(s.recorder),
+		compression: fit.New(parts.Store, supplier),
+		recording:   recorded.NewService(&recorded.Recorder{Store: parts.Store, Supplier: supplier, Cost: parts.Cost}),
 	})
 	service := &suiteService{}
 	service.suites, s.closeSuites = newSuites(parts, s.engine, models, logger)
@@ -105,9 +105,6 @@ func (c networkOnly) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthI
 	}
 	return c.TransportCredentials.ServerHandshake(conn)
 }
-
-// Recorder returns what a proxy in this process records through.
-func (s *Server) Recorder() *recorded.Recorder { return s.recorder }
 
 // Serve answers on a listener until Shutdown or Close.
 func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }

@@ -29,6 +29,11 @@ func (b *backend) AddFlags(flags *pflag.FlagSet, worker bool) {
 	}
 }
 
+func (*backend) UseStore(ctx context.Context, parts *setup.Server, database string) error {
+	_, err := cluster.UseStore(ctx, parts, database)
+	return err
+}
+
 func (b *backend) UseAPI(ctx context.Context, parts *setup.Server, database string) error {
 	b.options.Database = database
 	_, err := cluster.Use(ctx, parts, b.options)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/api/usage"
 	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/chat/logs"
 	"github.com/lineval/lineval/internal/compress/history/conversation"
@@ -26,7 +27,9 @@ var Strategies = map[string]*pb.ContextStrategy{
 type Price func(tokens, cached int) float64
 
 // UsualPrice is in uncached input tokens: a read of the cache costs 0.1, and a write 1.25.
-func UsualPrice(tokens, cached int) float64 { return 0.1*float64(cached) + 1.25*float64(tokens-cached) }
+func UsualPrice(tokens, cached int) float64 {
+	return usage.CacheReadPrice*float64(cached) + usage.CacheWritePrice*float64(tokens-cached)
+}
 
 // Share is how many of how many.
 type Share struct{ Shown, Needed int }

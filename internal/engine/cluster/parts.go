@@ -38,7 +38,7 @@ func (o Options) check() error {
 	var problem string
 	switch {
 	case !postgres.IsURL(o.Database):
-		problem = "--db, or LINEVAL_DB, must be a URL such as postgres://USER@HOST/DATABASE"
+		return errNoURL()
 	case o.Temporal == "":
 		problem = "--temporal, or TEMPORAL_ADDRESS, must give Temporal's host and port"
 	case o.Failover < time.Second:
@@ -51,6 +51,24 @@ func (o Options) check() error {
 	return fault.New(fault.Invalid, "BAD_USAGE", "%s", problem)
 }
 
+func errNoURL() error {
+	return fault.New(fault.Invalid, "BAD_USAGE", "--db, or LINEVAL_DB, must be a URL such as postgres://USER@HOST/DATABASE")
+}
+
+// UseStore gives a process PostgreSQL as its store, and returns that database's id.
+func UseStore(ctx context.Context, parts *setup.Server, database string) (id string, err error) {
+	if !postgres.IsURL(database) {
+		return "", errNoURL()
+	}
+	db, err := postgres.Open(ctx, database)
+	if err != nil {
+		return "", err
+	}
+	parts.Store = db
+	parts.OnClose(db.Close)
+	return db.ID(), nil
+}
+
 // Use gives a server PostgreSQL as its store, and has its runs and suites driven by workers.
 func Use(ctx context.Context, parts *setup.Server, options Options) (*Cluster, error) {
 	if err := options.check(); err != nil {
@@ -59,12 +77,11 @@ func Use(ctx context.Context, parts *setup.Server, options Options) (*Cluster, e
 	if parts.Commands.AllowWorkspace && !filepath.IsAbs(options.Workspaces) {
 		return nil, fault.New(fault.Invalid, "BAD_USAGE", "--allow-workspace needs --workspaces: the absolute path of a folder that all servers and workers share")
 	}
-	db, err := postgres.Open(ctx, options.Database)
+	id, err := UseStore(ctx, parts, options.Database)
 	if err != nil {
 		return nil, err
 	}
-	parts.OnClose(db.Close)
-	c, err := connect(options, db.ID(), cmp.Or(parts.Logger, slog.New(slog.DiscardHandler)))
+	c, err := connect(options, id, cmp.Or(parts.Logger, slog.New(slog.DiscardHandler)))
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +89,9 @@ func Use(ctx context.Context, parts *setup.Server, options Options) (*Cluster, e
 		c.temporal.Close()
 		return nil
 	})
-	if parts.Store, parts.SuiteLauncher = db, c; options.Workspaces != "" {
+	if parts.SuiteLauncher = c; options.Workspaces != "" {
 		// Garbage collection frees the folders that its own database doesn't name.
-		parts.Workspaces = workspace.Root(filepath.Join(options.Workspaces, db.ID()))
+		parts.Workspaces = workspace.Root(filepath.Join(options.Workspaces, id))
 	}
 	parts.NewDriver = func(*runs.Engine) runs.Driver { return c }
 	parts.Commands.SecretVariables = append(parts.Commands.SecretVariables,

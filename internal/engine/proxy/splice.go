@@ -65,7 +65,9 @@ func (s *splice) mentionsPeek(data string) bool {
 	return s.hides && strings.Contains(data, conversation.PeekTool.Name)
 }
 
-func (s *splice) isPeek(name gjson.Result) bool { return s.hides && name.Str == conversation.PeekTool.Name }
+func (s *splice) isPeek(name gjson.Result) bool {
+	return s.hides && name.Str == conversation.PeekTool.Name
+}
 
 // renumber moves the index at a path past the earlier replies' and over the hidden ones. It returns "" for one of those.
 func (s *splice) renumber(data, path string) string {

@@ -55,7 +55,7 @@ type Run struct {
 	preambleText store.Text
 	// storedPreamble is the handle that the stored head has for it.
 	storedPreamble string
-	history      *conversation.Conversation
+	history        *conversation.Conversation
 	// steps are those of the history, and then any that hold a prompt's notes or a provisional reply.
 	steps []*step
 	// clean counts the steps that are stored as they stand.

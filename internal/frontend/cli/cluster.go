@@ -19,6 +19,8 @@ import (
 // neither PostgreSQL's client nor Temporal's.
 type Cluster interface {
 	AddFlags(flags *pflag.FlagSet, worker bool)
+	// UseStore sets only the store.
+	UseStore(ctx context.Context, parts *setup.Server, database string) error
 	// UseAPI and UseWorker set the store and the driver.
 	UseAPI(ctx context.Context, parts *setup.Server, database string) error
 	UseWorker(ctx context.Context, parts *setup.Server, database string) (Worker, error)
@@ -56,8 +58,25 @@ func ClusterMain(args []string, cluster Cluster) int {
 	flags.addServeFlags(app, worker, "listen", "http", "allow-host", "tls-cert", "tls-key")
 	cluster.AddFlags(serve.Flags(), false)
 	cluster.AddFlags(worker.Flags(), true)
-	root.AddCommand(serve, worker)
+	root.AddCommand(serve, worker, newClusterProxyCommand(app, cluster))
 	return execute(app, root, args)
+}
+
+func newClusterProxyCommand(app *app, cluster Cluster) *cobra.Command {
+	flags := &proxyFlags{}
+	cmd := flags.command(app, func(ctx context.Context, parts *setup.Server) error {
+		return cluster.UseStore(ctx, parts, app.databaseURL())
+	})
+	cmd.Long += "\n\nProxies on one database with the same budget, context and labels can each serve any\nturn of a conversation. They need no Temporal."
+	cmd.Example = ""
+	flags.http.addHostFlag(cmd)
+	lender := &cobra.Command{}
+	app.addFlags(lender)
+	for _, name := range []string{"db", "config", "token-file"} {
+		cmd.Flags().AddFlag(lender.PersistentFlags().Lookup(name))
+	}
+	cmd.Flags().Lookup("db").Usage = "PostgreSQL `URL` (default $LINEVAL_DB)"
+	return cmd
 }
 
 func (a *app) databaseURL() string { return cmp.Or(a.db, os.Getenv("LINEVAL_DB")) }

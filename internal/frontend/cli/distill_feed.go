@@ -45,12 +45,16 @@ func newFeed(cmd *cobra.Command) *feed {
 	f := &feed{signals: make(chan os.Signal, 4), done: make(chan struct{}), unread: &spool.Spool{}}
 	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(cmd.Context()))
 	cmd.SetContext(f.ctx)
+	notifyOfEnding(f.signals)
+	return f
+}
+
+func notifyOfEnding(signals chan<- os.Signal) {
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 		if !signal.Ignored(s) { // As under nohup, which a command must inherit.
-			signal.Notify(f.signals, s)
+			signal.Notify(signals, s)
 		}
 	}
-	return f
 }
 
 func (f *feed) Write(data []byte) (int, error) {
@@ -135,11 +139,7 @@ func startCommand(cmd *cobra.Command, argv []string) (*feed, error) {
 	if err := child.Start(); err != nil {
 		feed.close()
 		_ = output.Close()
-		fmt.Fprintln(cmd.ErrOrStderr(), "lineval:", err)
-		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return nil, exitError{code: 127} // As in a shell.
-		}
-		return nil, exitError{code: 126}
+		return nil, notStarted(cmd, err)
 	}
 	copied := feed.copy(output)
 	// A terminal sends its keys' signals to the whole job. Many programs take a
@@ -150,6 +150,15 @@ func startCommand(cmd *cobra.Command, argv []string) (*feed, error) {
 		feed.finish(code, awaitEnd(copied))
 	}()
 	return feed, nil
+}
+
+// notStarted reports a command that couldn't be run, with a shell's exit code.
+func notStarted(cmd *cobra.Command, err error) error {
+	fmt.Fprintln(cmd.ErrOrStderr(), "lineval:", err)
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return exitError{code: 127}
+	}
+	return exitError{code: 126}
 }
 
 // awaitCommand passes signals on until the command ends, and returns its exit code.

@@ -54,6 +54,7 @@ func newCommands(app *app) *cobra.Command {
 		newReportCommand(app),
 		newGenerateCommand(),
 		newServeCommand(app),
+		newProxyCommand(app),
 	)
 	app.addFlags(root)
 	return root

@@ -26,9 +26,9 @@ type serveFlags struct {
 	listen, budgetingServer string
 	metricsListen           string
 	tlsCert, tlsKey         string
-	logFormat, logLevel     string
 	allowed, allowedEnv     []string
 	allowWorkspace          bool
+	log                     logFlags
 	maxRuns, gate           int
 	drain                   time.Duration
 	exitWithStdin           bool
@@ -66,8 +66,7 @@ func (f *serveFlags) addFlags(cmd *cobra.Command) {
 	flags.IntVar(&f.maxRuns, "max-runs", runs.DefaultMaxRuns, "drive this many runs at once; others queue")
 	flags.IntVar(&f.gate, "max-asks", 6, "send this many of Distill's asks at once")
 	flags.DurationVar(&f.drain, "drain", 20*time.Second, "how long a shutdown waits for calls in flight")
-	flags.StringVar(&f.logFormat, "log-format", "text", "text or json")
-	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	f.log.addFlags(cmd)
 	flags.BoolVar(&f.exitWithStdin, "exit-with-stdin", false, "shut down when standard input closes, as when a parent process dies")
 	f.http.addFlags(cmd)
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
@@ -147,7 +146,7 @@ func (f *serveFlags) configure(app *app, cmd *cobra.Command, parts *setup.Server
 	case f.maxRuns < 1 || f.gate < 1:
 		return usageError("--max-runs and --max-asks are 1 or more")
 	}
-	if parts.Logger, err = f.logger(cmd.ErrOrStderr()); err != nil {
+	if parts.Logger, err = f.log.logger(cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	if parts.Token, err = app.token(); err != nil {
@@ -180,19 +179,26 @@ func (f *serveFlags) configure(app *app, cmd *cobra.Command, parts *setup.Server
 	return parts.UseProviders(app.configFile)
 }
 
-func (f *serveFlags) logger(out io.Writer) (*slog.Logger, error) {
+type logFlags struct{ format, level string }
+
+func (f *logFlags) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.format, "log-format", "text", "text or json")
+	cmd.Flags().StringVar(&f.level, "log-level", "info", "debug, info, warn or error")
+}
+
+func (f *logFlags) logger(out io.Writer) (*slog.Logger, error) {
 	var level slog.Level
-	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
-		return nil, usageError("--log-level is debug, info, warn or error, not %q", f.logLevel)
+	if err := level.UnmarshalText([]byte(f.level)); err != nil {
+		return nil, usageError("--log-level is debug, info, warn or error, not %q", f.level)
 	}
 	options := &slog.HandlerOptions{Level: level}
-	switch f.logFormat {
+	switch f.format {
 	case "text":
 		return slog.New(slog.NewTextHandler(out, options)), nil
 	case "json":
 		return slog.New(slog.NewJSONHandler(out, options)), nil
 	}
-	return nil, usageError("--log-format is text or json, not %q", f.logFormat)
+	return nil, usageError("--log-format is text or json, not %q", f.format)
 }
 
 // openListener checks the address that a name stands for, before it binds that.

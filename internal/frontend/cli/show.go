@@ -96,6 +96,7 @@ func printHeading(cmd *cobra.Command, found *pb.GetRunResponse) {
 		}
 		fmt.Fprintln(out, line)
 	}
+	fmt.Fprint(out, describeSavings(run.GetSavings()))
 	for _, warning := range run.GetWarnings() {
 		fmt.Fprintf(out, "warning: %s\n", printable(warning))
 	}

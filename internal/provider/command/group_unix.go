@@ -14,7 +14,7 @@ import (
 func ownGroup(cmd *exec.Cmd) {
 	watchdog()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	dieWithParent(cmd.SysProcAttr)
+	EndWithParent(cmd)
 }
 
 // guardGroup has a group killed when end is called, or else when this process dies.

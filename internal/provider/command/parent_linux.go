@@ -1,5 +1,14 @@
 package command
 
-import "syscall"
+import (
+	"os/exec"
+	"syscall"
+)
 
-func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
+// EndWithParent has a command killed if this process dies, even by kill -9.
+func EndWithParent(cmd *exec.Cmd) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+}

@@ -1,8 +1,8 @@
-//go:build unix && !linux
+//go:build !linux
 
 package command
 
-import "syscall"
+import "os/exec"
 
-// dieWithParent needs a signal that only Linux has.
-func dieWithParent(*syscall.SysProcAttr) {}
+// EndWithParent needs a signal that only Linux has.
+func EndWithParent(*exec.Cmd) {}

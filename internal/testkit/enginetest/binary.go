@@ -133,6 +133,14 @@ func (c *CLI) Serve(args ...string) *Process {
 	return p
 }
 
+// Proxy starts a proxy, on a free port unless args name one, and waits until it listens.
+func (c *CLI) Proxy(args ...string) *Process {
+	c.t.Helper()
+	p, address := c.start("listening on ", append([]string{"proxy", "--listen", "127.0.0.1:0"}, args...))
+	p.Address = address
+	return p
+}
+
 // start waits for a first line that begins with ready, and returns the rest of that.
 func (c *CLI) start(ready string, args []string) (*Process, string) {
 	c.t.Helper()

@@ -149,3 +149,12 @@ func (s *Server) useCache(r *Request) (read, written int) {
 	}
 	return read, prompt(stored).tokens() - read
 }
+
+// Blocks returns the units of a request's prompt, as a cache compares them.
+func (r Request) Blocks() []string {
+	blocks := make([]string, len(r.blocks))
+	for i, b := range r.blocks {
+		blocks[i] = b.role + string(marshal(withoutMarkers(b.fields)))
+	}
+	return blocks
+}
