@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -31,8 +32,9 @@ type SuiteOptions struct {
 	RetryFailed bool
 	// Rescore scores the stored runs of the suite ID again, as the spec now says.
 	Rescore bool
-	// Eval and Feedback are as in RunOptions. Several runs call them at once.
+	// Eval, Feedback and Tools are as in RunOptions. Several runs call them at once.
 	Eval, Feedback Func
+	Tools          []Tool
 	// Scorers answer, one run at a time, for the `client` scorers of these names,
 	// which are added to a spec that lacks them.
 	Scorers map[string]ScoreFunc
@@ -41,8 +43,8 @@ type SuiteOptions struct {
 }
 
 // EvaluateSuite stores a suite, runs it to its end and returns its figures. It
-// reads dataset.path, relative to the working directory. If Eval or Feedback
-// fails, so does this, and the suite can be resumed.
+// reads dataset.path and what workspaces copy, relative to the working directory.
+// If Eval or Feedback fails, so does this, and the suite can be resumed.
 func (c *Client) EvaluateSuite(ctx context.Context, spec *pb.SuiteSpec, options *SuiteOptions) (*pb.GetSuiteResponse, error) {
 	if options == nil {
 		options = &SuiteOptions{}
@@ -80,6 +82,14 @@ func withLocalParts(given *pb.SuiteSpec, options *SuiteOptions) (*pb.SuiteSpec, 
 	}
 	if err := useLocal(&spec.Run.Feedback, options.Feedback, "run.feedback"); err != nil {
 		return nil, err
+	}
+	if err := cmp.Or(useTools(spec.GetRun(), options.Tools), CopyFiles(spec.GetRun().GetWorkspace(), ".")); err != nil {
+		return nil, err
+	}
+	for _, variant := range spec.GetVariants() {
+		if err := CopyFiles(variant.GetOverrides().GetWorkspace(), "."); err != nil {
+			return nil, err
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Scorers)) {
 		if !slices.ContainsFunc(spec.GetScorers(), func(s *pb.Scorer) bool { return s.GetName() == name && s.GetClient() != nil }) {
@@ -119,7 +129,7 @@ func (c *Client) runAndAnswer(ctx context.Context, id string, options *SuiteOpti
 	group.Go(func() error {
 		var answering sync.Map
 		waiting := &pb.ListRunsRequest{State: pb.RunState_RUN_STATE_WAITING, Labels: map[string]string{"lineval.suite": id}}
-		for options.Eval != nil || options.Feedback != nil {
+		for options.Eval != nil || options.Feedback != nil || len(options.Tools) > 0 {
 			for run, err := range c.Runs(ctx, waiting) {
 				if err != nil {
 					return err
@@ -127,7 +137,7 @@ func (c *Client) runAndAnswer(ctx context.Context, id string, options *SuiteOpti
 				if _, taken := answering.LoadOrStore(run.GetId(), true); !taken && run.GetParentRunId() == "" {
 					group.Go(func() error {
 						defer answering.Delete(run.GetId())
-						return c.answer(ctx, run.GetId(), &RunOptions{Eval: options.Eval, Feedback: options.Feedback})
+						return c.answer(ctx, run.GetId(), &RunOptions{Eval: options.Eval, Feedback: options.Feedback, Tools: options.Tools})
 					})
 				}
 			}

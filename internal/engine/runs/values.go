@@ -14,7 +14,7 @@ import (
 
 // LastValues returns what a predicate saw at a run's last step, for scorers.
 // Rebuilding the prompt has a cost, so `context` is left empty unless withPrompt
-// is set. `previous` and `transcript` come from History.
+// is set. `previous` and `transcript` come from AddHistory.
 func (e *Engine) LastValues(ctx context.Context, run store.Run, withPrompt bool) (*expr.Values, error) {
 	program, err := e.program(ctx, run.Head.GetSpecHandle(), run.Head.GetInputHandle())
 	if err != nil {
@@ -44,37 +44,58 @@ func (e *Engine) LastValues(ctx context.Context, run store.Run, withPrompt bool)
 	return values, nil
 }
 
-// History returns a run's messages, or its input, outputs and feedback, as they were
-// given. It leaves out peeks, which only the context strategy brought about.
-func (e *Engine) History(ctx context.Context, run store.Run) ([]chat.Message, error) {
-	program, err := e.program(ctx, run.Head.GetSpecHandle(), run.Head.GetInputHandle())
-	if err != nil {
-		return nil, err
-	}
-	history := []chat.Message{chat.NewText(chat.User, program.Spec().GetInput())}
+// AddHistory gives values all of a run's calls, and its messages, or its input, outputs and
+// feedback, as they were given. It leaves out peeks, which only the context strategy brought about.
+func (e *Engine) AddHistory(ctx context.Context, run store.Run, values *expr.Values) error {
+	history := []chat.Message{chat.NewText(chat.User, values.Input)}
 	if handle := run.Head.GetPreambleHandle(); handle != "" {
 		preamble, err := e.readPreamble(ctx, handle)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		history = append(preamble.SystemMessages(), preamble.Messages...)
 	}
-	err = e.eachStep(ctx, run, 1, run.Head.GetRun().GetStepCount(), true, func(step store.Step) error {
+	values.GivenMessages, values.ToolCalls = len(history), nil
+	err := e.eachStep(ctx, run, 1, run.Head.GetRun().GetStepCount(), true, func(step store.Step) error {
+		calls, err := step.Calls()
+		if err != nil {
+			return err
+		}
+		values.ToolCalls = append(values.ToolCalls, transcript.ShowCalls(slices.DeleteFunc(calls, func(c transcript.Call) bool { return isPeek(c.Part) }))...)
 		messages, err := rawMessages(step)
 		history = append(history, messages...)
 		return err
 	})
-	return history, err
+	values.SetHistory(history)
+	return err
+}
+
+func isPeek(p chat.Part) bool { return p.Kind == chat.ToolCall && p.Name == conversation.PeekTool.Name }
+
+// withoutPeeks takes those calls and their results out of a step that also made others.
+func withoutPeeks(messages []chat.Message) (kept []chat.Message) {
+	calls := chat.PartsOf(chat.ToolCall, messages...)
+	ofPeek := func(p chat.Part) bool {
+		return slices.ContainsFunc(calls, func(call chat.Part) bool { return isPeek(call) && call.ID == p.ID })
+	}
+	for _, m := range messages {
+		if !slices.ContainsFunc(m.Parts, ofPeek) {
+			kept = append(kept, m)
+		} else if rest := slices.DeleteFunc(slices.Clone(m.Parts), ofPeek); len(rest) > 0 {
+			kept = append(kept, chat.Message{Role: m.Role, Parts: rest})
+		}
+	}
+	return kept
 }
 
 func rawMessages(step store.Step) ([]chat.Message, error) {
 	if step.Record.GetFormat() != "" {
 		messages, err := step.AllMessages()
 		calls := chat.PartsOf(chat.ToolCall, messages...)
-		if len(calls) > 0 && !slices.ContainsFunc(calls, func(call chat.Part) bool { return call.Name != conversation.PeekTool.Name }) {
+		if len(calls) > 0 && !slices.ContainsFunc(calls, func(call chat.Part) bool { return !isPeek(call) }) {
 			return step.Opening(), err
 		}
-		return messages, err
+		return withoutPeeks(messages), err
 	}
 	switch output := chat.NewText(chat.Assistant, step.Output); {
 	case step.Record.GetPeek():

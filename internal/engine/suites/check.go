@@ -34,7 +34,7 @@ func (s *Service) runnable(p *plan) runCheck {
 func (s *Service) scorable(p *plan) runCheck {
 	return func(_ int, run *pb.RunSpec) error {
 		for i, scorer := range p.scorers {
-			if err := scorer.CheckJudge(s.models.Check, run.GetVars()); err != nil {
+			if err := scorer.CheckFor(run, s.models.Check); err != nil {
 				return fault.Under(fmt.Sprintf("scorers[%d]", i), err)
 			}
 		}
@@ -51,6 +51,12 @@ func (s *Service) checkCommands(p *plan) error {
 			fault.Of(err).Field = fmt.Sprintf("scorers[%d].command.argv", i)
 			return err
 		}
+		for _, name := range slices.Sorted(maps.Keys(scorer.GetCommand().GetEnv())) {
+			if err := s.commands.CheckEnv(name); err != nil {
+				fault.Of(err).Field = fmt.Sprintf("scorers[%d].command.env.%s", i, name)
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -61,7 +67,12 @@ func (p *plan) try(variant int, sample *pb.Sample, check runCheck) error {
 	if err != nil {
 		return err
 	}
-	return check(variant, run)
+	err = check(variant, run)
+	if err != nil && len(sample.GetMessages()) > 0 && strings.HasPrefix(fault.Of(err).Field, "run.messages") {
+		return fault.Field("dataset", "the chat of sample %q can't be run (%v); a last message that is the right answer is taken out by target_field: %s[-1].content",
+			sample.GetId(), err, cmp.Or(p.spec.GetDataset().GetMessagesField(), "messages"))
+	}
+	return err
 }
 
 // tryVariants returns the first error of a variant for which no sample passes. A
@@ -93,9 +104,8 @@ type survey struct {
 	examples map[string]string
 	// groups has the values of each var of group_by.
 	groups []map[string]bool
-	// blank samples have no input, chats have a chat as their input, and answered
-	// ones have messages that end with the assistant's.
-	blank, chats, answered tally
+	// blank samples have no input, and chats have a chat as their input.
+	blank, chats tally
 }
 
 // A tally counts samples of one kind, and keeps the first.
@@ -146,13 +156,11 @@ func (s *Service) survey(ctx context.Context, suite store.Suite, p *plan) (*surv
 			}
 			found.groups[i][group] = true
 		}
-		switch messages := sample.GetMessages(); {
+		switch {
 		case isChat(sample.GetInput()):
 			found.chats.add(sample)
-		case len(messages) == 0 && strings.TrimSpace(dataset.Opening(sample)) == "":
+		case len(sample.GetMessages()) == 0 && strings.TrimSpace(dataset.Opening(sample)) == "":
 			found.blank.add(sample)
-		case len(messages) > 0 && sample.GetInput() == "" && len(sample.GetTurns()) == 0 && messages[len(messages)-1].GetFields()["role"].GetStringValue() == "assistant":
-			found.answered.add(sample)
 		}
 		return nil
 	})

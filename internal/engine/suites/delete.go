@@ -41,7 +41,8 @@ func (s *Service) deleteRun(ctx context.Context, run *pb.Run) error {
 		return nil
 	}
 	var err error
-	if run.GetState() == pb.RunState_RUN_STATE_RUNNING { // Its driver was killed, or has yet to stop.
+	// Its driver was killed or has yet to stop, or its client has left.
+	if state := run.GetState(); state == pb.RunState_RUN_STATE_RUNNING || state == pb.RunState_RUN_STATE_WAITING {
 		_, err = s.engine.CancelRun(ctx, &pb.CancelRunRequest{RunId: run.GetId()})
 	}
 	if err == nil {

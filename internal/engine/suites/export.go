@@ -56,7 +56,12 @@ func (s *Service) makeWhole(ctx context.Context, p *plan, c cell, sample *pb.Sam
 	if err != nil {
 		return err
 	}
-	result.Vars, result.Truncated = run.Vars, false
+	result.Vars, result.Workspace, result.ToolCalls, result.Truncated = run.Vars, run.Workspace, run.ToolCalls, false
+	for _, call := range result.GetToolCalls() {
+		if call.GetResult() != nil {
+			call.Result.Media = nil // The messages have it.
+		}
+	}
 	if !result.GetNoAnswer() && !hasFailed(result) {
 		result.Answer, result.Output = run.Answer, run.Output
 	}

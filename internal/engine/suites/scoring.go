@@ -20,6 +20,7 @@ import (
 	"github.com/lineval/lineval/internal/eval/score"
 	"github.com/lineval/lineval/internal/provider/command"
 	"github.com/lineval/lineval/internal/provider/model"
+	"github.com/lineval/lineval/internal/provider/workspace"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -27,6 +28,7 @@ import (
 const (
 	// maxDetailBytes bounds a scorer's reasons, and what a command scorer prints.
 	maxDetailBytes        = 1 << 20
+	maxRunWarnings        = 4
 	defaultCommandTimeout = time.Minute
 )
 
@@ -51,6 +53,9 @@ func (p *pass) scoreRun(ctx context.Context, c cell, sample *pb.Sample, outcome,
 	}
 	if !deleted {
 		noteAnswer(outcome, run)
+		for _, warning := range stored.Head.GetRun().GetWarnings()[:min(len(stored.Head.GetRun().GetWarnings()), maxRunWarnings)] {
+			result.Warnings = append(result.Warnings, limit.Clip(warning, 500))
+		}
 		identity := model.Identity{Run: result.GetRunId(), Labels: stored.Head.GetRun().GetLabels(), Step: run.Step, Purpose: "score"}
 		ctx = model.WithIdentity(ctx, identity)
 	}
@@ -62,7 +67,7 @@ func (p *pass) scoreRun(ctx context.Context, c cell, sample *pb.Sample, outcome,
 			given = &pb.SampleScore{Scorer: scorer.Spec.GetName(), Error: "the run has been deleted", ErrorReason: store.ReasonRunNotFound}
 		default:
 			var used *pb.Usage
-			given, used = scorer.Score(run, p.calls(ctx))
+			given, used = scorer.Score(run, p.calls(ctx, run))
 			result.ScoringUsage = usage.Add(result.GetScoringUsage(), used)
 		}
 		result.Scores = append(result.Scores, bounded(given))
@@ -138,32 +143,37 @@ func (s *Service) readRun(ctx context.Context, p *plan, c cell, sample *pb.Sampl
 	if err != nil {
 		return stored, score.Run{}, err
 	}
-	run := score.Run{Values: values, Extractor: p.extractors[c.variant]}
+	run := score.Run{Values: values, Extractor: p.extractors[c.variant], ID: c.runID(p.suiteID), Workspace: stored.Head.GetRun().GetWorkspace()}
 	run.Answer, run.Vars = run.Extractor.Answer(run.Output), dataset.WithPaths(run.Vars, p.vars)
 	run.Target, run.Targets = sample.GetTarget(), dataset.Targets(sample)
 	run.StopReason = reasonName(stored.Head.GetRun().GetStopReason())
 	if parts.history {
-		history, err := s.engine.History(ctx, stored)
-		if err != nil {
-			return stored, run, err
-		}
-		run.SetHistory(history)
+		err = s.engine.AddHistory(ctx, stored, values)
 	}
-	return stored, run, nil
+	return stored, run, err
 }
 
-func (s *Service) calls(ctx context.Context) score.Calls {
+func (s *Service) calls(ctx context.Context, run score.Run) score.Calls {
 	return score.Calls{
 		Complete: func(judge *pb.ModelEval, messages []*pb.ChatMessage) (score.Reply, error) {
 			reply, err := s.models.Complete(ctx, model.TextRequest(judge, messages))
 			return score.Reply{Text: reply.Text, NoAnswer: reply.NoAnswer, Usage: reply.Usage}, err
 		},
-		Command: func(spec *pb.CommandEval, stdin string) (string, error) { return s.runScorer(ctx, spec, stdin) },
+		Command: func(spec *pb.CommandEval, env []string, stdin string) (string, error) {
+			// A program that found no files would take the run for wrong.
+			if err := workspace.CheckPath(run.Workspace); run.Workspace != "" && err != nil {
+				return "", err
+			}
+			return s.runScorer(ctx, spec, env, stdin)
+		},
+		ReadFile: func(path string, withText bool) (string, bool, error) {
+			return workspace.ReadFile(run.Workspace, path, withText)
+		},
 	}
 }
 
-func (s *Service) runScorer(ctx context.Context, spec *pb.CommandEval, stdin string) (string, error) {
-	call := command.Call{Argv: spec.GetArgv(), Stdin: stdin, Timeout: cmp.Or(spec.GetTimeout().AsDuration(), defaultCommandTimeout), MaxBytes: maxDetailBytes}
+func (s *Service) runScorer(ctx context.Context, spec *pb.CommandEval, env []string, stdin string) (string, error) {
+	call := command.Call{Argv: spec.GetArgv(), Env: env, Stdin: stdin, Timeout: cmp.Or(spec.GetTimeout().AsDuration(), defaultCommandTimeout), MaxBytes: maxDetailBytes}
 	ran, err := s.commands.Run(ctx, call)
 	switch {
 	case err != nil:

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/record"
-	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/eval/expr"
 	"github.com/lineval/lineval/internal/provider/command"
 	"github.com/lineval/lineval/internal/provider/model"
@@ -28,8 +27,8 @@ type Engine interface {
 	// LastValues returns what a predicate saw at a run's last step. `context` is left
 	// empty unless withPrompt is set.
 	LastValues(ctx context.Context, run store.Run, withPrompt bool) (*expr.Values, error)
-	// History returns a run's raw history, whatever its steps were shown of it.
-	History(ctx context.Context, run store.Run) ([]chat.Message, error)
+	// AddHistory gives those values the run's raw history, whatever its steps were shown of it.
+	AddHistory(ctx context.Context, run store.Run, values *expr.Values) error
 }
 
 // Launcher schedules the calls of Drive.

@@ -1,7 +1,6 @@
 package suites
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -69,10 +68,6 @@ func (w *warnings) aboutSamples(p *plan, v *survey) {
 	}
 	if v.chats.count > 0 {
 		w.add("dataset", "the input of "+v.describe(v.chats)+" is a list of chat messages, and would be sent as one user message of JSON; name its field in dataset.messages_field")
-	}
-	if v.answered.count > 0 {
-		w.add("dataset", "the chat of "+v.describe(v.answered)+" ends with the assistant's message; if that is the right answer, set dataset.target_field to "+
-			cmp.Or(p.spec.GetDataset().GetMessagesField(), "messages")+"[-1].content, which takes it out")
 	}
 	// An expression may read a var only where it is there, so this is no refusal.
 	for i, scorer := range p.scorers {

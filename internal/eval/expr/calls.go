@@ -57,8 +57,8 @@ func withNumbers(value any) any {
 	return value
 }
 
-// callList is a step's calls as expressions see them.
-func callList(calls []*pb.ToolCall) []any {
+// CallList returns calls as expressions and command scorers see them.
+func CallList(calls []*pb.ToolCall) []any {
 	list := make([]any, len(calls))
 	for i, call := range calls {
 		// Malformed arguments count as none.

@@ -38,6 +38,8 @@ type Values struct {
 	Targets []string
 	// History is set by SetHistory.
 	History []chat.Message
+	// GivenMessages counts those of History that the run started from.
+	GivenMessages int
 }
 
 // Text returns a variable as a template shows it.
@@ -66,7 +68,7 @@ func (v *Values) lookup(name string) (any, bool) {
 	case "args":
 		return v.Args, true
 	case "tool_calls":
-		return callList(v.ToolCalls), true
+		return CallList(v.ToolCalls), true
 	case "transcript":
 		if v.Transcript == nil {
 			return "", true

@@ -2,12 +2,16 @@ package score
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/chat"
+	"github.com/lineval/lineval/internal/eval/expr"
+	"github.com/lineval/lineval/internal/eval/loop"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -25,6 +29,20 @@ func checkCommand(command *pb.CommandEval) error {
 	return nil
 }
 
+func commandEnv(command *pb.CommandEval, values *expr.Values) (env []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(command.GetEnv())) {
+		value, err := fill(command.GetEnv()[name], values)
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			return nil, fault.Field("env", "%.100q is no name for a variable", name)
+		}
+		if err != nil {
+			return nil, fault.Under("env."+name, err)
+		}
+		env = append(env, name+"="+value)
+	}
+	return env, nil
+}
+
 // runCommand returns the score that a program prints, and its reasons.
 func runCommand(command *pb.CommandEval, run Run, calls Calls) (result any, detail string, err error) {
 	vars := run.Vars
@@ -34,12 +52,17 @@ func runCommand(command *pb.CommandEval, run Run, calls Calls) (result any, deta
 	stdin, err := json.Marshal(map[string]any{
 		"input": run.Input, "target": run.Target, "targets": append([]string{}, run.Targets...), "vars": vars,
 		"answer": run.Answer, "output": run.Output, "stop_reason": run.StopReason,
-		"messages": json.RawMessage(chat.OpenAI.Write(run.History)),
+		"messages":   json.RawMessage(chat.OpenAI.Write(run.History)),
+		"tool_calls": expr.CallList(run.ToolCalls), "workspace": run.Workspace,
 	})
 	if err != nil {
 		return nil, "", err
 	}
-	printed, err := calls.Command(command, string(stdin)+"\n")
+	env, err := commandEnv(command, run.Values)
+	if err != nil {
+		return nil, "", err
+	}
+	printed, err := calls.Command(command, append(env, loop.RunIDVariable+"="+run.ID, "LINEVAL_WORKSPACE="+run.Workspace), string(stdin)+"\n")
 	if err != nil {
 		return nil, "", err
 	}

@@ -67,10 +67,14 @@ func turns(run Run) []*expr.Values {
 	var all []*expr.Values
 	history, step := expr.ThroughLastReply(run.History), int32(0)
 	for i, m := range history {
-		if m.Role != chat.Assistant {
+		if m.Role != chat.Assistant || i < run.GivenMessages {
 			continue
 		}
-		if step++; i+1 < len(history) && history[i+1].Role == chat.User {
+		if chat.StartsReply(history, i) {
+			step++
+		}
+		// Anthropic puts the results of calls in a user's message.
+		if i+1 < len(history) && history[i+1].Role == chat.User && len(chat.PartsOf(chat.ToolResult, history[i+1])) == 0 {
 			turn := *run.Values
 			turn.SetHistory(history[:i+1])
 			turn.Step, turn.Output, turn.Answer = step, m.Text(), run.Extractor.Answer(m.Text())

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -44,7 +45,7 @@ func Compile(spec *pb.Scorer) (*Scorer, error) {
 	s := &Scorer{Spec: spec, Digest: digest[:16]}
 	switch kind := spec.GetKind().(type) {
 	case nil:
-		return nil, fault.Field("", "set one of exact, includes, numeric, expression, judge, command or client")
+		return nil, fault.Field("", "set one of exact, includes, numeric, expression, judge, command, client, trajectory or file")
 	case *pb.Scorer_Numeric:
 		if tolerance := kind.Numeric.GetTolerance(); !(tolerance >= 0) || math.IsInf(tolerance, 0) {
 			return nil, fault.Field("numeric.tolerance", "must be zero or more, not %v", tolerance)
@@ -57,6 +58,14 @@ func Compile(spec *pb.Scorer) (*Scorer, error) {
 		if err := checkCommand(kind.Command); err != nil {
 			return nil, fault.Under("command", err)
 		}
+	case *pb.Scorer_Trajectory:
+		if err := checkTrajectory(kind.Trajectory); err != nil {
+			return nil, fault.Under("trajectory", err)
+		}
+	case *pb.Scorer_File:
+		if err := checkFile(kind.File); err != nil {
+			return nil, fault.Under("file", err)
+		}
 	}
 	if math.IsNaN(spec.GetPassAt()) {
 		return nil, fault.Field("pass_at", "must be a number")
@@ -67,16 +76,33 @@ func Compile(spec *pb.Scorer) (*Scorer, error) {
 	return s, nil
 }
 
-// CheckJudge checks a judge, if this is one, for a run with these vars.
-func (s *Scorer) CheckJudge(check func(*pb.ModelEval) error, vars map[string]string) error {
-	spec := s.Spec.GetJudge()
-	if spec == nil {
-		return nil
+// CheckFor checks a scorer against one of a suite's runs, and its judge's model with checkModel.
+func (s *Scorer) CheckFor(run *pb.RunSpec, checkModel func(*pb.ModelEval) error) error {
+	// Only the vars are known so far. A name that fills a path stands for whatever will.
+	values := &expr.Values{Vars: run.GetVars(), Input: "input", Output: "output", Answer: "answer", Target: "target"}
+	switch kind := s.Spec.GetKind().(type) {
+	case *pb.Scorer_Judge:
+		if _, err := judge.Compile(kind.Judge, template.Scorer, run.GetVars()); err != nil {
+			return fault.Under("judge", err)
+		}
+		return fault.Under("judge.model", checkModel(kind.Judge.GetModel()))
+	case *pb.Scorer_Command:
+		_, err := commandEnv(kind.Command, values)
+		return fault.Under("command", err)
+	case *pb.Scorer_Trajectory:
+		if !spec.IsConversation(run) {
+			return fault.Field("trajectory", "the run has no tools to call")
+		}
+		_, err := expectations(kind.Trajectory, values)
+		return fault.Under("trajectory", err)
+	case *pb.Scorer_File:
+		if run.GetWorkspace() == nil {
+			return fault.Field("file", "the run has no workspace; give it one, if only as `workspace: {}`")
+		}
+		_, _, err := fileTexts(kind.File, values)
+		return fault.Under("file", err)
 	}
-	if _, err := judge.Compile(spec, template.Scorer, vars); err != nil {
-		return fault.Under("judge", err)
-	}
-	return fault.Under("judge.model", check(spec.GetModel()))
+	return nil
 }
 
 // Run is a finished run as scorers see it.
@@ -84,14 +110,18 @@ type Run struct {
 	*expr.Values
 	// Extractor picks the answers of earlier turns.
 	Extractor spec.Extractor
+	// Workspace is the path of its folder, if it has one.
+	ID, Workspace string
 }
 
 // Calls are what a scorer needs from outside.
 type Calls struct {
 	// Complete asks a judge's model.
 	Complete func(model *pb.ModelEval, messages []*pb.ChatMessage) (Reply, error)
-	// Command returns a program's output, or an error unless it succeeded.
-	Command func(command *pb.CommandEval, stdin string) (string, error)
+	// Command returns a program's output, or an error unless it succeeded. env holds NAME=value.
+	Command func(command *pb.CommandEval, env []string, stdin string) (string, error)
+	// ReadFile looks in the run's workspace. Without withText, a folder is found too.
+	ReadFile func(path string, withText bool) (text string, found bool, err error)
 }
 
 // Score scores a run. A score that can't be given has an error in place of a
@@ -119,6 +149,10 @@ func (s *Scorer) Score(run Run, calls Calls) (*pb.SampleScore, *pb.Usage) {
 		result, used, err = judged(kind.Judge, run, calls, score)
 	case *pb.Scorer_Command:
 		result, score.Detail, err = runCommand(kind.Command, run, calls)
+	case *pb.Scorer_Trajectory:
+		result, score.Detail, err = trajectory(kind.Trajectory, run)
+	case *pb.Scorer_File:
+		result, score.Detail, err = file(kind.File, run, calls)
 	case *pb.Scorer_Client:
 		err = fault.New(fault.Precondition, ReasonAwaitingClient, "no client has given this score yet")
 	}
@@ -185,6 +219,11 @@ func TargetCheck(scorers []*pb.Scorer) func(target string) error {
 				_, err := targetNumber(target)
 				return err
 			}
+		case s.GetTrajectory().GetFromTarget():
+			return func(target string) error {
+				_, err := targetCalls(target)
+				return err
+			}
 		case s.GetExact() != nil, s.GetIncludes() != nil, usesTarget(s):
 			check = func(string) error { return nil }
 		}
@@ -197,10 +236,13 @@ func (s *Scorer) Uses(name string) bool {
 	if s.expression != nil {
 		return s.expression.Uses(name)
 	}
-	j := s.Spec.GetJudge()
-	return slices.ContainsFunc([]string{j.GetQuestion(), j.GetModel().GetSystem(), j.GetModel().GetPrompt()}, func(text string) bool {
-		return template.Mentions(text, name)
-	})
+	j, f := s.Spec.GetJudge(), s.Spec.GetFile()
+	texts := []string{j.GetQuestion(), j.GetModel().GetSystem(), j.GetModel().GetPrompt(), f.GetPath(), f.GetEquals(), f.GetContains(), f.GetJson()}
+	for _, call := range s.Spec.GetTrajectory().GetCalls() {
+		texts = append(texts, fmt.Sprint(call.GetArguments().AsMap()))
+	}
+	texts = slices.AppendSeq(texts, maps.Values(s.Spec.GetCommand().GetEnv()))
+	return slices.ContainsFunc(texts, func(text string) bool { return template.Mentions(text, name) })
 }
 
 // ExpressionVars returns the vars that a scorer's expression takes for granted.
@@ -213,7 +255,8 @@ func (s *Scorer) ExpressionVars() []string {
 
 // ReadsHistory reports whether a scorer needs more of a run than its last step.
 func (s *Scorer) ReadsHistory() bool {
-	return s.Spec.GetJudge() != nil || s.Spec.GetCommand() != nil || slices.ContainsFunc([]string{"transcript", "previous", "messages"}, s.Uses)
+	return s.Spec.GetJudge() != nil || s.Spec.GetCommand() != nil || s.Spec.GetTrajectory() != nil ||
+		slices.ContainsFunc([]string{"transcript", "previous", "messages", "tool_calls"}, s.Uses)
 }
 
 // usesTarget is false for a scorer that doesn't compile, which is refused elsewhere.

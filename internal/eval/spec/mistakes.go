@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,6 +34,16 @@ func LiteralTemplates(root proto.Message, warn func(path, message string)) {
 	})
 	_ = Each(root, func(path string, j *pb.Judge) error {
 		check(path, "question", j.GetQuestion())
+		return nil
+	})
+	_ = Each(root, func(path string, u *pb.UserEval) error {
+		check(path, "persona", u.GetPersona())
+		return nil
+	})
+	_ = Each(root, func(path string, w *pb.Workspace) error {
+		for _, name := range slices.Sorted(maps.Keys(w.GetFiles())) {
+			check(path, "files."+name, w.GetFiles()[name])
+		}
 		return nil
 	})
 	placeholder := regexp.MustCompile(`\{\{\s*(vars\b|input|previous|output|answer|target|step)[^{}]*\}\}`)
@@ -77,7 +88,8 @@ func Dropped(base *pb.RunSpec, variant *pb.Variant) []string {
 // default limit would end it, and otherwise zero.
 func Unlimited(s *pb.RunSpec) int {
 	ends := s.GetStop() != nil || proto.Size(s.GetLimits()) > 0 || s.GetFeedback().GetScript() != nil || s.GetFeedback().GetClient() != nil
-	if ends || s.GetEval().GetModel() == nil {
+	answers := IsConversation(s) && (s.GetFeedback() == nil || s.GetFeedback().GetUser() != nil)
+	if ends || answers || s.GetEval().GetModel() == nil {
 		return 0
 	}
 	return defaultMaxSteps

@@ -98,7 +98,7 @@ func (f *suiteFlags) check(app *app, file *suiteFile) error {
 		return err
 	}
 	if file.needsClient() && !f.background {
-		return usageError("%s has a `client` eval or scorer, and nothing would answer it here; run it from Python, TypeScript or Go, or use a command", file.path)
+		return usageError("%s has a `client` eval, tool or scorer, and nothing would answer it here; run it from Python, TypeScript or Go, or use a command", file.path)
 	}
 	if f.concurrency < 0 {
 		return usageError("--concurrency can't be negative")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,13 +21,16 @@ import (
 
 // suiteChanges are the flags that change what a suite file says.
 type suiteChanges struct {
-	model, dataset string
-	limit          int
-	epochs         int32
+	model, judgeModel, userModel string
+	dataset                      string
+	limit                        int
+	epochs                       int32
 }
 
 func (f *suiteChanges) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.model, "model", "", "the `name` of the model that run.eval asks, in place of the file's")
+	cmd.Flags().StringVar(&f.judgeModel, "judge-model", "", "the `name` of the model that each scorer's judge asks")
+	cmd.Flags().StringVar(&f.userModel, "user-model", "", "the `name` of the model that plays the simulated user")
 	cmd.Flags().StringVar(&f.dataset, "dataset", "", "read the samples from this `file`, in place of the suite's")
 	cmd.Flags().IntVar(&f.limit, "limit", 0, "take only the first `n` samples")
 	cmd.Flags().Int32Var(&f.epochs, "epochs", 0, "run each sample `n` times, in place of the file's epochs")
@@ -53,11 +57,8 @@ func readSuite(path string, changes suiteChanges) (*suiteFile, error) {
 	if changes.epochs > 0 {
 		f.spec.Epochs = changes.epochs
 	}
-	if model := f.spec.GetRun().GetEval().GetModel(); changes.model != "" {
-		if model == nil {
-			return nil, usageError("--model needs a model in run.eval, and %s has none", path)
-		}
-		model.Name = changes.model
+	if err := changes.setModels(f); err != nil {
+		return nil, err
 	}
 	if f.full, err = suites.WithDefaults(f.spec); err != nil {
 		return nil, usageError("%s: %w", f.source.Place(fault.Of(err).Field), err)
@@ -71,10 +72,39 @@ func readSuite(path string, changes suiteChanges) (*suiteFile, error) {
 	return f, nil
 }
 
+func (f *suiteChanges) setModels(file *suiteFile) error {
+	var judges []*pb.ModelEval
+	for _, scorer := range file.spec.GetScorers() {
+		judges = append(judges, scorer.GetJudge().GetModel())
+	}
+	run := file.spec.GetRun()
+	for _, change := range []struct {
+		flag, name, place string
+		models            []*pb.ModelEval
+	}{
+		{"--model", f.model, "run.eval", []*pb.ModelEval{run.GetEval().GetModel()}},
+		{"--judge-model", f.judgeModel, "a scorer's judge", judges},
+		{"--user-model", f.userModel, "run.feedback.user", []*pb.ModelEval{run.GetFeedback().GetUser().GetModel()}},
+	} {
+		if change.name == "" {
+			continue
+		}
+		models := slices.DeleteFunc(change.models, func(m *pb.ModelEval) bool { return m == nil })
+		if len(models) == 0 {
+			return usageError("%s needs a model in %s, and %s has none", change.flag, change.place, file.path)
+		}
+		for _, model := range models {
+			model.Name = change.name
+		}
+	}
+	return nil
+}
+
 // needsClient reports whether a part of the suite is left to a program's own functions.
 func (f *suiteFile) needsClient() bool {
 	found := errors.New("found")
 	return spec.Each(f.full, func(string, *pb.ClientEval) error { return found }) != nil ||
+		spec.Each(f.full, func(string, *pb.ClientTool) error { return found }) != nil ||
 		spec.Each(f.full, func(string, *pb.ClientScorer) error { return found }) != nil
 }
 

@@ -37,7 +37,12 @@ func (r Root) Check(name string) error {
 	if r == "" {
 		return ErrNoRoot
 	}
-	if _, err := os.Stat(r.Path(name)); err != nil {
+	return CheckPath(r.Path(name))
+}
+
+// CheckPath is Check for a workspace's path.
+func CheckPath(path string) error {
+	if _, err := os.Stat(path); err != nil {
 		return fault.New(fault.Precondition, "WORKSPACE_MISSING",
 			"the workspace isn't here (%w); put the folder back, or share it between the workers, and resume", err)
 	}
