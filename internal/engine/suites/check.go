@@ -159,7 +159,7 @@ func (s *Service) survey(ctx context.Context, suite store.Suite, p *plan) (*surv
 		switch {
 		case isChat(sample.GetInput()):
 			found.chats.add(sample)
-		case len(sample.GetMessages()) == 0 && strings.TrimSpace(dataset.Opening(sample)) == "":
+		case dataset.HasBlank(sample):
 			found.blank.add(sample)
 		}
 		return nil

@@ -64,7 +64,7 @@ func (w *warnings) aboutSpec(p *plan) {
 func (w *warnings) aboutSamples(p *plan, v *survey) {
 	// Where no sample has an input, templates may make the prompt of vars alone.
 	if v.blank.count > 0 && (v.blank.count < v.count || len(v.examples) == 0) {
-		w.add("dataset", v.describe(v.blank)+" have no input")
+		w.add("dataset", v.describe(v.blank)+" have no input, or an empty message")
 	}
 	if v.chats.count > 0 {
 		w.add("dataset", "the input of "+v.describe(v.chats)+" is a list of chat messages, and would be sent as one user message of JSON; name its field in dataset.messages_field")

@@ -46,6 +46,18 @@ func Opening(sample *pb.Sample) string {
 	return ""
 }
 
+// HasBlank reports whether a sample has nothing to start from, or a message with nothing in it.
+func HasBlank(sample *pb.Sample) bool {
+	if len(sample.GetMessages()) == 0 {
+		return strings.TrimSpace(Opening(sample)) == ""
+	}
+	return slices.ContainsFunc(sample.GetMessages(), func(message *structpb.Struct) bool {
+		fields := message.GetFields()
+		speaks := slices.Contains([]chat.Role{chat.System, chat.User}, chat.Role(fields["role"].GetStringValue()))
+		return speaks && strings.TrimSpace(fields["content"].GetStringValue()) == "" && len(fields["content"].GetListValue().GetValues()) == 0
+	})
+}
+
 // textOf returns a message's content without its media.
 func textOf(content gjson.Result) string {
 	if !content.IsArray() {
@@ -82,7 +94,7 @@ func (r *row) readChat(sample *pb.Sample, spec *pb.Dataset) (used []int, err err
 			if sample.Turns, err = readTurns(r.values[i], slices.Contains(r.strings, r.names[i])); err != nil {
 				return nil, fmt.Errorf("the field %q: %w", field, err)
 			}
-			used = append(used, i)
+			used, r.hasTurnList, r.hasTurnText = append(used, i), isList(r.values[i]), len(sample.GetTurns()) > 0 && !isList(r.values[i])
 		}
 	}
 	if HasChats(spec) && sample.GetInput() == "" && len(sample.GetTurns())+len(sample.GetMessages()) == 0 {
@@ -94,13 +106,12 @@ func (r *row) readChat(sample *pb.Sample, spec *pb.Dataset) (used []int, err err
 // readTurns reads a list of texts or of the user's messages. Any other text is one turn.
 func readTurns(text string, quoted bool) ([]string, error) {
 	trimmed := strings.TrimSpace(text)
-	isList := strings.HasPrefix(trimmed, "[") && json.Valid([]byte(text))
 	switch {
 	case trimmed == "":
 		return nil, nil
-	case !isList && (looksLikeList(trimmed) || !quoted && trimmed[0] == '{'):
+	case !isList(text) && (looksLikeList(trimmed) || !quoted && trimmed[0] == '{'):
 		return nil, errNoList(text)
-	case !isList:
+	case !isList(text):
 		return []string{text}, nil
 	}
 	var turns []string
@@ -118,6 +129,19 @@ func readTurns(text string, quoted bool) ([]string, error) {
 		turns = append(turns, said)
 	}
 	return turns, nil
+}
+
+func isList(text string) bool {
+	return strings.HasPrefix(strings.TrimSpace(text), "[") && json.Valid([]byte(text))
+}
+
+// checkTurnsAlike refuses a text among lists, which is most likely a damaged list.
+func checkTurnsAlike(rows []row, field string) error {
+	list := slices.IndexFunc(rows, func(r row) bool { return r.hasTurnList })
+	if text := slices.IndexFunc(rows, func(r row) bool { return r.hasTurnText }); list >= 0 && text >= 0 {
+		return fmt.Errorf("line %d: the field %q is no JSON list, and on line %d it is one; write one turn as a list too", rows[text].line, field, rows[list].line)
+	}
+	return nil
 }
 
 // looksLikeList is true of a list that Python printed, or that was cut short.
@@ -138,18 +162,23 @@ func readMessages(text string) ([]*structpb.Struct, error) {
 	if len(list) == 0 {
 		return nil, errors.New("the chat has no messages")
 	}
-	messages := make([]*structpb.Struct, len(list))
+	messages, elements := make([]*structpb.Struct, len(list)), make([]string, len(list))
 	for i, raw := range list {
 		var fields map[string]any
 		err := json.Unmarshal(raw, &fields)
 		if fields = fromShareGPT(fields); err != nil || fields["role"] == nil && fields["type"] == nil {
 			return nil, fmt.Errorf("message %d, %.40q, is no object with a role; for a list of texts, use dataset.turns_field", i+1, raw)
 		}
-		if messages[i], err = structpb.NewStruct(fields); err != nil {
-			return nil, fmt.Errorf("message %d: %w", i+1, err)
+		if role, ok := fields["role"].(string); ok {
+			fields["role"] = strings.ToLower(strings.TrimSpace(role))
 		}
+		// What was decoded from JSON always encodes.
+		encoded, _ := json.Marshal(fields)
+		messages[i], _ = structpb.NewStruct(fields)
+		elements[i] = string(encoded)
 	}
-	return messages, nil
+	_, err := cmp.Or(chat.Detect(elements, nil), chat.OpenAI).ReadEach(elements)
+	return messages, err
 }
 
 // fromShareGPT renames the fields of a message in the format that many published chats have.

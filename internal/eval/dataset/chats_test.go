@@ -37,7 +37,7 @@ func TestTurnsAreReadAsBenchmarksPublishThem(t *testing.T) {
 func TestAChatIsReadAndItsLastMessageCanBeTheTarget(t *testing.T) {
 	for content, target := range map[string]string{
 		`{"input": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], "target": "Yo"}`: "",
-		`{"input": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]}`:     "input[-1].content",
+		`{"input": [{"role": " User", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]}`:    "input[-1].content",
 		`{"input": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo"}]}`:              "input[-1].value",
 	} {
 		sample := readOne(t, &pb.Dataset{MessagesField: "input", TargetField: target}, scored, content)
@@ -57,6 +57,8 @@ func TestAChatThatWouldBeMisreadIsRefused(t *testing.T) {
 		{turns, `{"c": {"first": "Why?"}}`, "is no JSON list"},
 		{turns, `{"c": ["Why?", " "]}`, "turn 2 is empty"},
 		{turns, `{"c": [{"role": "system", "content": "Be brief."}]}`, "use dataset.messages_field"},
+		{turns, `{"c": ["Why?"]}` + "\n" + `{"c": "**[\"How?\"]**"}`, `line 2: the field "c" is no JSON list, and on line 1 it is one`},
+		{messages, `{"c": [{"role": "user.", "content": "Hi"}]}`, `line 1: the field "c": messages[0].role`},
 		{turns, `{"c": []}`, "no input, turn or message"},
 		{turns, `{"d": ["Why?"]}`, `only for "d"; dataset.turns_field says`},
 		{turns, "d,e\n1,2", "dataset.turns_field says"},

@@ -30,6 +30,8 @@ type row struct {
 	values []string
 	// strings are the fields that were JSON strings, whatever their text looks like.
 	strings []string
+	// These say how its turns were written, once they have been read.
+	hasTurnList, hasTurnText bool
 }
 
 // Read returns the samples in the content of the file that spec.path names.
@@ -55,7 +57,8 @@ func read(data []byte, spec *pb.Dataset, needs Requirements) ([]*pb.Sample, erro
 	}
 	samples := make([]*pb.Sample, len(rows))
 	lineOfID := make(map[string]int, len(rows))
-	for i, r := range rows {
+	for i := range rows {
+		r := &rows[i]
 		sample, err := r.sample(spec, needs)
 		if err == nil {
 			err = rules.Apply(sample, i)
@@ -69,7 +72,7 @@ func read(data []byte, spec *pb.Dataset, needs Requirements) ([]*pb.Sample, erro
 		lineOfID[sample.GetId()] = r.line
 		samples[i] = sample
 	}
-	return samples, nil
+	return samples, checkTurnsAlike(rows, spec.GetTurnsField())
 }
 
 func readRows(data []byte, spec *pb.Dataset, needs Requirements) ([]row, error) {

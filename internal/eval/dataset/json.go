@@ -184,5 +184,19 @@ func (v value) asText() string {
 	}
 	var compact bytes.Buffer
 	_ = json.Compact(&compact, []byte(v.text))
-	return compact.String()
+	return withoutUnicodeEscapes(compact.String())
+}
+
+// escapes matches an escaped backslash too, so that a "u" after one is left alone.
+var escapes = regexp.MustCompile(`\\\\|(?i:\\u(?:00[89a-f][0-9a-f]|0[1-9a-f][0-9a-f]{2}|[1-9a-f][0-9a-f]{3}))+`)
+
+// withoutUnicodeEscapes writes what isn't ASCII as it is, since a model may be shown
+// this JSON, and writers differ in whether they escape it.
+func withoutUnicodeEscapes(text string) string {
+	return escapes.ReplaceAllStringFunc(text, func(escaped string) string {
+		if escaped == `\\` {
+			return escaped
+		}
+		return value{text: `"` + escaped + `"`}.asText()
+	})
 }

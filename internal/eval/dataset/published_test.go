@@ -68,3 +68,8 @@ func TestOnlyAListOfTextsIsSeveralRightAnswers(t *testing.T) {
 	}
 	require.Equal(t, []string{"1", "2.50"}, readOne(t, &pb.Dataset{}, dataset.Requirements{Numbers: true}, `{"input": "q", "target": [1, 2.50]}`).GetTargets())
 }
+
+func TestANestedValueIsTheSameWhetherOrNotItsWriterEscapedIt(t *testing.T) {
+	sample := readOne(t, &pb.Dataset{}, dataset.Requirements{}, `{"input": "q", "x": ["caf\u00E9 \ud83e\udda9", "\\u00e9 \u0022\u000a"]}`)
+	require.Equal(t, map[string]string{"x": `["café 🦩","\\u00e9 \u0022\u000a"]`}, sample.GetVars())
+}
