@@ -23,14 +23,18 @@ type seenText struct {
 
 func (s *seenText) add(m chat.Message) { writeText(&s.all, m) }
 
-func (s *seenText) neededBy(reply []chat.Message) (n needs) {
-	var arguments strings.Builder
-	for _, call := range chat.PartsOf(chat.ToolCall, reply...) {
-		writeArguments(&arguments, call.Text)
+func (s *seenText) neededBy(reply []chat.Message) needs {
+	arguments := argumentsOf(reply...)
+	return needs{s.repeated(names(arguments), hasWord), s.repeated(longLines(arguments), strings.Contains)}
+}
+
+// argumentsOf returns the values in the messages' calls, each on lines of its own.
+func argumentsOf(messages ...chat.Message) string {
+	var text strings.Builder
+	for _, call := range chat.PartsOf(chat.ToolCall, messages...) {
+		writeArguments(&text, call.Text)
 	}
-	n.names = s.repeated(Names(arguments.String()), HasWord)
-	n.lines = s.repeated(Lines(arguments.String()), strings.Contains)
-	return n
+	return text.String()
 }
 
 func (s *seenText) repeated(texts []string, has func(in, text string) bool) []string {
@@ -60,7 +64,7 @@ func (n needs) score(into *Result, prompt []chat.Message, cache textCache) {
 		}
 		return share
 	}
-	into.Names, into.Lines, into.Calls = shareOf(n.names, HasWord), shareOf(n.lines, strings.Contains), Share{Needed: 1}
+	into.Names, into.Lines, into.Calls = shareOf(n.names, hasWord), shareOf(n.lines, strings.Contains), Share{Needed: 1}
 	if into.Names.Shown+into.Lines.Shown == len(n.names)+len(n.lines) {
 		into.Calls.Shown = 1
 	}
@@ -105,8 +109,8 @@ func writeArguments(into *strings.Builder, arguments string) {
 	write(gjson.Parse(arguments), 0)
 }
 
-// Names returns a text's words with a digit, an underscore, or a capital after a small letter.
-func Names(text string) []string {
+// names returns a text's words with a digit, an underscore, or a capital after a small letter.
+func names(text string) []string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf || !inWord(byte(r)) })
 	return distinct(slices.DeleteFunc(words, func(word string) bool { return !isName(word) }))
 }
@@ -120,8 +124,8 @@ func isName(word string) bool {
 	return false
 }
 
-// Lines returns a text's lines, trimmed, that are too long to repeat by chance.
-func Lines(text string) (lines []string) {
+// longLines returns a text's lines, trimmed, that are too long to repeat by chance.
+func longLines(text string) (lines []string) {
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); utf8.RuneCountInString(line) >= leastLine {
 			lines = append(lines, line)
@@ -139,8 +143,8 @@ func inWord(c byte) bool {
 	return c == '_' || c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
 }
 
-// HasWord reports whether a text has a name, other than within a longer one.
-func HasWord(text, name string) bool {
+// hasWord reports whether a text has a name, other than within a longer one.
+func hasWord(text, name string) bool {
 	for from := 0; ; {
 		at := strings.Index(text[from:], name)
 		if at < 0 {

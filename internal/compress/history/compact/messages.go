@@ -9,14 +9,25 @@ import (
 )
 
 // Shares of the room in a message list.
-var (
+const (
+	// newestCutShare is what the newest step is cut to, if it is over wholeShare.
+	newestCutShare = 0.4
 	// The steps before the newest stay as messages while they take up to
 	// recentCallsShare, or recentTurnsShare if they are turns of a chat.
-	recentCallsShare = 0.1
-	recentTurnsShare = 0.4
-	typedShare       = 1.0 / 3
-	callLinesShare   = 0.1
+	recentCallsShare = 0.04
+	recentTurnsShare = 0.15
+	// The user's texts get typedShare if each is under shortTypedShare. Longer ones
+	// are mostly pasted, and beyond longTypedShare they compete with the rest.
+	typedShare      = 1.0 / 3
+	shortTypedShare = typedShare / 10
+	longTypedShare  = 0.12
+	callLinesShare  = 0.1
+	// mostGoalShare leaves room for the next step, however large the newest is.
+	mostGoalShare = 0.85
 )
+
+// sentenceTokens is a text that counts as short in any room.
+const sentenceTokens = 50
 
 // messagePlan is a distance compaction of a message list.
 type messagePlan struct {
@@ -33,9 +44,13 @@ func (c *compaction) messages(entries []*layout.Entry) Outcome {
 		return Outcome{Layout: whole}
 	}
 	p.holdNewest()
+	newest := p.Cost(p.layout())
 	p.holdRecent()
 	p.holdTyped()
 	p.reserve(p.Cost(p.layout()))
+	// The target is for the older steps, so that a large step doesn't erase them.
+	more := max(min(newest+p.target(), share(mostGoalShare, p.Room))-p.goal, 0)
+	p.goal, p.free = p.goal+more, p.free+more
 	p.listCalls()
 	if !byModel {
 		p.choosePieces()
@@ -97,6 +112,9 @@ func (p *messagePlan) holdNewest() {
 			break
 		}
 		wanted += p.estimate(e.Item.Whole()) + p.Overhead
+	}
+	if p.Cost(layout.Layout{Entries: uncut(p.before[p.live:])}) > limit {
+		limit = share(newestCutShare, p.Room)
 	}
 	step := p.fitStep(max(limit, p.target()-wanted))
 	p.hold(p.live, step.Entries...)
@@ -173,18 +191,28 @@ func (p *messagePlan) holdTyped() {
 		}
 	}
 	left, order, seen := min(limit, p.Room-p.Cost(p.layout())-p.labelTokens()), p.typed(), map[string]bool{}
-	for _, longest := range []int{limit / 4, limit} {
-		for n, i := range order {
-			item := p.before[i].Item
-			e := item.Whole()
-			if n == 0 && p.estimate(e) > left*2/3 && len(order) > 1 || n == 0 && p.estimate(e) > left {
-				e = p.shorten(item, pb.Tier_TIER_LOW, left*2/3, p.core(item, left*2/3))
-			}
-			if cost := p.estimate(e); !seen[item.Raw] && cost <= left && (n == 0 || cost <= longest) {
-				p.hold(i, e)
-				left, seen[item.Raw] = left-cost, true
-			}
+	take := func(i int, e *layout.Entry, most int) {
+		if cost := p.estimate(e); !seen[e.Item.Raw] && cost <= min(left, most) {
+			p.hold(i, e)
+			left, seen[e.Item.Raw] = left-cost, true
 		}
+	}
+	if len(order) > 0 {
+		item, most := p.before[order[0]].Item, left
+		if len(order) > 1 {
+			most = left * 2 / 3
+		}
+		e := item.Whole()
+		if p.estimate(e) > most {
+			e = p.shorten(item, pb.Tier_TIER_LOW, most-p.Overhead, p.core(item, most))
+		}
+		take(order[0], e, left)
+	}
+	for _, i := range order {
+		take(i, p.before[i].Item.Whole(), max(share(shortTypedShare, p.Room), sentenceTokens*p.perToken()))
+	}
+	for _, i := range order {
+		take(i, p.before[i].Item.Whole(), left-share(typedShare-longTypedShare, p.Room))
 	}
 	p.keepOfOldDigest(left, func(s layout.Section, heading string) (layout.Span, bool) {
 		return layout.Span{Start: s.Heading.Start, End: s.Body.End}, strings.HasSuffix(heading, " user]")

@@ -10,7 +10,7 @@ import (
 
 // gapTokens is what a gap in a digest is charged. That is more than its marker
 // costs, so that pieces come in passages that can be read.
-var gapTokens = 4
+const gapTokens = 3
 
 // choosePieces fills the digest with the pieces that add most, from all items at once.
 func (p *messagePlan) choosePieces() {
@@ -40,7 +40,7 @@ func (p *messagePlan) sources() (sources []extract.Source, at []int) {
 			items, at = append(items, e.Item), append(at, i)
 		}
 	}
-	for n, usage := range UsageOf(items) {
+	for n, usage := range usageOf(items) {
 		i, item := at[n], items[n]
 		source := extract.Source{Doc: p.doc(item), Place: item.Place, Usage: usage, Heading: p.Overhead, Forced: layout.Tidy(item.Raw, p.kept[i])}
 		switch {
@@ -65,8 +65,8 @@ func (p *messagePlan) headingOf(result int) int {
 	return p.lineTokens(call)
 }
 
-// UsageOf says how lately the calls among items, oldest first, have used each item.
-func UsageOf(items []*layout.Item) []extract.Usage {
+// usageOf says how lately the calls among items, oldest first, have used each item.
+func usageOf(items []*layout.Item) []extract.Usage {
 	usages := make([]extract.Usage, len(items))
 	lastNamed, lastMade := map[string]int32{}, map[string]*layout.Call{}
 	for _, item := range items {

@@ -65,16 +65,17 @@ type fixed struct {
 	tokens int
 }
 
+// targetFraction is lower than for plain texts, since a provider's cache loses the whole
+// digest at each compaction.
+const targetFraction = 0.49
+
 // WithDefaults returns a copy of a strategy with its defaults. With no kind it is
 // distance if it has a budget, and else simple: the last step alone, which runs
 // of plain texts default to, is of no use to a conversation.
 func WithDefaults(given *pb.ContextStrategy) *pb.ContextStrategy {
-	if given.GetKind() != nil {
-		return compact.WithDefaults(given)
-	}
 	chosen := &pb.ContextStrategy{Kind: &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}}
 	if given.GetTokenBudget() != 0 {
-		chosen.Kind = &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}
+		chosen.Kind = &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{TargetFraction: targetFraction}}
 	}
 	proto.Merge(chosen, given)
 	return compact.WithDefaults(chosen)

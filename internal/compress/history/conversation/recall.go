@@ -19,11 +19,12 @@ type recallRule struct {
 	least, ofBest float32
 }
 
+// What is added brings the next compaction nearer. In a chat, that is worth it whenever
+// the user may mean something old. An agent has the digest of its work, and tools to look again.
 var (
-	// A user often asks about something old. An agent's calls seldom need more than
-	// is shown, and what is added for them brings the next compaction nearer.
-	afterUser  = recallRule{share: 0.25, least: 0.7, ofBest: 0.25}
-	afterCalls = recallRule{share: 0.04, least: 3, ofBest: 0.7}
+	inChat     = recallRule{share: 0.3, least: 0.3, ofBest: 0.2}
+	afterUser  = recallRule{share: 0.1, least: 2.5, ofBest: 0.4}
+	afterCalls = recallRule{share: 0.03, least: 6, ofBest: 0.7}
 )
 
 // recall adds hidden pieces that match the newest step to its last message, if that
@@ -37,7 +38,7 @@ func (f *fitting) recall() error {
 	hits := f.search(query)
 	pieces := f.piecesOf(hits, rule, limit)
 	// What the user asks about is worth a compaction, if much of it has no room.
-	if len(pieces) > 0 && rule == afterUser && !f.Compacted && f.spare(f.withRecall(pieces)) < -limit/2 {
+	if len(pieces) > 0 && rule != afterCalls && !f.Compacted && f.spare(f.withRecall(pieces)) < -limit/2 {
 		if err := f.compact(); err != nil || f.Request != nil {
 			return err
 		}
@@ -81,10 +82,23 @@ func (f *fitting) recallQuery() (query string, rule recallRule, wanted bool) {
 			said = append(said, item.Raw)
 		}
 	}
-	if len(typed) > 0 {
+	switch {
+	case len(typed) > 0 && f.isChat():
+		return strings.Join(typed, "\n"), inChat, true
+	case len(typed) > 0:
 		return strings.Join(typed, "\n"), afterUser, true
 	}
 	return strings.Join(said, "\n"), afterCalls, true
+}
+
+// isChat reports whether the user has spoken far more often than tools have been called.
+func (h *history) isChat() bool {
+	const turnsForEachCall = 3
+	calls := 0
+	for _, keys := range h.callKeys {
+		calls += len(keys)
+	}
+	return calls*turnsForEachCall <= len(h.typedKeys)
 }
 
 func (f *fitting) hasCuts() bool {

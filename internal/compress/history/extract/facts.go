@@ -3,6 +3,7 @@ package extract
 import (
 	"math/bits"
 
+	"github.com/lineval/lineval/internal/compress/history/layout"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -16,9 +17,6 @@ type fact struct {
 	// smallest is the number of units in the smallest source that holds it.
 	smallest uint16
 	inInput  bool
-	// sourceKinds has a bit for each kind of item that holds it, and distance is the least of theirs.
-	sourceKinds uint8
-	distance    uint16
 	// given says that the prompt shows it whatever is chosen.
 	given      bool
 	lastSource int32
@@ -97,6 +95,9 @@ func gather(input *Doc, sources []Source) *Selection {
 	for i, given := range sources {
 		src := &s.sources[i]
 		*src = source{Source: given, age: int(sources[len(sources)-1].Place.Step - given.Place.Step)}
+		if given.Kind != layout.Plain {
+			src.age = given.Distance
+		}
 		if given.Place.IsFeedback() {
 			src.role = 1
 		}
@@ -105,7 +106,7 @@ func gather(input *Doc, sources []Source) *Selection {
 		for t, term := range given.Doc.terms {
 			slot := x.slot(s.facts, term.hash)
 			if *slot == 0 {
-				s.facts = append(s.facts, fact{term: term, lastSource: -1, smallest: most16, distance: most16})
+				s.facts = append(s.facts, fact{term: term, lastSource: -1, smallest: most16})
 				*slot = int32(len(s.facts))
 			}
 			src.ids[t] = *slot - 1
@@ -133,9 +134,10 @@ func (f *fact) note(t term, src *source, index int32) {
 	}
 	f.lastSource = index
 	f.items[src.role] = min(f.items[src.role], most16-1) + 1
-	f.age[src.role] = uint16(min(src.age, most16))
+	if age := uint16(min(src.age, most16)); f.items[src.role] == 1 || age < f.age[src.role] {
+		f.age[src.role] = age
+	}
 	f.smallest = uint16(min(int(f.smallest), len(src.units)))
-	f.sourceKinds, f.distance = f.sourceKinds|1<<src.Kind, uint16(min(int(f.distance), src.Distance))
 	f.given = f.given || src.Use == Shown
 }
 

@@ -7,13 +7,7 @@ import (
 )
 
 // Features describe a unit or a name. Changing them needs `make train-lookback`.
-type Features [36]float32
-
-// The first features of a unit and of a name. The rest are for message lists.
-const (
-	plainFeatures = 28
-	nameFeatures  = 19
-)
+type Features [28]float32
 
 // Model is a set of weights for Features.
 type Model int
@@ -23,9 +17,6 @@ const (
 	OutputLines Model = iota
 	FeedbackLines
 	Names
-	MessageOutputLines
-	MessageFeedbackLines
-	MessageNames
 	Models
 )
 
@@ -99,25 +90,21 @@ func (s *Selection) unitFeatures(src *source, i int, own, around signals) Featur
 	from, _ := src.Doc.termsOf(i)
 	f := &s.facts[src.ids[from]]
 	is := func(m marks) float32 { return flag(u.marks&m != 0) }
-	features := Features{
+	return Features{
 		1,
 		flag(int(f.items[0]) > 1-src.role), log2(f.items[0] + 1), f.recency(0),
 		flag(int(f.items[1]) > src.role), log2(f.items[1] + 1), f.recency(1),
 		log2(f.lastSeen() + 1), log2(src.age + 1), log2(f.smallest), log2(u.width),
 		own.recentUse, own.taskUse, around.recentUse, around.taskUse, around.quoted, around.reread,
-		is(markProse), is(markFenced | markCode), is(markIndented), is(markComment), is(markNumbered),
+		is(markProse), flag(u.marks&(markFenced|markCode) != 0 || src.Kind == layout.Arguments), is(markIndented), is(markComment), is(markNumbered),
 		is(markError), is(markOpensBlock), is(markAssigns), is(markPiece),
 		log2(f.occurrences) - log2(f.items[0]+f.items[1]), flag(src.age == 0),
 	}
-	if src.Kind != layout.Plain {
-		s.addMessageFeatures(&features, src, i)
-	}
-	return features
 }
 
-func (f *fact) features(m Model) Features {
+func (f *fact) features() Features {
 	is := func(u uses) float32 { return flag(f.uses&u != 0) }
-	features := Features{
+	return Features{
 		1,
 		flag(f.items[0] > 0), log2(f.items[0] + 1), f.recency(0),
 		flag(f.items[1] > 0), log2(f.items[1] + 1), f.recency(1),
@@ -125,8 +112,4 @@ func (f *fact) features(m Model) Features {
 		log2(f.bestLineScore + 1.0/1024), f.nearbyUse,
 		is(useCalled), is(useMember), is(usePath), is(useQuoted), is(useCapital), is(useAssigned),
 	}
-	if m == MessageNames {
-		f.addMessageFeatures(&features)
-	}
-	return features
 }

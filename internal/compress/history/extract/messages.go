@@ -13,8 +13,23 @@ type Usage struct {
 	Replaced bool
 }
 
-// replacedShare is what is left of the worth of a result that a later one replaces.
-const replacedShare = 0.2
+// The weights are fitted to runs of plain texts. These factors adapt them to message
+// lists, where fitting weights of their own did worse on agents that they hadn't seen.
+const (
+	// replacedShare is left of a result that a later one replaces.
+	replacedShare = 0.2
+	// Calls seldom repeat the assistant's remarks, and often the prose of earlier calls.
+	replyFactor, argumentProseFactor = 0.3, 2
+	nameFactor                       = 0.6
+	// A path is mostly made of names that count already, and a key is in a tool's schema.
+	pathFactor, keyFactor = 0.1, 0.3
+	// An id with letters is more often passed on than an amount or a date is.
+	idFactor, numberFactor = 2, 0.5
+	// linkFactor is for a value in the data of several items, which ties their records together.
+	linkFactor = 3
+	// What is far away fades more slowly than the weights say: by this much for each doubling.
+	lineReach, nameReach = 0.15, 0.2
+)
 
 // SelectAny is Select for a message list, where any piece of any item may be
 // shown. It sets no tiers.
@@ -27,31 +42,37 @@ func SelectAny(input *Doc, sources []Source, costs Costs, room int) *Selection {
 	return s
 }
 
-// modelFor returns the weights that rate a source's lines, and its names.
-func (s *source) modelFor() (lines, names Model) {
+// lineChance returns the chance that a coming step repeats a unit.
+func (s *source) lineChance(i int, features *Features) float32 {
 	if s.Kind == layout.Plain {
-		return Model(s.role), Names
+		return features.chance(Model(s.role))
 	}
-	return MessageOutputLines + Model(s.role), MessageNames
+	factor := exp(lineReach * log2(s.age+1))
+	switch {
+	case s.Kind == layout.Reply:
+		factor *= replyFactor
+	case s.Kind == layout.Arguments && s.Doc.units[i].marks&markProse != 0:
+		factor *= argumentProseFactor
+	}
+	return factor * features.chance(Model(s.role))
 }
 
-// addMessageFeatures fills in what only a message list can tell of a unit.
-func (s *Selection) addMessageFeatures(features *Features, src *source, i int) {
-	u := src.Doc.units[i]
-	is := func(m marks) float32 { return flag(u.marks&m != 0) }
-	copy(features[plainFeatures:], []float32{
-		flag(src.Kind == layout.Arguments || src.Kind == layout.Typed), log2(src.Distance + 1), flag(src.Distance < src.age),
-		is(markData), is(markListed), is(markHeading), log2(len(src.units)), log2(i + 1),
-	})
-}
-
-// addMessageFeatures fills in what only a message list can tell of a name.
-func (f *fact) addMessageFeatures(features *Features) {
-	in := func(kind layout.Kind) float32 { return flag(f.sourceKinds&(1<<kind) != 0) }
-	is := func(u uses) float32 { return flag(f.uses&u != 0) }
-	copy(features[nameFeatures:], []float32{
-		in(layout.Arguments), in(layout.Reply), in(layout.Typed), log2(f.distance + 1),
-		is(useDigits), is(useNumber), is(useWholePath), is(useKey), is(useData), is(useData) * (1 - is(useKey)),
-		in(layout.Arguments) * is(useData), in(layout.Reply) * is(useData),
-	})
+// factorInMessages scales a name's worth.
+func (f *fact) factorInMessages() float32 {
+	factor := nameFactor * exp(nameReach*log2(f.lastSeen()+1))
+	switch {
+	case f.uses&useWholePath != 0:
+		factor *= pathFactor
+	case f.uses&useNumber != 0:
+		factor *= numberFactor
+	case f.uses&useDigits != 0:
+		factor *= idFactor
+	}
+	switch {
+	case f.uses&useKey != 0:
+		factor *= keyFactor
+	case f.uses&useData != 0 && f.items[0]+f.items[1] > 1:
+		factor *= linkFactor
+	}
+	return factor
 }

@@ -49,7 +49,7 @@ func analyzeItem(item *layout.Item) *Doc {
 
 // addHeading adds a line as one unit. It returns that, or the parent if the line is blank.
 func (d *Doc) addHeading(line layout.Span, parent int32) int32 {
-	if d.addUnit(line.Start, line.End, markHeading); len(d.units) == len(d.parents) {
+	if d.addUnit(line.Start, line.End, 0); len(d.units) == len(d.parents) {
 		return parent
 	}
 	d.parents = append(d.parents, parent)
@@ -86,7 +86,7 @@ func (d *Doc) addStructure(part layout.Span, top int32) {
 	firstUnit[len(outline.Pieces)] = int32(len(d.units))
 	for i, piece := range outline.Pieces {
 		parent := piece.Parent
-		for parent != split.None && firstUnit[parent] == firstUnit[parent+1] {
+		for parent != split.None && (firstUnit[parent] == firstUnit[parent+1] || isBareBracket(outline, parent)) {
 			parent = outline.Pieces[parent].Parent
 		}
 		for u := firstUnit[i]; u < firstUnit[i+1]; u++ {
@@ -103,17 +103,19 @@ func (d *Doc) addStructure(part layout.Span, top int32) {
 	}
 }
 
+// isBareBracket reports whether a piece says nothing of what is within it: it opens
+// the whole value, or a list with no key.
+func isBareBracket(outline *split.Outline, i int32) bool {
+	text := strings.TrimSpace(outline.Text(int(i)))
+	return text == "[" || text == "{" && outline.Pieces[i].Container == split.None
+}
+
 func marksOf(piece split.Piece) (m marks) {
 	switch piece.Format {
 	case split.JSON, split.Indented, split.Table:
 		m = markData
-	case split.Search, split.Listing:
-		m = markListed
 	case split.Code, split.Diff:
 		m = markCode
-	}
-	if piece.Role == split.Heading || piece.Role == split.Name {
-		m |= markHeading
 	}
 	return m
 }

@@ -67,6 +67,8 @@ type shape struct {
 	end, runes                      int
 	letters, digits                 int
 	joined, capital, unspacedScript bool
+	// separated says that its digits have separators, as a date or an amount does.
+	separated bool
 }
 
 // scanTerms visits a text's terms, each with its place.
@@ -99,11 +101,11 @@ func scanTerms(text string, how style, visit func(t term, start, end int)) {
 // inMessage makes a name of an id or a code. In prose, a plain number stays a fact.
 func (s shape) inMessage(k kind, u uses, after string, how style) (kind, uses) {
 	if s.digits > 0 && s.runes >= 4 && (s.letters > 0 || !how.prose) {
-		if k, u = kindName, u|useDigits; s.letters == 0 {
+		if k, u = kindName, u|useDigits; s.letters == 0 || s.separated {
 			u |= useNumber
 		}
 	}
-	if after = strings.TrimLeft(after, `\"'`); how.data && strings.HasPrefix(after, ":") {
+	if after = strings.TrimLeft(after, `\"'`); how.data && s.digits == 0 && strings.HasPrefix(after, ":") {
 		u |= useKey
 	}
 	if how.data {
@@ -176,6 +178,7 @@ func scanWord(text string, at int) shape {
 			if !joinsDigits(text, at, s.end) {
 				return s
 			}
+			s.separated = true
 		default:
 			r, size = utf8.DecodeRuneInString(text[s.end:])
 			if unspaced(r) {

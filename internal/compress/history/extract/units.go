@@ -63,11 +63,8 @@ const (
 	markAfterSkip
 	// markCode is what would be fenced, had the text any fences.
 	markCode
-	// The rest are for message lists: JSON or a table, a match or a path, and a
-	// heading or a record's name.
+	// markData is JSON, YAML or a table, in a message list.
 	markData
-	markListed
-	markHeading
 )
 
 // Analyze reads a text.

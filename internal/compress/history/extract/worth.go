@@ -35,8 +35,7 @@ func weigh(input *Doc, sources []Source) *Selection {
 	prosy := s.proseShare()
 	perTaskWord := taskWordWorths(input, sources)
 	s.eachUnit(func(src *source, i int, features *Features) float32 {
-		lines, _ := src.modelFor()
-		chance := features.chance(lines)
+		chance := src.lineChance(i, features)
 		if src.Doc.units[i].marks&markProse != 0 {
 			// People go back to what a sentence said, and not to its wording.
 			chance *= 1 - float32(max(prosy[0], prosy[1])*0.8)
@@ -45,10 +44,12 @@ func weigh(input *Doc, sources []Source) *Selection {
 		src.units[i].worth = src.unitWorth(i, chance) + float32(perTaskWord[src.role]*s.taskWords(src, i))
 		return chance
 	})
-	_, names := s.sources[0].modelFor()
 	for i := range s.facts {
 		if f := &s.facts[i]; !f.given {
-			f.worth = f.termWorth(names, max(prosy[0]*flag(f.items[0] > 0), prosy[1]*flag(f.items[1] > 0)))
+			f.worth = f.termWorth(max(prosy[0]*flag(f.items[0] > 0), prosy[1]*flag(f.items[1] > 0)))
+			if f.kind == kindName && sources[0].Kind != layout.Plain {
+				f.worth *= f.factorInMessages()
+			}
 		}
 	}
 	for i := range s.sources {
@@ -114,11 +115,11 @@ func (s *source) unitWorth(i int, chance float32) float32 {
 	return worth + float32(perLine*float32(u.width))/50
 }
 
-func (f *fact) termWorth(names Model, prosy float32) float32 {
+func (f *fact) termWorth(prosy float32) float32 {
 	fading := 1 / (1 + log2(f.lastSeen()+1)/4)
 	switch f.kind {
 	case kindName:
-		return nameWorth * new(f.features(names)).chance(names)
+		return nameWorth * new(f.features()).chance(Names)
 	case kindFact:
 		return factWorth * f.sentenceRarity * prosy * fading
 	case kindFigure:

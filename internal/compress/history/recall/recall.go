@@ -16,11 +16,11 @@ const (
 	lengthWeight = 0.5
 )
 
-var (
+const (
 	// A passage gets these shares of its neighbours' scores and of its item's, since an
 	// answer often lacks the words of the question next to it.
-	neighbourShare float32 = 0.3
-	itemShare      float32 = 0.5
+	neighbourShare = 0.3
+	itemShare      = 0.5
 )
 
 // Bounds on one search.

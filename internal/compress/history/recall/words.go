@@ -9,7 +9,7 @@ import (
 )
 
 // A passage is a sentence or two, or a few lines. These are in bytes.
-var leastPassage, longestPassage = 120, 480
+const leastPassage, longestPassage = 120, 480
 
 // passageEnd returns the first end of a line, a sentence or a JSON record that
 // makes a passage long enough.
@@ -79,8 +79,23 @@ func scanWords(text string, visit func(hash uint32)) {
 	end(len(text))
 }
 
+// common holds English words that say nothing of a subject. Counting can't find them
+// in a short history, nor those that only questions use.
+var common = func() map[uint32]bool {
+	hashes := map[uint32]bool{}
+	for word := range strings.FieldsSeq(`about again all also am an and any are as at be been but by can could did do does for from had has have
+		he her here him his how if in is it its just let like ll me more my need no not now of ok okay on or our please re she should so some
+		than thank thanks that the their them then there these they this those to up us ve want was we were what when where which who why will
+		with would yes you your`) {
+		hashes[hashOf(word, len(word))] = true
+	}
+	return hashes
+}()
+
+const longestCommon = 6
+
 func visitWord(word string, plain bool, visit func(hash uint32)) {
-	if len(word) < 2 {
+	if len(word) < 2 || plain && len(word) <= longestCommon && common[hashOf(word, len(word))] {
 		return
 	}
 	stem := hashOf(withoutEnding(word), stemLetters)
