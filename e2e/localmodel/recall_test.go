@@ -1,6 +1,7 @@
 package localmodel
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 var (
 	samples  = flag.Int("samples", 20, "how many key-recall samples to run")
+	asChat   = flag.Bool("conversation", false, "give the reports as the turns of a conversation, with recall on")
 	compared = flag.String("strategies", "window,simple,mask,distance", "which to run; each is compared with the first")
 )
 
@@ -38,9 +40,9 @@ func TestKeyRecall(t *testing.T) {
 	for sample := range problems {
 		for i, strategy := range strategies {
 			prompt, answer := askForCode(t, engine, sample, strategy)
-			t.Logf("sample %s, %s: want %s, got %q", sample.GetId(), strategy, sample.GetTarget(), answer)
+			t.Logf("sample %s, %s: want %s, got %q for %v", sample.GetId(), strategy, sample.GetTarget(), answer, prompt.GetMessages())
 			row := &table[i]
-			row.shown = append(row.shown, score(prompt.GetContext(), sample))
+			row.shown = append(row.shown, score(fmt.Sprint(prompt.GetMessages()), sample))
 			row.right = append(row.right, score(answer, sample))
 			row.tokens = append(row.tokens, float64(prompt.GetTokenCount()))
 		}
@@ -70,6 +72,12 @@ feedback: {script: {outputs_var: messages}}
 context: {token_budget: %d, %s: {}}
 limits: {max_steps: %d}`, budget, strategy, told))
 	spec.Input, spec.Vars = new(sample.GetInput()), sample.GetVars()
+	if *asChat {
+		require.NoError(t, json.Unmarshal([]byte(sample.GetVars()["messages"]), &spec.Turns))
+		if spec.Feedback = nil; strategy == "distance" {
+			spec.GetContext().GetDistance().Recall = true
+		}
+	}
 	parent, err := engine.Run(t.Context(), spec, nil)
 	require.NoError(t, err)
 
@@ -81,7 +89,8 @@ limits: {max_steps: %d}`, budget, strategy, told))
 	require.EqualValues(t, told+1, fork.GetRun().GetStepCount(), fork.GetRun())
 	shown, err := engine.Prompt(t.Context(), &pb.GetPromptRequest{RunId: fork.GetRun().GetId(), Step: told + 1})
 	require.NoError(t, err)
-	assert.Contains(t, shown.GetPrompt().GetPrevious(), "What is the code")
+	messages := shown.GetPrompt().GetMessages()
+	assert.Contains(t, messages[len(messages)-1].GetContent(), "What is the code")
 	assert.True(t, budget == 0 || int(shown.GetPrompt().GetTokenCount()) <= budget)
 	return shown.GetPrompt(), fork.GetRun().GetOutput()
 }

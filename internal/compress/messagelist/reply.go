@@ -2,6 +2,7 @@ package messagelist
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/structpb"
@@ -25,14 +26,22 @@ func (l *List) Compress(call func(*compact.Request) (compact.Result, error)) (*p
 		Warnings: slices.Concat(l.warnings, fitted.Warnings), Compacted: fitted.Compacted, State: l.State(),
 		Items: l.hiddenItems(len(fitted.Note) > 0),
 	}
-	if l.context.GetDistance().GetAllowPeek() {
-		if res.PeekTool, err = toStruct(l.Format().WriteTool(conversation.PeekTool)); err != nil {
-			return nil, err
-		}
-	}
-	err = l.writeMessages(res, fitted.Prompt)
+	err = errors.Join(l.writeMessages(res, fitted.Prompt), l.writePeekTool(res))
 	l.req, l.warnings = nil, nil
 	return res, err
+}
+
+func (l *List) writePeekTool(res *pb.CompressResponse) (err error) {
+	if !l.context.GetDistance().GetAllowPeek() {
+		return nil
+	}
+	tool := l.Format().WriteTool(conversation.PeekTool)
+	if len(l.req.GetMessagesJson()) > 0 {
+		res.PeekToolJson = []byte(tool)
+		return nil
+	}
+	res.PeekTool, err = toStruct(tool)
+	return err
 }
 
 // writeMessages answers in kind.

@@ -44,7 +44,7 @@ type call struct {
 
 // Compress does what the RPC of that name says.
 func (s *Service) Compress(ctx context.Context, req *pb.CompressRequest) (*pb.CompressResponse, error) {
-	c := &call{Service: s, req: req, res: &pb.CompressResponse{}, strategy: conversation.WithDefaults(req.GetContext())}
+	c := &call{Service: s, req: req, res: &pb.CompressResponse{}, strategy: compact.WithDefaults(conversation.WithKind(req.GetContext()))}
 	var err error
 	switch {
 	case messagelist.IsIn(req):

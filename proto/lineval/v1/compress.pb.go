@@ -213,7 +213,9 @@ type CompressResponse struct {
 	// With `media_refs`: the strings of the messages that were left empty.
 	MediaRefs []*MediaRef `protobuf:"bytes,11,rep,name=media_refs,json=mediaRefs,proto3" json:"media_refs,omitempty"`
 	// The format that the messages were read in.
-	Format        string `protobuf:"bytes,12,opt,name=format,proto3" json:"format,omitempty"`
+	Format string `protobuf:"bytes,12,opt,name=format,proto3" json:"format,omitempty"`
+	// In place of `peek_tool`, for a request with `messages_json`.
+	PeekToolJson  []byte `protobuf:"bytes,13,opt,name=peek_tool_json,json=peekToolJson,proto3" json:"peek_tool_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +332,13 @@ func (x *CompressResponse) GetFormat() string {
 		return x.Format
 	}
 	return ""
+}
+
+func (x *CompressResponse) GetPeekToolJson() []byte {
+	if x != nil {
+		return x.PeekToolJson
+	}
+	return nil
 }
 
 // A string to copy into a fitted message, from the same place in its original.
@@ -517,7 +526,7 @@ const file_lineval_v1_compress_proto_rawDesc = "" +
 	" \x01(\tR\x06format\x12\x1d\n" +
 	"\n" +
 	"media_refs\x18\v \x01(\bR\tmediaRefs\x12%\n" +
-	"\x0edrop_reasoning\x18\f \x01(\bR\rdropReasoning\"\xea\x03\n" +
+	"\x0edrop_reasoning\x18\f \x01(\bR\rdropReasoning\"\x90\x04\n" +
 	"\x10CompressResponse\x12*\n" +
 	"\x06prompt\x18\x01 \x01(\v2\x12.lineval.v1.PromptR\x06prompt\x12-\n" +
 	"\x05items\x18\x02 \x03(\v2\x17.lineval.v1.ContextItemR\x05items\x12'\n" +
@@ -532,7 +541,8 @@ const file_lineval_v1_compress_proto_rawDesc = "" +
 	" \x01(\v2\x17.google.protobuf.StructR\bpeekTool\x123\n" +
 	"\n" +
 	"media_refs\x18\v \x03(\v2\x14.lineval.v1.MediaRefR\tmediaRefs\x12\x16\n" +
-	"\x06format\x18\f \x01(\tR\x06format\"8\n" +
+	"\x06format\x18\f \x01(\tR\x06format\x12$\n" +
+	"\x0epeek_tool_json\x18\r \x01(\fR\fpeekToolJson\"8\n" +
 	"\bMediaRef\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\x05R\amessage\x12\x12\n" +
 	"\x04path\x18\x02 \x03(\tR\x04path\"h\n" +

@@ -67,17 +67,26 @@ type fixed struct {
 
 // targetFraction is lower than for plain texts, since a provider's cache loses the whole
 // digest at each compaction.
-const targetFraction = 0.49
+const targetFraction = 0.51
 
-// WithDefaults returns a copy of a strategy with its defaults. With no kind it is
-// distance if it has a budget, and else simple: the last step alone, which runs
-// of plain texts default to, is of no use to a conversation.
-func WithDefaults(given *pb.ContextStrategy) *pb.ContextStrategy {
+// WithKind returns a copy of a strategy that has a kind. With none it is distance if it
+// has a budget, and else simple: the last step alone, which runs of plain texts
+// default to, is of no use to a conversation.
+func WithKind(given *pb.ContextStrategy) *pb.ContextStrategy {
 	chosen := &pb.ContextStrategy{Kind: &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}}
 	if given.GetTokenBudget() != 0 {
-		chosen.Kind = &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{TargetFraction: targetFraction}}
+		chosen.Kind = &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}
 	}
 	proto.Merge(chosen, given)
+	return chosen
+}
+
+// WithDefaults returns a copy of a strategy with its kind and a conversation's defaults.
+func WithDefaults(given *pb.ContextStrategy) *pb.ContextStrategy {
+	chosen := WithKind(given)
+	if d := chosen.GetDistance(); d != nil {
+		d.TargetFraction = cmp.Or(d.GetTargetFraction(), targetFraction)
+	}
 	return compact.WithDefaults(chosen)
 }
 

@@ -89,6 +89,12 @@ func (h *history) item(key int) *layout.Item {
 
 func (h *history) newest() *layout.Item { return h.items[len(h.items)-1] }
 
+// newestItems returns those of the newest step.
+func (h *history) newestItems() []*layout.Item {
+	first, _ := h.stepOf(h.newest().Key)
+	return h.items[first.Key-h.items[0].Key:]
+}
+
 // add never looks ahead, so a list reads the same however it is handed over.
 func (h *history) add(given chat.Message) {
 	m := &message{Message: given, index: len(h.messages)}

@@ -177,7 +177,7 @@ func (c *Conversation) searchPage(query string, ids span) string {
 	left := c.pageTokens()
 	for _, hit := range c.searchBefore(c.newest().Key+1, query) {
 		item := hit.Item
-		if key := item.Key; (key < ids.first || key > ids.last) && (item.Call == nil || item.Call.Arguments.Key != ids.first) || !hit.Matches {
+		if key := item.Key; (key < ids.first || key > ids.last) && (item.Call == nil || item.Call.Arguments.Key != ids.first) || !hit.Matches() {
 			continue
 		}
 		if best = max(best, hit.Strength); hit.Strength < leastOfBest*best || len(rows) == mostHits {

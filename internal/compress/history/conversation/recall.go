@@ -27,6 +27,9 @@ var (
 	afterCalls = recallRule{share: 0.03, least: 6, ofBest: 0.7}
 )
 
+// leastRecallTokens holds the label and a sentence or two, where a share of a small room wouldn't.
+const leastRecallTokens = 80
+
 // recall adds hidden pieces that match the newest step to its last message, if that
 // hasn't been sent yet.
 func (f *fitting) recall() error {
@@ -34,11 +37,15 @@ func (f *fitting) recall() error {
 	if !wanted {
 		return nil
 	}
-	limit := int(rule.share * float64(f.spare(view{})))
+	room := f.spare(view{})
+	limit := int(rule.share * float64(room))
+	if rule != afterCalls {
+		limit = max(limit, min(leastRecallTokens, room/2))
+	}
 	hits := f.search(query)
 	pieces := f.piecesOf(hits, rule, limit)
-	// What the user asks about is worth a compaction, if much of it has no room.
-	if len(pieces) > 0 && rule != afterCalls && !f.Compacted && f.spare(f.withRecall(pieces)) < -limit/2 {
+	// What the user asks about is worth a compaction.
+	if len(pieces) > 0 && rule != afterCalls && !f.Compacted && f.lacksRoomFor(pieces, limit) {
 		if err := f.compact(); err != nil || f.Request != nil {
 			return err
 		}
@@ -60,6 +67,12 @@ func (f *fitting) recall() error {
 	return nil
 }
 
+// lacksRoomFor reports whether much of a recall would be left out, or all of it.
+func (f *fitting) lacksRoomFor(pieces []*layout.Entry, limit int) bool {
+	over := -f.spare(f.withRecall(pieces))
+	return over > limit/2 || over > 0 && f.spare(f.next) < leastRecallTokens
+}
+
 // recallQuery returns what the user has just typed, or else what the assistant has said.
 func (f *fitting) recallQuery() (query string, rule recallRule, wanted bool) {
 	if !f.strategy.GetDistance().GetRecall() || f.next.editedAt == 0 && f.next.layout.Quoted == 0 && !f.hasCuts() {
@@ -71,8 +84,7 @@ func (f *fitting) recallQuery() (query string, rule recallRule, wanted bool) {
 		return "", rule, false
 	}
 	var typed, said []string
-	first, _ := f.stepOf(f.newest().Key)
-	for _, item := range f.items[first.Key-f.items[0].Key:] {
+	for _, item := range f.newestItems() {
 		switch {
 		case item.Call != nil && item.Call.IsPeek:
 			return "", rule, false
@@ -107,8 +119,7 @@ func (f *fitting) hasCuts() bool {
 
 // search looks through the steps before the newest.
 func (c *Conversation) search(query string) []recall.Hit {
-	first, _ := c.stepOf(c.newest().Key)
-	return c.searchBefore(first.Key, query)
+	return c.searchBefore(c.newestItems()[0].Key, query)
 }
 
 func (c *Conversation) searchBefore(key int, query string) []recall.Hit {
@@ -122,21 +133,34 @@ func (c *Conversation) searchBefore(key int, query string) []recall.Hit {
 func (f *fitting) piecesOf(hits []recall.Hit, rule recallRule, limit int) []*layout.Entry {
 	const labelTokens, gapTokens, mostMisses = 30, 3, 8
 	spans, left, misses := map[*layout.Item][]layout.Span{}, limit-labelTokens, 0
+	take := func(hit recall.Hit) bool {
+		had := spans[hit.Item]
+		with := layout.Tidy(hit.Item.Raw, slices.Concat(had, f.compactor.InContext(hit.Item, hit.Span)))
+		cost := f.countSpans(hit.Item, with, gapTokens) - f.countSpans(hit.Item, had, gapTokens)
+		if cost <= left {
+			spans[hit.Item], left = with, left-cost
+			return true
+		}
+		return false
+	}
+	seen := map[string]bool{}
+	for _, item := range f.newestItems() {
+		seen[item.Raw] = true
+	}
 	for _, hit := range hits {
 		if hit.Strength < max(rule.least, rule.ofBest*hits[0].Strength) || misses > mostMisses {
 			break
 		}
-		if f.next.shows(hit) {
+		// What only stands next to a match means little without it.
+		if seen[hit.Text()] || f.next.shows(hit) || !hit.Matches() && misses > 0 {
 			continue
 		}
-		had := spans[hit.Item]
-		with := layout.Tidy(hit.Item.Raw, slices.Concat(had, f.compactor.InContext(hit.Item, hit.Span)))
-		cost := f.countSpans(hit.Item, with, gapTokens) - f.countSpans(hit.Item, had, gapTokens)
-		if cost > left {
-			misses++
+		if seen[hit.Text()] = true; take(hit) {
 			continue
 		}
-		spans[hit.Item], left = with, left-cost
+		if misses++; hit.Matches() && !f.next.shows(hit.BestSentence()) {
+			take(hit.BestSentence())
+		}
 	}
 	var pieces []*layout.Entry
 	for _, item := range slices.SortedFunc(maps.Keys(spans), func(a, b *layout.Item) int { return cmp.Compare(a.Key, b.Key) }) {

@@ -56,16 +56,6 @@ type posting struct {
 	count         uint8
 }
 
-// Hit is a passage that matches, or stands next to one that does.
-type Hit struct {
-	Item *layout.Item
-	layout.Span
-	// Strength is about 1 for a passage that shares one word with the query, which no other has.
-	Strength float32
-	// Matches says that the passage itself has a word of the query.
-	Matches bool
-}
-
 // Items counts those that were added.
 func (x *Index) Items() int { return len(x.items) }
 
@@ -108,9 +98,10 @@ func (x *Index) Search(query string, before int) []Hit {
 		length -= int(p.length)
 	}
 	own, ofItem, meanLength := map[int32]float32{}, map[int32]float32{}, float32(length)/float32(passages)
-	words := x.rarest(query, int32(passages))
-	for _, w := range words {
+	weights := map[uint32]float32{}
+	for _, w := range x.rarest(query, int32(passages)) {
 		weight, lastItem := rarity(int(w.passages), passages)/rarity(1, passages), int32(-1)
+		weights[w.hash] = weight
 		for at, n := w.newest, 0; at > 0 && n < mostPostings; at, n = x.postings[at-1].next, n+1 {
 			post := x.postings[at-1]
 			p, count := x.passages[post.passage], float32(post.count)
@@ -121,12 +112,17 @@ func (x *Index) Search(query string, before int) []Hit {
 			}
 		}
 	}
-	return x.best(own, ofItem, int32(passages))
+	return x.best(own, ofItem, int32(passages), weights)
+}
+
+type queryWord struct {
+	word
+	hash uint32
 }
 
 // rarest returns the query's words that tell most, as the first passages have them.
-func (x *Index) rarest(query string, passages int32) []word {
-	var words []word
+func (x *Index) rarest(query string, passages int32) []queryWord {
+	var words []queryWord
 	seen := map[uint32]bool{}
 	scanWords(query, func(hash uint32) {
 		w := x.words[hash]
@@ -134,13 +130,13 @@ func (x *Index) rarest(query string, passages int32) []word {
 			w = word{newest: x.postings[w.newest-1].next, passages: w.passages - 1}
 		}
 		if w.passages > 0 && !seen[hash] {
-			words, seen[hash] = append(words, w), true
+			words, seen[hash] = append(words, queryWord{w, hash}), true
 		}
 	})
-	slices.SortStableFunc(words, func(a, b word) int { return cmp.Compare(a.passages, b.passages) })
+	slices.SortStableFunc(words, func(a, b queryWord) int { return cmp.Compare(a.passages, b.passages) })
 	words = words[:min(len(words), mostQueryWords)]
 	const commonShare = 4
-	if common := slices.IndexFunc(words, func(w word) bool { return w.passages > passages/commonShare+1 }); common > 0 {
+	if common := slices.IndexFunc(words, func(w queryWord) bool { return w.passages > passages/commonShare+1 }); common > 0 {
 		return words[:common]
 	}
 	return words
@@ -150,7 +146,7 @@ func rarity(holding, all int) float32 {
 	return float32(math.Log(1 + (float64(all-holding)+0.5)/(float64(holding)+0.5)))
 }
 
-func (x *Index) best(own, ofItem map[int32]float32, passages int32) []Hit {
+func (x *Index) best(own, ofItem map[int32]float32, passages int32, weights map[uint32]float32) []Hit {
 	type scored struct {
 		index int32
 		score float32
@@ -176,7 +172,10 @@ func (x *Index) best(own, ofItem map[int32]float32, passages int32) []Hit {
 	hits := make([]Hit, min(len(all), mostHits))
 	for i := range hits {
 		p := x.passages[all[i].index]
-		hits[i] = Hit{x.items[p.item], layout.Span{Start: int(p.start), End: int(p.end)}, all[i].score / (1 + itemShare), own[all[i].index] > 0}
+		hits[i] = Hit{Item: x.items[p.item], Span: layout.Span{Start: int(p.start), End: int(p.end)}, Strength: all[i].score / (1 + itemShare)}
+		if own[all[i].index] > 0 {
+			hits[i].weights = weights
+		}
 	}
 	return hits
 }

@@ -11,21 +11,14 @@ import (
 // A passage is a sentence or two, or a few lines. These are in bytes.
 const leastPassage, longestPassage = 120, 480
 
-// passageEnd returns the first end of a line, a sentence or a JSON record that
-// makes a passage long enough.
+// passageEnd returns the first end of a sentence that makes a passage long enough.
 func passageEnd(text string, start int) int {
 	from, to := start+leastPassage, start+longestPassage
 	if from+leastPassage/2 >= len(text) {
 		return len(text)
 	}
 	window := text[from:min(to, len(text))]
-	end := len(window) + 1
-	for _, ending := range []string{"\n", ". ", "? ", "! ", "。", "},"} {
-		if at := strings.Index(window, ending); at >= 0 {
-			end = min(end, at+len(ending))
-		}
-	}
-	switch space := strings.LastIndexAny(window, " ,"); {
+	switch end, space := sentenceEnd(window), strings.LastIndexAny(window, " ,"); {
 	case end <= len(window):
 		return from + end
 	case to >= len(text):
@@ -34,6 +27,17 @@ func passageEnd(text string, start int) int {
 		return from + space + 1
 	}
 	return split.RuneStart(text, to)
+}
+
+// sentenceEnd returns the first end of a line, a sentence or a JSON record, or else len(text) + 1.
+func sentenceEnd(text string) int {
+	end := len(text) + 1
+	for _, ending := range []string{"\n", ". ", "? ", "! ", "。", "},"} {
+		if at := strings.Index(text, ending); at >= 0 {
+			end = min(end, at+len(ending))
+		}
+	}
+	return end
 }
 
 const (

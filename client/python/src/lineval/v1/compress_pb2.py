@@ -28,7 +28,7 @@ from lineval.v1 import prompt_pb2 as lineval_dot_v1_dot_prompt__pb2
 from lineval.v1 import run_pb2 as lineval_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19lineval/v1/compress.proto\x12\nlineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\"\xd4\x02\n\x0f\x43ompressRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12&\n\x05items\x18\x02 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12,\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12\x0e\n\x06system\x18\x04 \x01(\t\x12\x17\n\x0freserved_tokens\x18\x05 \x01(\x05\x12)\n\x08messages\x18\x06 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05state\x18\x07 \x01(\x0c\x12\x15\n\rmessages_json\x18\x08 \x01(\x0c\x12&\n\x05tools\x18\t \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06\x66ormat\x18\n \x01(\t\x12\x12\n\nmedia_refs\x18\x0b \x01(\x08\x12\x16\n\x0e\x64rop_reasoning\x18\x0c \x01(\x08\"\xf4\x02\n\x10\x43ompressResponse\x12\"\n\x06prompt\x18\x01 \x01(\x0b\x32\x12.lineval.v1.Prompt\x12&\n\x05items\x18\x02 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12 \n\x05usage\x18\x03 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12)\n\x08messages\x18\x05 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05state\x18\x06 \x01(\x0c\x12\x11\n\tcompacted\x18\x07 \x01(\x08\x12\x16\n\x0esource_indexes\x18\x08 \x03(\x05\x12\x15\n\rmessages_json\x18\t \x01(\x0c\x12*\n\tpeek_tool\x18\n \x01(\x0b\x32\x17.google.protobuf.Struct\x12(\n\nmedia_refs\x18\x0b \x03(\x0b\x32\x14.lineval.v1.MediaRef\x12\x0e\n\x06\x66ormat\x18\x0c \x01(\t\")\n\x08MediaRef\x12\x0f\n\x07message\x18\x01 \x01(\x05\x12\x0c\n\x04path\x18\x02 \x03(\t\"T\n\x11\x41nswerPeekRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.lineval.v1.CompressRequest\x12\x11\n\targuments\x18\x02 \x01(\t\"4\n\x12\x41nswerPeekResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08is_error\x18\x02 \x01(\x08\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19lineval/v1/compress.proto\x12\nlineval.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\"\xd4\x02\n\x0f\x43ompressRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12&\n\x05items\x18\x02 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12,\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12\x0e\n\x06system\x18\x04 \x01(\t\x12\x17\n\x0freserved_tokens\x18\x05 \x01(\x05\x12)\n\x08messages\x18\x06 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05state\x18\x07 \x01(\x0c\x12\x15\n\rmessages_json\x18\x08 \x01(\x0c\x12&\n\x05tools\x18\t \x03(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06\x66ormat\x18\n \x01(\t\x12\x12\n\nmedia_refs\x18\x0b \x01(\x08\x12\x16\n\x0e\x64rop_reasoning\x18\x0c \x01(\x08\"\x8c\x03\n\x10\x43ompressResponse\x12\"\n\x06prompt\x18\x01 \x01(\x0b\x32\x12.lineval.v1.Prompt\x12&\n\x05items\x18\x02 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12 \n\x05usage\x18\x03 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12)\n\x08messages\x18\x05 \x03(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05state\x18\x06 \x01(\x0c\x12\x11\n\tcompacted\x18\x07 \x01(\x08\x12\x16\n\x0esource_indexes\x18\x08 \x03(\x05\x12\x15\n\rmessages_json\x18\t \x01(\x0c\x12*\n\tpeek_tool\x18\n \x01(\x0b\x32\x17.google.protobuf.Struct\x12(\n\nmedia_refs\x18\x0b \x03(\x0b\x32\x14.lineval.v1.MediaRef\x12\x0e\n\x06\x66ormat\x18\x0c \x01(\t\x12\x16\n\x0epeek_tool_json\x18\r \x01(\x0c\")\n\x08MediaRef\x12\x0f\n\x07message\x18\x01 \x01(\x05\x12\x0c\n\x04path\x18\x02 \x03(\t\"T\n\x11\x41nswerPeekRequest\x12,\n\x07history\x18\x01 \x01(\x0b\x32\x1b.lineval.v1.CompressRequest\x12\x11\n\targuments\x18\x02 \x01(\t\"4\n\x12\x41nswerPeekResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08is_error\x18\x02 \x01(\x08\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,11 +39,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COMPRESSREQUEST']._serialized_start=145
   _globals['_COMPRESSREQUEST']._serialized_end=485
   _globals['_COMPRESSRESPONSE']._serialized_start=488
-  _globals['_COMPRESSRESPONSE']._serialized_end=860
-  _globals['_MEDIAREF']._serialized_start=862
-  _globals['_MEDIAREF']._serialized_end=903
-  _globals['_ANSWERPEEKREQUEST']._serialized_start=905
-  _globals['_ANSWERPEEKREQUEST']._serialized_end=989
-  _globals['_ANSWERPEEKRESPONSE']._serialized_start=991
-  _globals['_ANSWERPEEKRESPONSE']._serialized_end=1043
+  _globals['_COMPRESSRESPONSE']._serialized_end=884
+  _globals['_MEDIAREF']._serialized_start=886
+  _globals['_MEDIAREF']._serialized_end=927
+  _globals['_ANSWERPEEKREQUEST']._serialized_start=929
+  _globals['_ANSWERPEEKREQUEST']._serialized_end=1013
+  _globals['_ANSWERPEEKRESPONSE']._serialized_start=1015
+  _globals['_ANSWERPEEKRESPONSE']._serialized_end=1067
 # @@protoc_insertion_point(module_scope)

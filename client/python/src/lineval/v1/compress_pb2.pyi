@@ -137,6 +137,7 @@ class CompressResponse(google.protobuf.message.Message):
     PEEK_TOOL_FIELD_NUMBER: builtins.int
     MEDIA_REFS_FIELD_NUMBER: builtins.int
     FORMAT_FIELD_NUMBER: builtins.int
+    PEEK_TOOL_JSON_FIELD_NUMBER: builtins.int
     state: builtins.bytes
     """Set for a request with `messages`: pass it to the next one. Opaque."""
     compacted: builtins.bool
@@ -145,6 +146,8 @@ class CompressResponse(google.protobuf.message.Message):
     """In place of `messages`, for a request with `messages_json`."""
     format: builtins.str
     """The format that the messages were read in."""
+    peek_tool_json: builtins.bytes
+    """In place of `peek_tool`, for a request with `messages_json`."""
     @property
     def prompt(self) -> lineval.v1.prompt_pb2.Prompt:
         """For a request with `messages`, only `step` and `token_count` are set."""
@@ -199,9 +202,10 @@ class CompressResponse(google.protobuf.message.Message):
         peek_tool: google.protobuf.struct_pb2.Struct | None = ...,
         media_refs: collections.abc.Iterable[Global___MediaRef] | None = ...,
         format: builtins.str = ...,
+        peek_tool_json: builtins.bytes = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["peek_tool", b"peek_tool", "prompt", b"prompt", "usage", b"usage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["compacted", b"compacted", "format", b"format", "items", b"items", "media_refs", b"media_refs", "messages", b"messages", "messages_json", b"messages_json", "peek_tool", b"peek_tool", "prompt", b"prompt", "source_indexes", b"source_indexes", "state", b"state", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["compacted", b"compacted", "format", b"format", "items", b"items", "media_refs", b"media_refs", "messages", b"messages", "messages_json", b"messages_json", "peek_tool", b"peek_tool", "peek_tool_json", b"peek_tool_json", "prompt", b"prompt", "source_indexes", b"source_indexes", "state", b"state", "usage", b"usage", "warnings", b"warnings"]) -> None: ...
 
 Global___CompressResponse: typing_extensions.TypeAlias = CompressResponse
 

@@ -123,7 +123,8 @@ class DistanceContext(google.protobuf.message.Message):
     RECALL_FIELD_NUMBER: builtins.int
     target_fraction: builtins.float
     """The share of the history's room that a compaction aims at, leaving the rest
-    to append to. Above 0 and at most 1. Default: 0.73.
+    to append to. Above 0 and at most 1. Default: 0.73. In a conversation it is
+    for the steps before the newest, and the default is 0.5.
     """
     keep: builtins.str
     """Lines matching this RE2 pattern are kept before any others."""

@@ -18,7 +18,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/compress.proto.
  */
 export const file_lineval_v1_compress: GenFile = /*@__PURE__*/
-  fileDesc("ChlsaW5ldmFsL3YxL2NvbXByZXNzLnByb3RvEgpsaW5ldmFsLnYxItQCCg9Db21wcmVzc1JlcXVlc3QSDQoFaW5wdXQYASABKAkSJgoFaXRlbXMYAiADKAsyFy5saW5ldmFsLnYxLkNvbnRleHRJdGVtEiwKB2NvbnRleHQYAyABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIOCgZzeXN0ZW0YBCABKAkSFwoPcmVzZXJ2ZWRfdG9rZW5zGAUgASgFEikKCG1lc3NhZ2VzGAYgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgHIAEoDBIVCg1tZXNzYWdlc19qc29uGAggASgMEiYKBXRvb2xzGAkgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIOCgZmb3JtYXQYCiABKAkSEgoKbWVkaWFfcmVmcxgLIAEoCBIWCg5kcm9wX3JlYXNvbmluZxgMIAEoCCL0AgoQQ29tcHJlc3NSZXNwb25zZRIiCgZwcm9tcHQYASABKAsyEi5saW5ldmFsLnYxLlByb21wdBImCgVpdGVtcxgCIAMoCzIXLmxpbmV2YWwudjEuQ29udGV4dEl0ZW0SIAoFdXNhZ2UYAyABKAsyES5saW5ldmFsLnYxLlVzYWdlEhAKCHdhcm5pbmdzGAQgAygJEikKCG1lc3NhZ2VzGAUgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgGIAEoDBIRCgljb21wYWN0ZWQYByABKAgSFgoOc291cmNlX2luZGV4ZXMYCCADKAUSFQoNbWVzc2FnZXNfanNvbhgJIAEoDBIqCglwZWVrX3Rvb2wYCiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EigKCm1lZGlhX3JlZnMYCyADKAsyFC5saW5ldmFsLnYxLk1lZGlhUmVmEg4KBmZvcm1hdBgMIAEoCSIpCghNZWRpYVJlZhIPCgdtZXNzYWdlGAEgASgFEgwKBHBhdGgYAiADKAkiVAoRQW5zd2VyUGVla1JlcXVlc3QSLAoHaGlzdG9yeRgBIAEoCzIbLmxpbmV2YWwudjEuQ29tcHJlc3NSZXF1ZXN0EhEKCWFyZ3VtZW50cxgCIAEoCSI0ChJBbnN3ZXJQZWVrUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIQCghpc19lcnJvchgCIAEoCEI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_struct, file_lineval_v1_context, file_lineval_v1_prompt, file_lineval_v1_run]);
+  fileDesc("ChlsaW5ldmFsL3YxL2NvbXByZXNzLnByb3RvEgpsaW5ldmFsLnYxItQCCg9Db21wcmVzc1JlcXVlc3QSDQoFaW5wdXQYASABKAkSJgoFaXRlbXMYAiADKAsyFy5saW5ldmFsLnYxLkNvbnRleHRJdGVtEiwKB2NvbnRleHQYAyABKAsyGy5saW5ldmFsLnYxLkNvbnRleHRTdHJhdGVneRIOCgZzeXN0ZW0YBCABKAkSFwoPcmVzZXJ2ZWRfdG9rZW5zGAUgASgFEikKCG1lc3NhZ2VzGAYgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgHIAEoDBIVCg1tZXNzYWdlc19qc29uGAggASgMEiYKBXRvb2xzGAkgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIOCgZmb3JtYXQYCiABKAkSEgoKbWVkaWFfcmVmcxgLIAEoCBIWCg5kcm9wX3JlYXNvbmluZxgMIAEoCCKMAwoQQ29tcHJlc3NSZXNwb25zZRIiCgZwcm9tcHQYASABKAsyEi5saW5ldmFsLnYxLlByb21wdBImCgVpdGVtcxgCIAMoCzIXLmxpbmV2YWwudjEuQ29udGV4dEl0ZW0SIAoFdXNhZ2UYAyABKAsyES5saW5ldmFsLnYxLlVzYWdlEhAKCHdhcm5pbmdzGAQgAygJEikKCG1lc3NhZ2VzGAUgAygLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgVzdGF0ZRgGIAEoDBIRCgljb21wYWN0ZWQYByABKAgSFgoOc291cmNlX2luZGV4ZXMYCCADKAUSFQoNbWVzc2FnZXNfanNvbhgJIAEoDBIqCglwZWVrX3Rvb2wYCiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EigKCm1lZGlhX3JlZnMYCyADKAsyFC5saW5ldmFsLnYxLk1lZGlhUmVmEg4KBmZvcm1hdBgMIAEoCRIWCg5wZWVrX3Rvb2xfanNvbhgNIAEoDCIpCghNZWRpYVJlZhIPCgdtZXNzYWdlGAEgASgFEgwKBHBhdGgYAiADKAkiVAoRQW5zd2VyUGVla1JlcXVlc3QSLAoHaGlzdG9yeRgBIAEoCzIbLmxpbmV2YWwudjEuQ29tcHJlc3NSZXF1ZXN0EhEKCWFyZ3VtZW50cxgCIAEoCSI0ChJBbnN3ZXJQZWVrUmVzcG9uc2USDAoEdGV4dBgBIAEoCRIQCghpc19lcnJvchgCIAEoCEI3WjVnaXRodWIuY29tL2xpbmV2YWwvbGluZXZhbC9wcm90by9saW5ldmFsL3YxO2xpbmV2YWx2MWIGcHJvdG8z", [file_google_protobuf_struct, file_lineval_v1_context, file_lineval_v1_prompt, file_lineval_v1_run]);
 
 /**
  * A history that the caller keeps, to fit to a budget. Give `input` and `items`,
@@ -334,6 +334,13 @@ export type CompressResponse = Message<"lineval.v1.CompressResponse"> & {
    * @generated from field: string format = 12;
    */
   format: string;
+
+  /**
+   * In place of `peek_tool`, for a request with `messages_json`.
+   *
+   * @generated from field: bytes peek_tool_json = 13;
+   */
+  peekToolJson: Uint8Array;
 };
 
 /**
@@ -429,6 +436,13 @@ export type CompressResponseJson = {
    * @generated from field: string format = 12;
    */
   format?: string;
+
+  /**
+   * In place of `peek_tool`, for a request with `messages_json`.
+   *
+   * @generated from field: bytes peek_tool_json = 13;
+   */
+  peekToolJson?: string;
 };
 
 /**

@@ -226,7 +226,8 @@ export type DistanceContext = Message<"lineval.v1.DistanceContext"> & {
 
   /**
    * The share of the history's room that a compaction aims at, leaving the rest
-   * to append to. Above 0 and at most 1. Default: 0.73.
+   * to append to. Above 0 and at most 1. Default: 0.73. In a conversation it is
+   * for the steps before the newest, and the default is 0.5.
    *
    * @generated from field: double target_fraction = 2;
    */
@@ -279,7 +280,8 @@ export type DistanceContextJson = {
 
   /**
    * The share of the history's room that a compaction aims at, leaving the rest
-   * to append to. Above 0 and at most 1. Default: 0.73.
+   * to append to. Above 0 and at most 1. Default: 0.73. In a conversation it is
+   * for the steps before the newest, and the default is 0.5.
    *
    * @generated from field: double target_fraction = 2;
    */
