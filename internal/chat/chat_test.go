@@ -267,6 +267,10 @@ func editAll(t *testing.T, messages []chat.Message) []chat.Message {
 			edited = edited.WithTextAdded("added")
 			require.Contains(t, edited.Raw, "added")
 		}
+		if edited.Role == chat.User && len(chat.PartsOf(chat.ToolResult, edited)) == 0 && edited.CanAddText() {
+			edited = edited.WithTextFirst("first")
+			require.True(t, strings.HasPrefix(edited.Text(), "first"), edited.Raw)
+		}
 		require.True(t, json.Valid([]byte(edited.Raw)), edited.Raw)
 		messages[i] = edited
 	}

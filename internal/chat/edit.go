@@ -70,9 +70,21 @@ func (m Message) WithTextAdded(text string) Message {
 	return m.Format.reread(set(m.Raw, path, quote(text)))
 }
 
-// TextBeforeAdded returns the text that [Message.WithTextAdded] joins its own to,
-// after a blank line. It returns false if it would add a part instead.
-func (m Message) TextBeforeAdded() (string, bool) {
+// WithTextFirst is [Message.WithTextAdded] at the start of a message that holds no result.
+func (m Message) WithTextFirst(text string) Message {
+	content := gjson.Get(m.Raw, "content")
+	switch {
+	case len(m.Parts) > 0 && content.IsArray():
+		return m.Format.reread(set(m.Raw, "content", "["+m.Format.codec().textPart(text)+","+content.Raw[1:]))
+	case content.Str != "":
+		return m.Format.reread(set(m.Raw, "content", quote(text+"\n\n"+content.Str)))
+	}
+	return m.WithTextAdded(text)
+}
+
+// JoinedText returns the text that an added one is joined to, by a blank line.
+// It returns false if an added text would be a part of its own.
+func (m Message) JoinedText() (string, bool) {
 	var last *Part
 	for p := range m.All() {
 		last = p

@@ -211,6 +211,19 @@ func cutQuoted(text string) (own, quoted string) {
 	return cutAt(text, at)
 }
 
+// ownText returns a text that is sent back without what a prompt added to either end.
+func ownText(text string) string {
+	for strings.HasPrefix(text, opening+recallLabel) {
+		_, after, closed := strings.Cut(text, "\n"+closing+"\n\n")
+		if !closed {
+			break
+		}
+		text = after
+	}
+	own, _ := cutQuoted(text)
+	return own
+}
+
 // cutAt cuts where [chat.Message.WithTextAdded] could have added a text.
 func cutAt(text string, at int) (own, added string) {
 	if at != 0 && (at < 0 || !strings.HasSuffix(text[:at], "\n\n")) {

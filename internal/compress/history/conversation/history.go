@@ -202,8 +202,7 @@ func (h *history) addContent(m *message, part int, p chat.Part, kind layout.Kind
 		h.addItem(m, none, &layout.Item{Kind: kind, Raw: p.Text})
 	case p.Kind == chat.Text:
 		// What an earlier prompt quoted here is no part of what was said.
-		own, _ := cutQuoted(p.Text)
-		h.addItem(m, part, &layout.Item{Kind: kind, Raw: own, Call: call})
+		h.addItem(m, part, &layout.Item{Kind: kind, Raw: ownText(p.Text), Call: call})
 	}
 }
 
@@ -227,8 +226,7 @@ func (h *history) request() string {
 	var texts []string
 	for _, m := range h.messages[:h.head] {
 		if m.Role == chat.User {
-			own, _ := cutQuoted(m.Text())
-			texts = append(texts, own)
+			texts = append(texts, ownText(m.Text()))
 		}
 	}
 	return strings.Join(texts, "\n")

@@ -89,7 +89,7 @@ func TestRecallBringsBackWhatTheUserAsksAbout(t *testing.T) {
 			say(c, chat.Assistant, "That was the last.")
 			say(c, chat.User, fact[1])
 			messages := fit(t, c).Messages
-			assert.Regexp(t, "(?s)^"+regexp.QuoteMeta(fact[1])+"\n+<quoted_history>\nRecalled .*"+fact[0], messages[len(messages)-1].Text())
+			assert.Regexp(t, "(?s)^<quoted_history>\nRecalled .*"+fact[0]+".*</quoted_history>\n+"+regexp.QuoteMeta(fact[1])+"$", messages[len(messages)-1].Text())
 		}
 	}
 }

@@ -106,13 +106,23 @@ func (s shown) write() *written {
 	if len(texts) > 0 {
 		w.Message = w.WithTexts(texts)
 	}
-	if s.added != nil && !s.replacesDigest {
+	switch {
+	case s.added == nil || s.replacesDigest:
+	case s.addsFirst():
+		w.Message = w.WithTextFirst(s.added.text)
+	default:
 		w.Message = w.WithTextAdded(s.added.text)
 	}
 	if s.noReasoning {
 		w.Message, w.kept = w.WithoutReasoning()
 	}
 	return w
+}
+
+// addsFirst holds for a recall that joins what the user typed. A model answers what
+// it read last, and a small one that reads a recall last doesn't answer the user.
+func (s shown) addsFirst() bool {
+	return s.step > 0 && s.Role == chat.User && !slices.ContainsFunc(s.Parts, func(p chat.Part) bool { return p.Kind == chat.ToolResult })
 }
 
 // newDigestText returns the text that ended in a digest, with the new one in its place.
@@ -181,14 +191,18 @@ func (c *Conversation) countMessage(s shown) int {
 
 // countAdded allows for tokens that straddle the join, where a block is joined to a text.
 func (c *Conversation) countAdded(s shown) int {
-	before, joins := s.TextBeforeAdded()
+	own, joins := s.JoinedText()
 	if !joins {
 		return c.counter.Tokens(s.added.size)
 	}
 	if last := len(s.cuts) - 1; last >= 0 && s.cuts[last] != nil {
-		before = s.cuts[last].Text
+		own = s.cuts[last].Text
 	}
-	end := before[c.counter.LastBoundary(before):]
-	var size layout.Size
-	return c.counter.Tokens(c.counter.Join(size, end+"\n\n", s.added.size)) - c.counter.Count(end)
+	var empty layout.Size
+	if s.addsFirst() {
+		start := own[:c.counter.FirstBoundary(own)]
+		return c.counter.Tokens(c.counter.Join(s.added.size, "\n\n"+start, empty)) - c.counter.Count(start)
+	}
+	end := own[c.counter.LastBoundary(own):]
+	return c.counter.Tokens(c.counter.Join(empty, end+"\n\n", s.added.size)) - c.counter.Count(end)
 }
