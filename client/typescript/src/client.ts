@@ -28,6 +28,7 @@ import {
   RunSpecSchema,
 } from "./gen/lineval/v1/spec_pb.js";
 import type { CompareSuitesResponse, SuiteService } from "./gen/lineval/v1/suite_service_pb.js";
+import { RecordedLoop, type RecordOptions } from "./recorded.js";
 import {
   advance,
   type Answer,
@@ -248,6 +249,14 @@ export class Client {
     options: FitOptions = {},
   ): Promise<Fitted<ChatMessage>> {
     return fit(this.#connection, messages, budget, options);
+  }
+
+  /** Starts a loop that you drive. Its run is made at the first call that needs the server. */
+  record<ChatMessage extends object = object, Definition extends object = object>(
+    budget: number,
+    options: RecordOptions<Definition> = {},
+  ): RecordedLoop<ChatMessage, Definition> {
+    return new RecordedLoop(this.#connection, budget, options);
   }
 
   /** Chooses the lines that matter. */

@@ -185,7 +185,8 @@ func (req *request) apply(ctx context.Context, run *Run) (*pb.RecordResponse, er
 	format, history := run.preamble.Format, run.history
 	if reply := firstReply(messages); len(reply) > 0 {
 		call := Call{Model: req.GetModel(), Reply: reply}
-		if len(req.GetUsageJson()) > 0 {
+		// If the run had some of the messages already, the usage was that of a reply among those.
+		if len(req.GetUsageJson()) > 0 && len(messages) == len(req.messages) {
 			call.Usage = wire.Usage(format, `{"usage":`+string(req.GetUsageJson())+`}`)
 		}
 		run.recallPrompt()
@@ -205,7 +206,7 @@ func (req *request) apply(ctx context.Context, run *Run) (*pb.RecordResponse, er
 	}
 	run.Append(messages...)
 	run.SetFixed(cmp.Or(string(req.GetSystemJson()), run.preamble.System), tools)
-	switch req.GetThen().(type) {
+	switch req.GetAction().(type) {
 	case *pb.RecordRequest_Fit:
 		return res, req.fit(ctx, run, res)
 	case *pb.RecordRequest_Peek:

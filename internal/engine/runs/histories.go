@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/record"
-	"github.com/lineval/lineval/internal/eval/loop"
 	"github.com/lineval/lineval/internal/eval/transcript"
 	"github.com/lineval/lineval/internal/store"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 // historyKey is all that decides how a run's stored steps are read.
@@ -64,7 +64,7 @@ func (c *historyCache) put(key historyKey, h *transcript.History) {
 }
 
 // takeHistory returns a conversation with its steps up to last. The caller may put it back in the cache.
-func (e *Engine) takeHistory(ctx context.Context, run store.Run, key historyKey, program *loop.Program, last int32) (*transcript.History, error) {
+func (e *Engine) takeHistory(ctx context.Context, run store.Run, key historyKey, spec *pb.RunSpec, last int32) (*transcript.History, error) {
 	h := e.histories.take(key)
 	if h != nil && h.Finished() > 0 {
 		// Its last step may never have been committed, or its client may have added to that since.
@@ -78,7 +78,7 @@ func (e *Engine) takeHistory(ctx context.Context, run store.Run, key historyKey,
 		if err != nil {
 			return nil, err
 		}
-		if h, err = transcript.NewHistory(program.Spec(), preamble, key.foreignSteps); err != nil {
+		if h, err = transcript.NewHistory(spec, preamble, key.foreignSteps); err != nil {
 			return nil, err
 		}
 	}

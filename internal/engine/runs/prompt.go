@@ -40,6 +40,13 @@ func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, r
 	if step-1 > count {
 		return missing(fmt.Sprintf("the run has %d steps", count))
 	}
+	if head.GetRun().GetRecorded() {
+		found, err := e.rebuildRecorded(ctx, run, step, role)
+		if err == nil && found.Prompt == nil {
+			return missing("its client hasn't asked for it")
+		}
+		return found, err
+	}
 	chain := run.Lineage(step)
 	stepOwner := chain[len(chain)-1]
 	program, err := e.program(ctx, stepOwner.GetSpecHandle(), stepOwner.GetInputHandle())
@@ -94,13 +101,34 @@ func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, r
 }
 
 func (e *Engine) rebuildInConversation(ctx context.Context, run store.Run, key historyKey, program *loop.Program, taken store.Step, step int32, role pb.Role) (rebuiltPrompt, error) {
-	history, err := e.takeHistory(ctx, run, key, program, step-1)
+	history, err := e.takeHistory(ctx, run, key, program.Spec(), step-1)
 	if err != nil {
 		return rebuiltPrompt{}, err
 	}
 	found := rebuiltPrompt{chat: history, chatKey: key}
 	found.Prompt, err = program.RebuildInConversation(history, taken, role, run.Head)
 	return found, err
+}
+
+// rebuildRecorded compiles no spec, since a client may send what no spec could hold.
+func (e *Engine) rebuildRecorded(ctx context.Context, run store.Run, step int32, role pb.Role) (found rebuiltPrompt, err error) {
+	taken, err := e.readStep(ctx, run, step)
+	if err != nil || role == pb.Role_ROLE_FEEDBACK || taken.Record.GetPreambleHandle() == "" {
+		return found, err
+	}
+	spec, err := store.ReadSpec(ctx, e.parts.Store, run.Head.GetSpecHandle(), run.Head.GetInputHandle())
+	if err != nil {
+		return found, err
+	}
+	found.chatKey = historyKey{run: run.Key, spec: run.Head.GetSpecHandle(), preamble: taken.Record.GetPreambleHandle()}
+	if found.chat, err = e.takeHistory(ctx, run, found.chatKey, spec, step-1); err == nil {
+		err = found.chat.Enter(taken)
+	}
+	if err != nil {
+		return rebuiltPrompt{}, err
+	}
+	found.Prompt = found.chat.ShowPrompt()
+	return found, nil
 }
 
 // GetPrompt returns what a step was shown, and a page of the items behind it.

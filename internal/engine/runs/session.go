@@ -85,7 +85,7 @@ func (e *Engine) restore(ctx context.Context, run store.Run) (*loop.Loop, error)
 	}
 	var history *transcript.History
 	if head := run.Head; program.IsConversation() && head.GetPreambleHandle() != "" {
-		if history, err = e.takeHistory(ctx, run, historyKeyOf(run.Key, head), program, head.GetRun().GetStepCount()); err != nil {
+		if history, err = e.takeHistory(ctx, run, historyKeyOf(run.Key, head), program.Spec(), head.GetRun().GetStepCount()); err != nil {
 			return nil, err
 		}
 	}

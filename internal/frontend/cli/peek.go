@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,8 +37,8 @@ func newPeekCommand(app *app) *cobra.Command {
 			}
 			req.Handle = args[0]
 			if len(args) == 2 {
-				if req.FirstLine, req.LastLine, err = parseRange(args[1]); err != nil {
-					return err
+				if req.FirstLine, req.LastLine, err = split.ParseRange(args[1]); err != nil {
+					return usageError("%w", err)
 				}
 			}
 			if req.Unit, err = parseTextUnit(unit); err != nil {
@@ -80,20 +79,6 @@ func newPeekCommand(app *app) *cobra.Command {
 	flags.Int32Var(&req.PageSize, "page-size", 0, "stop after one page of `N` characters, and say how to go on")
 	flags.StringVar(&req.PageToken, "page-token", "", "go on from the page that gave this `TOKEN`")
 	return cmd
-}
-
-// parseRange reads "7", "41-1244" and "41-".
-func parseRange(text string) (first, last int32, err error) {
-	from, to, isRange := strings.Cut(strings.NewReplacer("–", "-", ":", "-", "..", "-").Replace(text), "-")
-	if !isRange {
-		to = from
-	}
-	start, startErr := strconv.ParseInt(from, 10, 32)
-	end, endErr := strconv.ParseInt(to, 10, 32)
-	if startErr != nil || start < 1 || to != "" && (endErr != nil || end < start) {
-		return 0, 0, usageError("%q is not a range: count from 1, and write it as 7, 41-1244 or 41-", text)
-	}
-	return int32(start), int32(end), nil
 }
 
 // peek prints every page, or only one if the request has a page size.

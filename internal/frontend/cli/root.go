@@ -55,6 +55,7 @@ func newCommands(app *app) *cobra.Command {
 		newGenerateCommand(),
 		newServeCommand(app),
 		newProxyCommand(app),
+		newMCPCommand(app),
 	)
 	app.addFlags(root)
 	return root

@@ -18,7 +18,6 @@ import (
 	"github.com/lineval/lineval/internal/engine/setup"
 	"github.com/lineval/lineval/internal/engine/texts"
 	"github.com/lineval/lineval/internal/frontend/inprocess"
-	"github.com/lineval/lineval/internal/text/shellwords"
 	"github.com/lineval/lineval/server"
 )
 
@@ -152,12 +151,8 @@ func (f *serveFlags) configure(app *app, cmd *cobra.Command, parts *setup.Server
 	if parts.Token, err = app.token(); err != nil {
 		return err
 	}
-	for _, line := range f.allowed {
-		argv, err := shellwords.Split(line)
-		if err != nil {
-			return usageError("--allow-command %q: %w", line, err)
-		}
-		parts.Commands.Allowed = append(parts.Commands.Allowed, argv)
+	if parts.Commands.Allowed, err = allowedCommands(f.allowed); err != nil {
+		return err
 	}
 	parts.Commands.AllowWorkspace, parts.Commands.AllowedEnv = f.allowWorkspace, f.allowedEnv
 	if f.tlsCert != "" {

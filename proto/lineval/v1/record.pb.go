@@ -48,12 +48,12 @@ type RecordRequest struct {
 	DropReasoning bool `protobuf:"varint,11,opt,name=drop_reasoning,json=dropReasoning,proto3" json:"drop_reasoning,omitempty"`
 	// Unset: the messages are only stored.
 	//
-	// Types that are valid to be assigned to Then:
+	// Types that are valid to be assigned to Action:
 	//
 	//	*RecordRequest_Fit
 	//	*RecordRequest_Peek
 	//	*RecordRequest_Finish
-	Then          isRecordRequest_Then `protobuf_oneof:"then"`
+	Action        isRecordRequest_Action `protobuf_oneof:"action"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -165,16 +165,16 @@ func (x *RecordRequest) GetDropReasoning() bool {
 	return false
 }
 
-func (x *RecordRequest) GetThen() isRecordRequest_Then {
+func (x *RecordRequest) GetAction() isRecordRequest_Action {
 	if x != nil {
-		return x.Then
+		return x.Action
 	}
 	return nil
 }
 
 func (x *RecordRequest) GetFit() bool {
 	if x != nil {
-		if x, ok := x.Then.(*RecordRequest_Fit); ok {
+		if x, ok := x.Action.(*RecordRequest_Fit); ok {
 			return x.Fit
 		}
 	}
@@ -183,7 +183,7 @@ func (x *RecordRequest) GetFit() bool {
 
 func (x *RecordRequest) GetPeek() string {
 	if x != nil {
-		if x, ok := x.Then.(*RecordRequest_Peek); ok {
+		if x, ok := x.Action.(*RecordRequest_Peek); ok {
 			return x.Peek
 		}
 	}
@@ -192,15 +192,15 @@ func (x *RecordRequest) GetPeek() string {
 
 func (x *RecordRequest) GetFinish() bool {
 	if x != nil {
-		if x, ok := x.Then.(*RecordRequest_Finish); ok {
+		if x, ok := x.Action.(*RecordRequest_Finish); ok {
 			return x.Finish
 		}
 	}
 	return false
 }
 
-type isRecordRequest_Then interface {
-	isRecordRequest_Then()
+type isRecordRequest_Action interface {
+	isRecordRequest_Action()
 }
 
 type RecordRequest_Fit struct {
@@ -218,11 +218,11 @@ type RecordRequest_Finish struct {
 	Finish bool `protobuf:"varint,14,opt,name=finish,proto3,oneof"`
 }
 
-func (*RecordRequest_Fit) isRecordRequest_Then() {}
+func (*RecordRequest_Fit) isRecordRequest_Action() {}
 
-func (*RecordRequest_Peek) isRecordRequest_Then() {}
+func (*RecordRequest_Peek) isRecordRequest_Action() {}
 
-func (*RecordRequest_Finish) isRecordRequest_Then() {}
+func (*RecordRequest_Finish) isRecordRequest_Action() {}
 
 // What was asked for, and where the run stands.
 type RecordResponse struct {
@@ -393,7 +393,7 @@ var File_lineval_v1_record_proto protoreflect.FileDescriptor
 const file_lineval_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"\x17lineval/v1/record.proto\x12\n" +
-	"lineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/context.proto\x1a\x14lineval/v1/run.proto\"\x92\x04\n" +
+	"lineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/context.proto\x1a\x14lineval/v1/run.proto\"\x94\x04\n" +
 	"\rRecordRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x125\n" +
 	"\acontext\x18\x02 \x01(\v2\x1b.lineval.v1.ContextStrategyR\acontext\x12=\n" +
@@ -415,8 +415,8 @@ const file_lineval_v1_record_proto_rawDesc = "" +
 	"\x06finish\x18\x0e \x01(\bH\x00R\x06finish\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +
-	"\x04then\"\xd4\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
+	"\x06action\"\xd4\x02\n" +
 	"\x0eRecordResponse\x12!\n" +
 	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\x125\n" +
 	"\bmessages\x18\x02 \x03(\v2\x19.lineval.v1.FittedMessageR\bmessages\x12\x1f\n" +

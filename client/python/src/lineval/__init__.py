@@ -10,6 +10,7 @@ from ._async_client import AsyncClient
 from ._budgeting import Fitted
 from ._client import Client
 from ._decode import parse
+from ._recorded import PEEK_TOOL, AsyncRecordedLoop, FittedRequest, RecordedLoop, RecordOptions
 from ._report import SuiteReport
 from ._runs import Answer, Spec
 from ._server import ServerOptions
@@ -35,19 +36,24 @@ from .v1.suite_pb2 import SampleResult, SuiteSpec
 from .v1.suite_service_pb2 import SuiteProgress
 
 __all__ = [
+    "PEEK_TOOL",
     "AbortedError",
     "AlreadyExistsError",
     "Answer",
     "AsyncClient",
+    "AsyncRecordedLoop",
     "Client",
     "FailedPreconditionError",
     "Fitted",
+    "FittedRequest",
     "InvalidArgumentError",
     "LinevalError",
     "Media",
     "NotFoundError",
     "PermissionDeniedError",
     "Prompt",
+    "RecordOptions",
+    "RecordedLoop",
     "ResourceExhaustedError",
     "Role",
     "Run",

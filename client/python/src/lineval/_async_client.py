@@ -12,6 +12,7 @@ from . import _budgeting, _runs, _suites
 from ._budgeting import Fitted
 from ._connection import Connection
 from ._decode import parse
+from ._recorded import AsyncRecordedLoop, RecordOptions
 from ._report import SuiteReport
 from ._runs import Answer, AsyncFunc, Driver, Spec
 from ._server import Server, ServerOptions
@@ -211,6 +212,10 @@ class AsyncClient:
     ) -> Fitted:
         """Fits OpenAI-style messages to a budget. Give the whole original chat each time, and the last `state`."""
         return await _budgeting.fit(self._connection, messages, budget, state, reserved_tokens, context)
+
+    def record(self, budget: int, **options: Unpack[RecordOptions]) -> AsyncRecordedLoop:
+        """Starts a loop that you drive. Its run is made at the first call that needs the server."""
+        return AsyncRecordedLoop(self._connection, budget, options)
 
     async def distill(self, text: str | bytes, **fields: Any) -> DistillResponse:
         """Chooses the lines that matter. `fields` are DistillRequest's, such as `max_lines` and `question`."""

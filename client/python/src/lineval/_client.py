@@ -11,6 +11,7 @@ from . import _budgeting, _runs, _suites
 from ._budgeting import Fitted
 from ._connection import Connection
 from ._decode import parse
+from ._recorded import RecordedLoop, RecordOptions
 from ._report import SuiteReport
 from ._runs import Answer, Driver, Func, Spec
 from ._server import Server, ServerOptions
@@ -219,6 +220,10 @@ class Client:
     ) -> Fitted:
         """Fits OpenAI-style messages to a budget. Give the whole original chat each time, and the last `state`."""
         return _wait(_budgeting.fit(self._connection, messages, budget, state, reserved_tokens, context))
+
+    def record(self, budget: int, **options: Unpack[RecordOptions]) -> RecordedLoop:
+        """Starts a loop that you drive. Its run is made at the first call that needs the server."""
+        return RecordedLoop(self._connection, budget, options)
 
     def distill(self, text: str | bytes, **fields: Any) -> DistillResponse:
         """Chooses the lines that matter. `fields` are DistillRequest's, such as `max_lines` and `question`."""

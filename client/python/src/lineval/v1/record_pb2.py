@@ -27,7 +27,7 @@ from lineval.v1 import context_pb2 as lineval_dot_v1_dot_context__pb2
 from lineval.v1 import run_pb2 as lineval_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17lineval/v1/record.proto\x12\nlineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/context.proto\x1a\x14lineval/v1/run.proto\"\x86\x03\n\rRecordRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12,\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12\x35\n\x06labels\x18\x03 \x03(\x0b\x32%.lineval.v1.RecordRequest.LabelsEntry\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x13\n\x0bsystem_json\x18\x05 \x01(\x0c\x12\x12\n\ntools_json\x18\x06 \x01(\x0c\x12\r\n\x05\x61\x66ter\x18\x07 \x01(\x05\x12\x15\n\rmessages_json\x18\x08 \x01(\x0c\x12\x12\n\nusage_json\x18\t \x01(\x0c\x12\r\n\x05model\x18\n \x01(\t\x12\x16\n\x0e\x64rop_reasoning\x18\x0b \x01(\x08\x12\r\n\x03\x66it\x18\x0c \x01(\x08H\x00\x12\x0e\n\x04peek\x18\r \x01(\tH\x00\x12\x10\n\x06\x66inish\x18\x0e \x01(\x08H\x00\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x06\n\x04then\"\x85\x02\n\x0eRecordResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\x12+\n\x08messages\x18\x02 \x03(\x0b\x32\x19.lineval.v1.FittedMessage\x12\x13\n\x0btoken_count\x18\x03 \x01(\x05\x12\x11\n\tcompacted\x18\x04 \x01(\x08\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12(\n\nmedia_refs\x18\x06 \x03(\x0b\x32\x14.lineval.v1.MediaRef\x12\x16\n\x0epeek_tool_json\x18\x07 \x01(\x0c\x12,\n\x04peek\x18\x08 \x01(\x0b\x32\x1e.lineval.v1.AnswerPeekResponse\"-\n\rFittedMessage\x12\x0e\n\x06source\x18\x01 \x01(\x05\x12\x0c\n\x04json\x18\x02 \x01(\x0c\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17lineval/v1/record.proto\x12\nlineval.v1\x1a\x19lineval/v1/compress.proto\x1a\x18lineval/v1/context.proto\x1a\x14lineval/v1/run.proto\"\x88\x03\n\rRecordRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12,\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12\x35\n\x06labels\x18\x03 \x03(\x0b\x32%.lineval.v1.RecordRequest.LabelsEntry\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x13\n\x0bsystem_json\x18\x05 \x01(\x0c\x12\x12\n\ntools_json\x18\x06 \x01(\x0c\x12\r\n\x05\x61\x66ter\x18\x07 \x01(\x05\x12\x15\n\rmessages_json\x18\x08 \x01(\x0c\x12\x12\n\nusage_json\x18\t \x01(\x0c\x12\r\n\x05model\x18\n \x01(\t\x12\x16\n\x0e\x64rop_reasoning\x18\x0b \x01(\x08\x12\r\n\x03\x66it\x18\x0c \x01(\x08H\x00\x12\x0e\n\x04peek\x18\r \x01(\tH\x00\x12\x10\n\x06\x66inish\x18\x0e \x01(\x08H\x00\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06\x61\x63tion\"\x85\x02\n\x0eRecordResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\x12+\n\x08messages\x18\x02 \x03(\x0b\x32\x19.lineval.v1.FittedMessage\x12\x13\n\x0btoken_count\x18\x03 \x01(\x05\x12\x11\n\tcompacted\x18\x04 \x01(\x08\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12(\n\nmedia_refs\x18\x06 \x03(\x0b\x32\x14.lineval.v1.MediaRef\x12\x16\n\x0epeek_tool_json\x18\x07 \x01(\x0c\x12,\n\x04peek\x18\x08 \x01(\x0b\x32\x1e.lineval.v1.AnswerPeekResponse\"-\n\rFittedMessage\x12\x0e\n\x06source\x18\x01 \x01(\x05\x12\x0c\n\x04json\x18\x02 \x01(\x0c\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,11 +38,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECORDREQUEST_LABELSENTRY']._loaded_options = None
   _globals['_RECORDREQUEST_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_RECORDREQUEST']._serialized_start=115
-  _globals['_RECORDREQUEST']._serialized_end=505
+  _globals['_RECORDREQUEST']._serialized_end=507
   _globals['_RECORDREQUEST_LABELSENTRY']._serialized_start=452
   _globals['_RECORDREQUEST_LABELSENTRY']._serialized_end=497
-  _globals['_RECORDRESPONSE']._serialized_start=508
-  _globals['_RECORDRESPONSE']._serialized_end=769
-  _globals['_FITTEDMESSAGE']._serialized_start=771
-  _globals['_FITTEDMESSAGE']._serialized_end=816
+  _globals['_RECORDRESPONSE']._serialized_start=510
+  _globals['_RECORDRESPONSE']._serialized_end=771
+  _globals['_FITTEDMESSAGE']._serialized_start=773
+  _globals['_FITTEDMESSAGE']._serialized_end=818
 # @@protoc_insertion_point(module_scope)
