@@ -64,6 +64,7 @@ test-python: build $(VENV)/installed
 test-typescript: build build-typescript
 	cd client/typescript && $(WITH_LINEVAL) npm test -s
 
-# The docs' Python and TypeScript samples, and the real `inspect eval` and `promptfoo eval`.
+# The docs' Python and TypeScript samples, the real `inspect eval` and `promptfoo eval`, and the real MCP filesystem server.
 test-integrations: $(VENV)/installed build-typescript $(PROMPTFOO)/node_modules/installed
 	go test ./docs -count=1 -tags clients -run 'TestClientSamples|TestInspect|TestPromptfoo'
+	go test ./e2e/cli -count=1 -tags clients -run TestTheExampleAgentFixesItsTest

@@ -31,6 +31,7 @@ type cluster struct {
 	t       *testing.T
 	cli     *enginetest.CLI
 	fake    *modeltest.Server
+	flags   []string
 	apis    [2]*enginetest.Process
 	clients [2]*client.Client
 	workers [2]*enginetest.Process
@@ -41,7 +42,7 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t}
+	c := &cluster{t: t, flags: append([]string{failover, "--workspaces", t.TempDir()}, allowTools...)}
 	c.fake = modeltest.New(t, func(req modeltest.Request) modeltest.Response {
 		for req.Context.Err() == nil {
 			if n := c.answered.Load(); n < c.quota.Load() && c.answered.CompareAndSwap(n, n+1) {
@@ -55,7 +56,7 @@ func newCluster(t *testing.T) *cluster {
 	})
 	c.cli = enginetest.NewClusterCLI(t, "OPENAI_BASE_URL="+c.fake.URL)
 	for i := range 2 {
-		c.apis[i], c.workers[i] = c.cli.Serve(failover), c.work()
+		c.apis[i], c.workers[i] = c.cli.Serve(c.flags...), c.work()
 		var err error
 		c.clients[i], err = client.Dial(c.apis[i].Address, client.WithPatience(time.Hour))
 		require.NoError(t, err)
@@ -67,7 +68,7 @@ func newCluster(t *testing.T) *cluster {
 }
 
 func (c *cluster) work() *enginetest.Process {
-	return c.cli.Work(failover, fmt.Sprint("--max-runs=", slots), "--turns-per-activity=10")
+	return c.cli.Work(append(c.flags, fmt.Sprint("--max-runs=", slots), "--turns-per-activity=10")...)
 }
 
 // follow starts a run through one server, watches it through the other, and
@@ -101,7 +102,7 @@ func (c *cluster) awaitAnswers(count int64) {
 func (c *cluster) strike(number int, random *rand.Rand) {
 	if which := random.IntN(2); number%2 == 0 {
 		c.apis[which].Kill()
-		c.apis[which] = c.cli.Serve(failover, "--listen", c.apis[which].Address)
+		c.apis[which] = c.cli.Serve(append(c.flags, "--listen", c.apis[which].Address)...)
 	} else {
 		c.workers[which].Kill()
 		c.workers[which] = c.work()

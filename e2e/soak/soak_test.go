@@ -37,6 +37,9 @@ var (
 )
 
 func specOf(t *testing.T, run int) *pb.RunSpec {
+	if hasTools(run) {
+		return toolSpec(t, run)
+	}
 	compressor := []string{`extract: `, `summarize: {name: small-%d}`, `extract: `}[run%3]
 	feedback := []string{`expression: "'saw ' + string(output.size())"`, `expression: step`, `model: {name: critic-%d}`}[run%3]
 	// Each run has its own model names, which tell its calls from the others'.
@@ -56,6 +59,9 @@ func fingerprint(req modeltest.Request) [sha256.Size]byte {
 // answer depends on the whole prompt, so one wrong prompt changes all that follows.
 func answer(req modeltest.Request) modeltest.Response {
 	sum := fingerprint(req)
+	if len(req.Tools) > 0 {
+		return callTools(sum)
+	}
 	if strings.HasPrefix(req.Model, "small") {
 		return modeltest.Response{Text: fmt.Sprintf("about %x", sum[:3])}
 	}
@@ -81,7 +87,7 @@ func newSite(t *testing.T, timeout string, reply func(modeltest.Request) modelte
 	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil,
 		`providers: {default: {base_url: %q, timeout: %s, retry: {initial_backoff: 2ms, max_backoff: 20ms}}}`, s.fake.URL, timeout), 0o600))
 	s.cli = enginetest.NewCLI(t, "LINEVAL_CONFIG="+config)
-	s.server = s.cli.Serve()
+	s.server = s.cli.Serve(allowTools...)
 	var err error
 	s.Client, err = client.Dial(s.server.Address, client.WithPatience(time.Hour))
 	require.NoError(t, err)
@@ -132,6 +138,9 @@ func (s *site) records(ctx context.Context) []record {
 			all[run].outputs = append(all[run].outputs, step.GetOutput())
 			all[run].rest = append(all[run].rest, fmt.Sprint(step.GetFeedback(), step.GetCompacted(), step.GetWarnings(),
 				step.GetUsage().GetModelCalls(), step.GetUsage().GetInputTokens()))
+			for _, call := range step.GetToolCalls() {
+				all[run].rest = append(all[run].rest, call.GetResult().GetText())
+			}
 			for _, message := range shown.GetPrompt().GetMessages() {
 				all[run].rest = append(all[run].rest, message.GetContent())
 			}
@@ -169,6 +178,7 @@ func TestKillsLoseNothingAndRepeatOnlyCallsInFlight(t *testing.T) {
 	wait := s.startAll()
 	random := rand.New(rand.NewPCG(*seed, 0))
 	share := int64(len(calls) / (*kills + 1))
+	var executions map[string]int
 	for kill := range int64(*kills) {
 		quota.Store((kill + 1) * share)
 		moment := kill*share + random.Int64N(share) + 1
@@ -177,7 +187,8 @@ func TestKillsLoseNothingAndRepeatOnlyCallsInFlight(t *testing.T) {
 		}
 		time.Sleep(time.Duration(random.IntN(2000)) * time.Microsecond)
 		s.server.Kill()
-		s.server = s.cli.Serve("--listen", s.server.Address)
+		executions = s.checkExecutions(executions)
+		s.server = s.cli.Serve(append(allowTools, "--listen", s.server.Address)...)
 	}
 	quota.Store(1 << 60)
 
@@ -192,6 +203,12 @@ func TestKillsLoseNothingAndRepeatOnlyCallsInFlight(t *testing.T) {
 	repeats := len(s.fake.Requests()) - len(calls)
 	assert.LessOrEqual(t, repeats, *kills**runs)
 	t.Logf("%d kills over %d runs of %d steps: %d calls, and %d repeats of calls in flight", *kills, *runs, *steps, len(calls), repeats)
+
+	executions, repeats = s.checkExecutions(executions), 0
+	for _, count := range executions {
+		repeats += count - 1
+	}
+	t.Logf("%d tool calls, and %d repeats of those in flight", len(executions), repeats)
 }
 
 // sequences lists each run's calls in order, without immediate repeats.
