@@ -93,7 +93,7 @@ func TestABadSpecWithToolsNamesItsLine(t *testing.T) {
 		"workspace:\n  copy:\n    - s.yaml\n    - missing\n":            "s.yaml:5: workspace.copy[1]",
 		"workspace:\n  files:\n    a: b\n    ../c.txt: d\n":             "s.yaml:5: workspace.files.../c.txt",
 		"messages:\n  - role: user\n  - content: b\n    role: robot\n":  "s.yaml:5: messages[1].role",
-		"mcp_servers:\n  - name: a\n    argv: [b]\n    url: http://c\n": "s.yaml:5: mcp_servers[0].url",
+		"mcp_servers:\n  - name: a\n    argv: [b]\n    url: http://c\n": `s.yaml:5: mcp_servers[0]: unknown field "url"`,
 	} {
 		outcome := cli.Run("run", file(t, "s.yaml", "eval: {expression: input}\n"+rest))
 		assert.Equal(t, 2, outcome.Code)

@@ -122,7 +122,9 @@ func (d *decoder) object(node *yaml.Node, path string) (map[string]*structpb.Val
 	}
 	fields := make(map[string]*structpb.Value, len(entries))
 	for _, e := range entries {
-		if fields[e.key.Value], err = d.anyValue(e.value, JoinPath(path, e.key.Value)); err != nil {
+		below := JoinPath(path, e.key.Value)
+		d.lines[below] = e.key.Line
+		if fields[e.key.Value], err = d.anyValue(e.value, below); err != nil {
 			return nil, err
 		}
 	}
@@ -142,7 +144,9 @@ func (d *decoder) anyValue(node *yaml.Node, path string) (*structpb.Value, error
 	case yaml.SequenceNode:
 		values := make([]*structpb.Value, len(node.Content))
 		for i, element := range node.Content {
-			if values[i], err = d.anyValue(element, fmt.Sprintf("%s[%d]", path, i)); err != nil {
+			below := fmt.Sprintf("%s[%d]", path, i)
+			d.lines[below] = element.Line
+			if values[i], err = d.anyValue(element, below); err != nil {
 				return nil, err
 			}
 		}
