@@ -54,7 +54,13 @@ type Options struct {
 	Recorder *recorded.Recorder
 	// OnReply, if set, is given a run after each of its replies. It must not keep or change it.
 	OnReply func(*pb.Run)
-	Logger  *slog.Logger
+	// OnUnfitted, if set, is told why a request would be forwarded unchanged. An error refuses the request.
+	OnUnfitted func(cause error) error
+	// Model, if set, replaces that of each request that is fitted.
+	Model string
+	// Transport, if set, makes the calls upstream.
+	Transport http.RoundTripper
+	Logger    *slog.Logger
 }
 
 // Proxy is an http.Handler.
@@ -101,6 +107,8 @@ func New(options Options) (*Proxy, error) {
 // Close drops idle connections.
 func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
 
+func (p *Proxy) via() http.RoundTripper { return cmp.Or[http.RoundTripper](p.Transport, p.transport) }
+
 // BaseURLs returns the variables that point the usual clients at the proxy, given its own URL.
 func (p *Proxy) BaseURLs(own string) []string {
 	openAI := own
@@ -125,8 +133,20 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case fitted && r.Method == http.MethodPost:
 		p.serveTurn(w, r, format)
 	default:
-		p.forward(w, r, format, p.transport)
+		p.forward(w, r, format, p.via())
 	}
+}
+
+// Fits reports whether a request is a model call.
+func Fits(r *http.Request) bool {
+	_, fitted := routeOf(r)
+	return fitted && r.Method == http.MethodPost
+}
+
+// Refuse answers a request with an error in its route's format.
+func Refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
+	format, _ := routeOf(r)
+	writeError(w, format, status, message)
 }
 
 // routeOf returns the format of a request's errors, and whether its path is one that is fitted.
@@ -151,6 +171,8 @@ func (p *Proxy) serveTurn(w http.ResponseWriter, r *http.Request, format chat.Fo
 	switch err := t.begin(r); {
 	case errors.Is(err, errTooLarge):
 		writeError(w, format, http.StatusRequestEntityTooLarge, err.Error())
+	case t.refused != nil:
+		writeError(w, format, http.StatusBadRequest, t.refused.Error())
 	case err != nil:
 		writeError(w, format, http.StatusBadRequest, "the request's body was cut short")
 	default:

@@ -40,6 +40,8 @@ type turn struct {
 	runID   string
 	// fitted is false where the client's own body is sent.
 	fitted, offersPeek bool
+	// refused is what OnUnfitted returned.
+	refused error
 
 	// out is the request to upstream, and body what it carries next. packed says that this is the client's, as it came.
 	out    *http.Request
@@ -69,7 +71,10 @@ func (t *turn) begin(r *http.Request) (err error) {
 	if err == nil {
 		err = t.guard(func() error { return t.prepare(text) })
 	}
-	if err != nil {
+	if err != nil && t.OnUnfitted != nil {
+		t.refused = t.OnUnfitted(err)
+	}
+	if err != nil && t.refused == nil {
 		t.notice("forwarded unchanged: " + err.Error())
 	}
 	return nil
@@ -93,6 +98,9 @@ func (t *turn) prepare(body string) error {
 	r, err := t.readRequest(t.format, body)
 	if err != nil {
 		return err
+	}
+	if t.Model != "" {
+		r.fields = append(slices.DeleteFunc(r.fields, func(f field) bool { return f.name == "model" }), field{"model", quote(t.Model)})
 	}
 	if t.session, err = t.claim(t.ctx, r); err != nil {
 		return err
@@ -157,7 +165,7 @@ func (t *turn) use(run *recorded.Run, fitted conversation.Fitted) {
 		}
 		changes = append(changes, field{"tool_choice", none})
 	}
-	if list, changed := t.request.listToSend(run, fitted.Prompt); changed || len(changes) > 0 || t.body == "" {
+	if list, changed := t.request.listToSend(run, fitted.Prompt); changed || len(changes) > 0 || t.body == "" || t.Model != "" {
 		t.body, t.packed = t.request.write(list, changes...), false
 	}
 }
@@ -291,7 +299,7 @@ func (t *turn) post() (*http.Response, error) {
 	if body != "" {
 		out.Body, out.GetBody = &upload{body}, func() (io.ReadCloser, error) { return &upload{body}, nil }
 	}
-	return t.transport.RoundTrip(out)
+	return t.via().RoundTrip(out)
 }
 
 // mend makes a body that upstream may take, after it has refused one as too long or for a signature.

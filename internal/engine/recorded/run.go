@@ -30,6 +30,8 @@ type Recorder struct {
 	Supplier fit.Supplier
 	// Cost, if set, gives the price of a call, or nil for a model that has none.
 	Cost func(model string, used *pb.Usage) *float64
+	// OnSpend, if set, is told once of each call's usage, which forks count again.
+	OnSpend func(used *pb.Usage)
 }
 
 // Options are what a run keeps for all its life.

@@ -44,6 +44,9 @@ func (r *Run) Answer(call Call) {
 func (r *Run) spend(s *step, used *pb.Usage) {
 	s.record.Step.Usage = usage.Add(s.record.GetStep().GetUsage(), used)
 	r.stored.Head.Run.Usage = usage.Add(r.stored.Head.GetRun().GetUsage(), used)
+	if used != nil && r.recorder.OnSpend != nil {
+		r.recorder.OnSpend(used)
+	}
 }
 
 func (r *Run) priced(model string, used *pb.Usage) *pb.Usage {

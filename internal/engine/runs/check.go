@@ -64,6 +64,10 @@ func (e *Engine) checkModelsAndCommands(s *pb.RunSpec, limits *pb.Limits) error 
 			err = cmp.Or(err, fault.Under(path+".name", unknown))
 		}
 	}
+	if agent := s.GetEval().GetAgent(); agent != nil {
+		_, unusable := e.parts.Models.Endpoint(agent.GetProvider())
+		err = cmp.Or(err, e.checkCommand("eval.agent", agent.GetArgv(), agent.GetEnv()), fault.Under("eval.agent", unusable))
+	}
 	if s.GetWorkspace() != nil {
 		err = cmp.Or(err, deniedAt("workspace", e.parts.Commands.CheckWorkspace()), e.checkEnv("workspace", s.GetWorkspace().GetEnv()))
 	}

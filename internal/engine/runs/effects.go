@@ -33,6 +33,9 @@ func (s *Session) perform(ctx context.Context, effect *loop.Effect) (loop.Result
 
 // prepareAndDo first sees to the workspace, and then to the MCP servers, which run in it.
 func (s *Session) prepareAndDo(ctx context.Context, effect *loop.Effect) (result loop.Result) {
+	if effect.Agent != nil {
+		return s.runAgent(ctx, *effect.Agent)
+	}
 	if head := s.run.Head; effect.Setup && head.GetWorkspace() != "" && !head.GetWorkspaceMade() {
 		result.Setup.Workspace, result.Err = s.makeWorkspace(ctx)
 		return result

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,6 +37,9 @@ func (e *Engine) ForkRun(ctx context.Context, req *pb.ForkRunRequest) (*pb.ForkR
 	merged, err := spec.Override(base, req.GetOverrides(), req.GetClear())
 	if err != nil {
 		return nil, err
+	}
+	if after > 0 && cmp.Or(base.GetEval().GetAgent(), merged.GetEval().GetAgent()) != nil {
+		return nil, fault.Field("after_step", "must be 0, since an agent can't be taken up halfway")
 	}
 	if len(req.GetOverrides().GetTurns()) > 0 && after > 0 {
 		last, err := e.readStep(ctx, parent, after)

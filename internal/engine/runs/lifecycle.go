@@ -8,6 +8,7 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/record"
+	"github.com/lineval/lineval/internal/engine/agent"
 	"github.com/lineval/lineval/internal/eval/loop"
 	"github.com/lineval/lineval/internal/eval/spec"
 	"github.com/lineval/lineval/internal/provider/model"
@@ -154,6 +155,9 @@ func (e *Engine) DeleteRun(ctx context.Context, req *pb.DeleteRunRequest) (*pb.D
 		}
 		if !ended(run.Head) {
 			return nil, fault.New(fault.Precondition, "RUN_LIVE", "the run is %s; cancel it first", enumName(run.Head.GetRun().GetState(), "RUN_STATE_"))
+		}
+		if err := agent.DeleteConversations(ctx, e.parts.Store, req.GetRunId()); err != nil {
+			return nil, err
 		}
 		return &pb.DeleteRunResponse{}, e.parts.Store.DeleteRun(ctx, run)
 	})

@@ -80,7 +80,7 @@ func (e *Engine) restore(ctx context.Context, run store.Run) (*loop.Loop, error)
 	if err != nil {
 		return nil, err
 	}
-	if run.Seq == 1 && len(run.Head.GetAncestors()) == 0 {
+	if run.Seq == 1 && len(run.Head.GetAncestors()) == 0 || program.IsAgent() {
 		return loop.Restore(program, run.Head, nil, nil)
 	}
 	var history *transcript.History
@@ -141,15 +141,20 @@ func (s *Session) Turn(ctx context.Context) error {
 			s.servers.close()
 		}
 	}
-	s.mu.Lock()
-	s.ownSeq = s.run.Seq + 1
-	s.mu.Unlock()
+	s.expectOwnCommit()
 	// A result that was paid for is stored even if the turn's context has just ended.
 	if err := s.engine.commit(context.WithoutCancel(ctx), &s.run, s.loop, s.observed); err != nil {
 		return err
 	}
 	s.uncommitted = false
 	return nil
+}
+
+// expectOwnCommit keeps the next commit from passing for someone else's.
+func (s *Session) expectOwnCommit() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ownSeq = s.run.Seq + 1
 }
 
 func (s *Session) step(ctx context.Context) error {

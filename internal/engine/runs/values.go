@@ -40,6 +40,11 @@ func (e *Engine) LastValues(ctx context.Context, run store.Run, withPrompt bool)
 		}
 		values.Context = shown.Prompt.GetContext()
 	}
+	if program.IsAgent() {
+		if values.Output, _, err = e.parts.Store.ReadText(ctx, run.Head.GetRun().GetOutputHandle(), 0, -1); err != nil {
+			return nil, err
+		}
+	}
 	values.Answer = program.Answer(values.Output)
 	return values, nil
 }
@@ -47,6 +52,17 @@ func (e *Engine) LastValues(ctx context.Context, run store.Run, withPrompt bool)
 // AddHistory gives values all of a run's calls, and its messages, or its input, outputs and
 // feedback, as they were given. It leaves out peeks, which only the context strategy brought about.
 func (e *Engine) AddHistory(ctx context.Context, run store.Run, values *expr.Values) error {
+	program, err := e.program(ctx, run.Head.GetSpecHandle(), run.Head.GetInputHandle())
+	if err == nil {
+		err = e.addSteps(ctx, run, values)
+	}
+	if err != nil || !program.IsAgent() {
+		return err
+	}
+	return e.addOtherCalls(ctx, run, values)
+}
+
+func (e *Engine) addSteps(ctx context.Context, run store.Run, values *expr.Values) error {
 	history := []chat.Message{chat.NewText(chat.User, values.Input)}
 	if handle := run.Head.GetPreambleHandle(); handle != "" {
 		preamble, err := e.readPreamble(ctx, handle)

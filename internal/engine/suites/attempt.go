@@ -59,7 +59,7 @@ func (p *pass) runCell(ctx context.Context, c cell, sample *pb.Sample, retry boo
 		result.ErrorReason = cmp.Or(run.GetErrorReason(), "RUN_CANCELLED")
 	case last == nil:
 		// With no step, a run's output is its input, which may well hold the target.
-		result.NoAnswer = reason != pb.StopReason_STOP_REASON_PREDICATE
+		result.NoAnswer = reason != pb.StopReason_STOP_REASON_PREDICATE && run.GetOutputHandle() == stored.Head.GetInputHandle()
 	default:
 		// Where the last step ends the run, it is the feedback that gave no answer.
 		result.NoAnswer = reason == pb.StopReason_STOP_REASON_NO_ANSWER && last.GetEnds() != reason

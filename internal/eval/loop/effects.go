@@ -13,13 +13,15 @@ import (
 type Effect struct {
 	// Step is the step that it belongs to, or 0 for the check of the input.
 	Step int32
-	// Purpose is "setup", "eval", "feedback", "tools", "judge", "compress" or "peek".
+	// Purpose is "setup", "eval", "feedback", "tools", "judge", "compress", "peek" or "agent".
 	Purpose string
 
 	// Setup asks for the run's workspace if that isn't made yet, and else for a conversation's History.
-	Setup    bool
-	Model    *ModelCall
-	Command  *CommandCall
+	Setup   bool
+	Model   *ModelCall
+	Command *CommandCall
+	// Agent is a program to run behind a proxy. Whoever runs it keeps the head's steps and usage.
+	Agent    *CommandCall
 	Compress *strategies.Need
 	Peek     *strategies.Lookup
 	// Calls are to run together. The Result holds those that have ended, and the
@@ -87,6 +89,10 @@ type Result struct {
 	TimedOut bool
 	// Overflowed says that a command printed more than Text holds.
 	Overflowed bool
+
+	// Ends is set if a limit stopped an agent.
+	Ends       pb.StopReason
+	EndsDetail string
 
 	Compressed strategies.Result
 	Calls      []CallResult

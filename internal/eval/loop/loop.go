@@ -97,6 +97,8 @@ func (l *Loop) nextEffect() (*Effect, error) {
 		return l.checkInput()
 	}
 	switch {
+	case l.program.IsAgent():
+		return l.agentEffect(), nil
 	case !l.hasOutput() && l.endBeforeStep():
 		return nil, nil
 	case l.program.spec.GetWorkspace() != nil && !l.head.GetWorkspaceMade(), l.history == nil && l.chat == nil:
@@ -135,6 +137,9 @@ func (l *Loop) Apply(result Result) {
 }
 
 func describeEffect(effect *Effect) string {
+	if effect.Agent != nil {
+		return "the agent"
+	}
 	if effect.Step == 0 {
 		return "checking the input, " + effect.Purpose
 	}

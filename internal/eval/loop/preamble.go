@@ -104,7 +104,7 @@ func (p *Program) CheckContext(format chat.Format) error {
 	// Compile has refused all that is wrong with the spec's own tools.
 	preamble, _ := p.Preamble(format, nil)
 	history, err := transcript.NewHistory(p.spec, preamble, 0)
-	if err != nil || history.Steps() > 0 {
+	if err != nil || history.Steps() > 0 || p.IsAgent() {
 		return err
 	}
 	_, err = history.Fit(conversation.Limits{})

@@ -71,7 +71,7 @@ func Compile(spec *pb.RunSpec) (*Program, error) {
 	if err := p.compileWorkspace(spec.GetWorkspace()); err != nil {
 		return nil, fault.Under("workspace", err)
 	}
-	for _, compile := range []func() error{p.compileEvals, p.compileTools, p.compileStop} {
+	for _, compile := range []func() error{p.checkAgentAlone, p.compileEvals, p.compileTools, p.compileStop} {
 		if err := compile(); err != nil {
 			return nil, err
 		}
@@ -146,7 +146,7 @@ func (p *Program) compileEval(eval *pb.Eval, role pb.Role) (*evaluator, error) {
 	var err error
 	switch kind := eval.GetKind().(type) {
 	case nil:
-		return nil, fault.New(fault.Invalid, "INVALID_FIELD", "set one of model, expression, script, command or client")
+		return nil, fault.New(fault.Invalid, "INVALID_FIELD", "set one of model, expression, script, command, agent or client")
 	case *pb.Eval_Expression:
 		e.expression, err = expr.Compile(kind.Expression, scope)
 		err = fault.Under("expression", err)
@@ -159,6 +159,12 @@ func (p *Program) compileEval(eval *pb.Eval, role pb.Role) (*evaluator, error) {
 			err = fault.Under("stdin", err)
 		}
 		e.command.AsFeedback, err = role == pb.Role_ROLE_FEEDBACK, fault.Under("command", err)
+	case *pb.Eval_Agent:
+		if role == pb.Role_ROLE_FEEDBACK {
+			return nil, fault.Field("agent", "only the eval can be an agent")
+		}
+		e.command, err = p.compileAgent(kind.Agent)
+		err = fault.Under("agent", err)
 	case *pb.Eval_User:
 		if role == pb.Role_ROLE_OUTPUT {
 			return nil, fault.Under("user", errors.New("only feedback can be a simulated user"))

@@ -15,6 +15,7 @@ import (
 const (
 	defaultMaxSteps       = 100
 	defaultCommandTimeout = time.Minute
+	defaultAgentTimeout   = time.Hour
 	defaultEndMarker      = "[END]"
 )
 
@@ -34,6 +35,9 @@ func WithDefaults(submitted *pb.RunSpec) *pb.RunSpec {
 	if s.Limits.GetMaxSteps() == 0 {
 		s.Limits.MaxSteps = defaultMaxSteps
 	}
+	if s.GetEval().GetAgent() != nil && s.Limits.GetTimeout().AsDuration() == 0 {
+		s.Limits.Timeout = durationpb.New(defaultAgentTimeout)
+	}
 	// The visit returns no error.
 	_ = Each(s, func(_ string, c *pb.CommandEval) error {
 		c.Timeout = timeoutOrDefault(c.GetTimeout())
@@ -46,7 +50,7 @@ func WithDefaults(submitted *pb.RunSpec) *pb.RunSpec {
 func IsConversation(s *pb.RunSpec) bool {
 	script := s.GetEval().GetScript()
 	return len(s.GetTools())+len(s.GetMcpServers())+len(s.GetMessages())+len(s.GetTurns())+len(script.GetReplies()) > 0 ||
-		script.GetRepliesVar() != "" || s.GetFeedback().GetUser() != nil
+		script.GetRepliesVar() != "" || s.GetFeedback().GetUser() != nil || s.GetEval().GetAgent() != nil
 }
 
 func setConversationDefaults(s *pb.RunSpec) {

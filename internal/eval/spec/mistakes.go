@@ -47,15 +47,17 @@ func LiteralTemplates(root proto.Message, warn func(path, message string)) {
 		return nil
 	})
 	placeholder := regexp.MustCompile(`\{\{\s*(vars\b|input|previous|output|answer|target|step)[^{}]*\}\}`)
-	_ = Each(root, func(path string, c *pb.CommandEval) error {
-		check(path, "stdin", c.GetStdin())
-		for i, word := range c.GetArgv() {
+	checkProgram := func(path, stdin string, argv []string) error {
+		check(path, "stdin", stdin)
+		for i, word := range argv {
 			if found := placeholder.FindString(word); found != "" {
 				warn(fmt.Sprintf("%s.argv[%d]", path, i), fmt.Sprintf("%.60s is passed as it is: argv is no template, so give values on standard input", found))
 			}
 		}
 		return nil
-	})
+	}
+	_ = Each(root, func(path string, c *pb.CommandEval) error { return checkProgram(path, c.GetStdin(), c.GetArgv()) })
+	_ = Each(root, func(path string, a *pb.AgentEval) error { return checkProgram(path, a.GetStdin(), a.GetArgv()) })
 }
 
 // Dropped returns the paths of the settings of base's models and commands that a

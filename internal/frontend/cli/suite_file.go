@@ -78,11 +78,15 @@ func (f *suiteChanges) setModels(file *suiteFile) error {
 		judges = append(judges, scorer.GetJudge().GetModel())
 	}
 	run := file.spec.GetRun()
+	model := f.model
+	if agent := run.GetEval().GetAgent(); agent != nil && model != "" {
+		agent.Model, model = model, ""
+	}
 	for _, change := range []struct {
 		flag, name, place string
 		models            []*pb.ModelEval
 	}{
-		{"--model", f.model, "run.eval", []*pb.ModelEval{run.GetEval().GetModel()}},
+		{"--model", model, "run.eval", []*pb.ModelEval{run.GetEval().GetModel()}},
 		{"--judge-model", f.judgeModel, "a scorer's judge", judges},
 		{"--user-model", f.userModel, "run.feedback.user", []*pb.ModelEval{run.GetFeedback().GetUser().GetModel()}},
 	} {

@@ -21,6 +21,8 @@ type Client interface {
 	Check(model *pb.ModelEval) error
 	// Describe returns what the configuration says of a model.
 	Describe(model *pb.ModelEval) Info
+	// Endpoint is for a program that makes its own requests. It refuses as Check does.
+	Endpoint(provider string) (Endpoint, error)
 }
 
 // ReasonContextTooLong is the reason of the fault for a prompt that a provider

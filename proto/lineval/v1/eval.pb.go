@@ -44,6 +44,7 @@ type Eval struct {
 	//	*Eval_Command
 	//	*Eval_Client
 	//	*Eval_User
+	//	*Eval_Agent
 	Kind          isEval_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -140,6 +141,15 @@ func (x *Eval) GetUser() *UserEval {
 	return nil
 }
 
+func (x *Eval) GetAgent() *AgentEval {
+	if x != nil {
+		if x, ok := x.Kind.(*Eval_Agent); ok {
+			return x.Agent
+		}
+	}
+	return nil
+}
+
 type isEval_Kind interface {
 	isEval_Kind()
 }
@@ -174,6 +184,11 @@ type Eval_User struct {
 	User *UserEval `protobuf:"bytes,6,opt,name=user,proto3,oneof"`
 }
 
+type Eval_Agent struct {
+	// The eval only: a program with a loop of its own.
+	Agent *AgentEval `protobuf:"bytes,7,opt,name=agent,proto3,oneof"`
+}
+
 func (*Eval_Model) isEval_Kind() {}
 
 func (*Eval_Expression) isEval_Kind() {}
@@ -185,6 +200,8 @@ func (*Eval_Command) isEval_Kind() {}
 func (*Eval_Client) isEval_Kind() {}
 
 func (*Eval_User) isEval_Kind() {}
+
+func (*Eval_Agent) isEval_Kind() {}
 
 // One call to a chat model.
 type ModelEval struct {
@@ -642,6 +659,92 @@ func (x *CommandEval) GetEnv() map[string]string {
 	return nil
 }
 
+// An unmodified program that calls a model through OpenAI's or Anthropic's API. It
+// runs once, behind a proxy that holds its calls to the run's `context` and `limits`.
+// Its longest conversation is the run's steps. What it prints is the run's output, or
+// else its last reply is. A non-zero exit fails the run. `limits.timeout` defaults to an hour.
+type AgentEval struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in CommandEval.
+	Argv []string `protobuf:"bytes,1,rep,name=argv,proto3" json:"argv,omitempty"`
+	// A template over `input` and `vars`. Default: the input.
+	Stdin *string `protobuf:"bytes,2,opt,name=stdin,proto3,oneof" json:"stdin,omitempty"`
+	// As in CommandEval. The OPENAI_ and ANTHROPIC_ variables BASE_URL and API_KEY
+	// are set to the proxy, and to a key for this run alone.
+	Env map[string]string `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Where its calls go, as in ModelEval. It must speak that provider's API.
+	Provider string `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
+	// Replaces the model in each of its calls. Unset: the agent's own choice.
+	Model         string `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentEval) Reset() {
+	*x = AgentEval{}
+	mi := &file_lineval_v1_eval_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentEval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentEval) ProtoMessage() {}
+
+func (x *AgentEval) ProtoReflect() protoreflect.Message {
+	mi := &file_lineval_v1_eval_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentEval.ProtoReflect.Descriptor instead.
+func (*AgentEval) Descriptor() ([]byte, []int) {
+	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *AgentEval) GetArgv() []string {
+	if x != nil {
+		return x.Argv
+	}
+	return nil
+}
+
+func (x *AgentEval) GetStdin() string {
+	if x != nil && x.Stdin != nil {
+		return *x.Stdin
+	}
+	return ""
+}
+
+func (x *AgentEval) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *AgentEval) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *AgentEval) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
 // The run waits, and the caller answers with Advance.
 type ClientEval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -655,7 +758,7 @@ type ClientEval struct {
 
 func (x *ClientEval) Reset() {
 	*x = ClientEval{}
-	mi := &file_lineval_v1_eval_proto_msgTypes[7]
+	mi := &file_lineval_v1_eval_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +770,7 @@ func (x *ClientEval) String() string {
 func (*ClientEval) ProtoMessage() {}
 
 func (x *ClientEval) ProtoReflect() protoreflect.Message {
-	mi := &file_lineval_v1_eval_proto_msgTypes[7]
+	mi := &file_lineval_v1_eval_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +783,7 @@ func (x *ClientEval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientEval.ProtoReflect.Descriptor instead.
 func (*ClientEval) Descriptor() ([]byte, []int) {
-	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{7}
+	return file_lineval_v1_eval_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ClientEval) GetSystem() string {
@@ -702,7 +805,7 @@ var File_lineval_v1_eval_proto protoreflect.FileDescriptor
 const file_lineval_v1_eval_proto_rawDesc = "" +
 	"\n" +
 	"\x15lineval/v1/eval.proto\x12\n" +
-	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa4\x02\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xd3\x02\n" +
 	"\x04Eval\x12-\n" +
 	"\x05model\x18\x01 \x01(\v2\x15.lineval.v1.ModelEvalH\x00R\x05model\x12 \n" +
 	"\n" +
@@ -711,7 +814,8 @@ const file_lineval_v1_eval_proto_rawDesc = "" +
 	"\x06script\x18\x03 \x01(\v2\x16.lineval.v1.ScriptEvalH\x00R\x06script\x123\n" +
 	"\acommand\x18\x04 \x01(\v2\x17.lineval.v1.CommandEvalH\x00R\acommand\x120\n" +
 	"\x06client\x18\x05 \x01(\v2\x16.lineval.v1.ClientEvalH\x00R\x06client\x12*\n" +
-	"\x04user\x18\x06 \x01(\v2\x14.lineval.v1.UserEvalH\x00R\x04userB\x06\n" +
+	"\x04user\x18\x06 \x01(\v2\x14.lineval.v1.UserEvalH\x00R\x04user\x12-\n" +
+	"\x05agent\x18\a \x01(\v2\x15.lineval.v1.AgentEvalH\x00R\x05agentB\x06\n" +
 	"\x04kind\"\xa8\x02\n" +
 	"\tModelEval\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -755,7 +859,17 @@ const file_lineval_v1_eval_proto_rawDesc = "" +
 	"\x03env\x18\x04 \x03(\v2 .lineval.v1.CommandEval.EnvEntryR\x03env\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe0\x01\n" +
+	"\tAgentEval\x12\x12\n" +
+	"\x04argv\x18\x01 \x03(\tR\x04argv\x12\x19\n" +
+	"\x05stdin\x18\x02 \x01(\tH\x00R\x05stdin\x88\x01\x01\x120\n" +
+	"\x03env\x18\x03 \x03(\v2\x1e.lineval.v1.AgentEval.EnvEntryR\x03env\x12\x1a\n" +
+	"\bprovider\x18\x04 \x01(\tR\bprovider\x12\x14\n" +
+	"\x05model\x18\x05 \x01(\tR\x05model\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
+	"\x06_stdin\"<\n" +
 	"\n" +
 	"ClientEval\x12\x16\n" +
 	"\x06system\x18\x01 \x01(\tR\x06system\x12\x16\n" +
@@ -773,7 +887,7 @@ func file_lineval_v1_eval_proto_rawDescGZIP() []byte {
 	return file_lineval_v1_eval_proto_rawDescData
 }
 
-var file_lineval_v1_eval_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_lineval_v1_eval_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_lineval_v1_eval_proto_goTypes = []any{
 	(*Eval)(nil),                // 0: lineval.v1.Eval
 	(*ModelEval)(nil),           // 1: lineval.v1.ModelEval
@@ -782,30 +896,34 @@ var file_lineval_v1_eval_proto_goTypes = []any{
 	(*ScriptCall)(nil),          // 4: lineval.v1.ScriptCall
 	(*UserEval)(nil),            // 5: lineval.v1.UserEval
 	(*CommandEval)(nil),         // 6: lineval.v1.CommandEval
-	(*ClientEval)(nil),          // 7: lineval.v1.ClientEval
-	nil,                         // 8: lineval.v1.CommandEval.EnvEntry
-	(*structpb.Struct)(nil),     // 9: google.protobuf.Struct
-	(*structpb.Value)(nil),      // 10: google.protobuf.Value
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(*AgentEval)(nil),           // 7: lineval.v1.AgentEval
+	(*ClientEval)(nil),          // 8: lineval.v1.ClientEval
+	nil,                         // 9: lineval.v1.CommandEval.EnvEntry
+	nil,                         // 10: lineval.v1.AgentEval.EnvEntry
+	(*structpb.Struct)(nil),     // 11: google.protobuf.Struct
+	(*structpb.Value)(nil),      // 12: google.protobuf.Value
+	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
 }
 var file_lineval_v1_eval_proto_depIdxs = []int32{
 	1,  // 0: lineval.v1.Eval.model:type_name -> lineval.v1.ModelEval
 	2,  // 1: lineval.v1.Eval.script:type_name -> lineval.v1.ScriptEval
 	6,  // 2: lineval.v1.Eval.command:type_name -> lineval.v1.CommandEval
-	7,  // 3: lineval.v1.Eval.client:type_name -> lineval.v1.ClientEval
+	8,  // 3: lineval.v1.Eval.client:type_name -> lineval.v1.ClientEval
 	5,  // 4: lineval.v1.Eval.user:type_name -> lineval.v1.UserEval
-	9,  // 5: lineval.v1.ModelEval.extra_body:type_name -> google.protobuf.Struct
-	3,  // 6: lineval.v1.ScriptEval.replies:type_name -> lineval.v1.ScriptReply
-	4,  // 7: lineval.v1.ScriptReply.tool_calls:type_name -> lineval.v1.ScriptCall
-	10, // 8: lineval.v1.ScriptCall.arguments:type_name -> google.protobuf.Value
-	1,  // 9: lineval.v1.UserEval.model:type_name -> lineval.v1.ModelEval
-	11, // 10: lineval.v1.CommandEval.timeout:type_name -> google.protobuf.Duration
-	8,  // 11: lineval.v1.CommandEval.env:type_name -> lineval.v1.CommandEval.EnvEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 5: lineval.v1.Eval.agent:type_name -> lineval.v1.AgentEval
+	11, // 6: lineval.v1.ModelEval.extra_body:type_name -> google.protobuf.Struct
+	3,  // 7: lineval.v1.ScriptEval.replies:type_name -> lineval.v1.ScriptReply
+	4,  // 8: lineval.v1.ScriptReply.tool_calls:type_name -> lineval.v1.ScriptCall
+	12, // 9: lineval.v1.ScriptCall.arguments:type_name -> google.protobuf.Value
+	1,  // 10: lineval.v1.UserEval.model:type_name -> lineval.v1.ModelEval
+	13, // 11: lineval.v1.CommandEval.timeout:type_name -> google.protobuf.Duration
+	9,  // 12: lineval.v1.CommandEval.env:type_name -> lineval.v1.CommandEval.EnvEntry
+	10, // 13: lineval.v1.AgentEval.env:type_name -> lineval.v1.AgentEval.EnvEntry
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_eval_proto_init() }
@@ -820,15 +938,17 @@ func file_lineval_v1_eval_proto_init() {
 		(*Eval_Command)(nil),
 		(*Eval_Client)(nil),
 		(*Eval_User)(nil),
+		(*Eval_Agent)(nil),
 	}
 	file_lineval_v1_eval_proto_msgTypes[1].OneofWrappers = []any{}
+	file_lineval_v1_eval_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lineval_v1_eval_proto_rawDesc), len(file_lineval_v1_eval_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -172,3 +172,10 @@ func (r *Recorder) unlock() {
 	_ = r.lock.Close()
 	_ = os.Remove(r.lock.Path())
 }
+
+// Endpoint implements model.Client.
+func (r *Recorder) Endpoint(string) (model.Endpoint, error) { return model.Endpoint{}, errAgent() }
+
+func errAgent() error {
+	return fault.Field("", "an agent makes its own requests, which can't be recorded or replayed")
+}

@@ -114,3 +114,6 @@ func (p *Player) Describe(m *pb.ModelEval) model.Info {
 	}
 	return model.Info{Priced: true, Format: chat.OpenAI}
 }
+
+// Endpoint implements model.Client.
+func (p *Player) Endpoint(string) (model.Endpoint, error) { return model.Endpoint{}, errAgent() }

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15lineval/v1/eval.proto\x12\nlineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xf2\x01\n\x04\x45val\x12&\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEvalH\x00\x12\x14\n\nexpression\x18\x02 \x01(\tH\x00\x12(\n\x06script\x18\x03 \x01(\x0b\x32\x16.lineval.v1.ScriptEvalH\x00\x12*\n\x07\x63ommand\x18\x04 \x01(\x0b\x32\x17.lineval.v1.CommandEvalH\x00\x12(\n\x06\x63lient\x18\x05 \x01(\x0b\x32\x16.lineval.v1.ClientEvalH\x00\x12$\n\x04user\x18\x06 \x01(\x0b\x32\x14.lineval.v1.UserEvalH\x00\x42\x06\n\x04kind\"\xd9\x01\n\tModelEval\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x0e\n\x06system\x18\x03 \x01(\t\x12\x0e\n\x06prompt\x18\x04 \x01(\t\x12\x18\n\x0btemperature\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x11max_output_tokens\x18\x06 \x01(\x05\x12\x11\n\x04seed\x18\x07 \x01(\x05H\x01\x88\x01\x01\x12+\n\nextra_body\x18\x08 \x01(\x0b\x32\x17.google.protobuf.StructB\x0e\n\x0c_temperatureB\x07\n\x05_seed\"q\n\nScriptEval\x12\x0f\n\x07outputs\x18\x01 \x03(\t\x12\x13\n\x0boutputs_var\x18\x02 \x01(\t\x12(\n\x07replies\x18\x03 \x03(\x0b\x32\x17.lineval.v1.ScriptReply\x12\x13\n\x0breplies_var\x18\x04 \x01(\t\"G\n\x0bScriptReply\x12\x0c\n\x04text\x18\x01 \x01(\t\x12*\n\ntool_calls\x18\x02 \x03(\x0b\x32\x16.lineval.v1.ScriptCall\"E\n\nScriptCall\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\targuments\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\"t\n\x08UserEval\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEval\x12\x0f\n\x07persona\x18\x02 \x01(\t\x12\r\n\x05opens\x18\x03 \x01(\x08\x12\x12\n\nend_marker\x18\x04 \x01(\t\x12\x0e\n\x06script\x18\x05 \x03(\t\"\xb1\x01\n\x0b\x43ommandEval\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\x12*\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05stdin\x18\x03 \x01(\t\x12-\n\x03\x65nv\x18\x04 \x03(\x0b\x32 .lineval.v1.CommandEval.EnvEntry\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\",\n\nClientEval\x12\x0e\n\x06system\x18\x01 \x01(\t\x12\x0e\n\x06prompt\x18\x02 \x01(\tB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15lineval/v1/eval.proto\x12\nlineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x9a\x02\n\x04\x45val\x12&\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEvalH\x00\x12\x14\n\nexpression\x18\x02 \x01(\tH\x00\x12(\n\x06script\x18\x03 \x01(\x0b\x32\x16.lineval.v1.ScriptEvalH\x00\x12*\n\x07\x63ommand\x18\x04 \x01(\x0b\x32\x17.lineval.v1.CommandEvalH\x00\x12(\n\x06\x63lient\x18\x05 \x01(\x0b\x32\x16.lineval.v1.ClientEvalH\x00\x12$\n\x04user\x18\x06 \x01(\x0b\x32\x14.lineval.v1.UserEvalH\x00\x12&\n\x05\x61gent\x18\x07 \x01(\x0b\x32\x15.lineval.v1.AgentEvalH\x00\x42\x06\n\x04kind\"\xd9\x01\n\tModelEval\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08provider\x18\x02 \x01(\t\x12\x0e\n\x06system\x18\x03 \x01(\t\x12\x0e\n\x06prompt\x18\x04 \x01(\t\x12\x18\n\x0btemperature\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x11max_output_tokens\x18\x06 \x01(\x05\x12\x11\n\x04seed\x18\x07 \x01(\x05H\x01\x88\x01\x01\x12+\n\nextra_body\x18\x08 \x01(\x0b\x32\x17.google.protobuf.StructB\x0e\n\x0c_temperatureB\x07\n\x05_seed\"q\n\nScriptEval\x12\x0f\n\x07outputs\x18\x01 \x03(\t\x12\x13\n\x0boutputs_var\x18\x02 \x01(\t\x12(\n\x07replies\x18\x03 \x03(\x0b\x32\x17.lineval.v1.ScriptReply\x12\x13\n\x0breplies_var\x18\x04 \x01(\t\"G\n\x0bScriptReply\x12\x0c\n\x04text\x18\x01 \x01(\t\x12*\n\ntool_calls\x18\x02 \x03(\x0b\x32\x16.lineval.v1.ScriptCall\"E\n\nScriptCall\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\targuments\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\"t\n\x08UserEval\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.lineval.v1.ModelEval\x12\x0f\n\x07persona\x18\x02 \x01(\t\x12\r\n\x05opens\x18\x03 \x01(\x08\x12\x12\n\nend_marker\x18\x04 \x01(\t\x12\x0e\n\x06script\x18\x05 \x03(\t\"\xb1\x01\n\x0b\x43ommandEval\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\x12*\n\x07timeout\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\r\n\x05stdin\x18\x03 \x01(\t\x12-\n\x03\x65nv\x18\x04 \x03(\x0b\x32 .lineval.v1.CommandEval.EnvEntry\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb1\x01\n\tAgentEval\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\x12\x12\n\x05stdin\x18\x02 \x01(\tH\x00\x88\x01\x01\x12+\n\x03\x65nv\x18\x03 \x03(\x0b\x32\x1e.lineval.v1.AgentEval.EnvEntry\x12\x10\n\x08provider\x18\x04 \x01(\t\x12\r\n\x05model\x18\x05 \x01(\t\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_stdin\",\n\nClientEval\x12\x0e\n\x06system\x18\x01 \x01(\t\x12\x0e\n\x06prompt\x18\x02 \x01(\tB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,22 +36,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1'
   _globals['_COMMANDEVAL_ENVENTRY']._loaded_options = None
   _globals['_COMMANDEVAL_ENVENTRY']._serialized_options = b'8\001'
+  _globals['_AGENTEVAL_ENVENTRY']._loaded_options = None
+  _globals['_AGENTEVAL_ENVENTRY']._serialized_options = b'8\001'
   _globals['_EVAL']._serialized_start=100
-  _globals['_EVAL']._serialized_end=342
-  _globals['_MODELEVAL']._serialized_start=345
-  _globals['_MODELEVAL']._serialized_end=562
-  _globals['_SCRIPTEVAL']._serialized_start=564
-  _globals['_SCRIPTEVAL']._serialized_end=677
-  _globals['_SCRIPTREPLY']._serialized_start=679
-  _globals['_SCRIPTREPLY']._serialized_end=750
-  _globals['_SCRIPTCALL']._serialized_start=752
-  _globals['_SCRIPTCALL']._serialized_end=821
-  _globals['_USEREVAL']._serialized_start=823
-  _globals['_USEREVAL']._serialized_end=939
-  _globals['_COMMANDEVAL']._serialized_start=942
-  _globals['_COMMANDEVAL']._serialized_end=1119
-  _globals['_COMMANDEVAL_ENVENTRY']._serialized_start=1077
-  _globals['_COMMANDEVAL_ENVENTRY']._serialized_end=1119
-  _globals['_CLIENTEVAL']._serialized_start=1121
-  _globals['_CLIENTEVAL']._serialized_end=1165
+  _globals['_EVAL']._serialized_end=382
+  _globals['_MODELEVAL']._serialized_start=385
+  _globals['_MODELEVAL']._serialized_end=602
+  _globals['_SCRIPTEVAL']._serialized_start=604
+  _globals['_SCRIPTEVAL']._serialized_end=717
+  _globals['_SCRIPTREPLY']._serialized_start=719
+  _globals['_SCRIPTREPLY']._serialized_end=790
+  _globals['_SCRIPTCALL']._serialized_start=792
+  _globals['_SCRIPTCALL']._serialized_end=861
+  _globals['_USEREVAL']._serialized_start=863
+  _globals['_USEREVAL']._serialized_end=979
+  _globals['_COMMANDEVAL']._serialized_start=982
+  _globals['_COMMANDEVAL']._serialized_end=1159
+  _globals['_COMMANDEVAL_ENVENTRY']._serialized_start=1117
+  _globals['_COMMANDEVAL_ENVENTRY']._serialized_end=1159
+  _globals['_AGENTEVAL']._serialized_start=1162
+  _globals['_AGENTEVAL']._serialized_end=1339
+  _globals['_AGENTEVAL_ENVENTRY']._serialized_start=1117
+  _globals['_AGENTEVAL_ENVENTRY']._serialized_end=1159
+  _globals['_CLIENTEVAL']._serialized_start=1341
+  _globals['_CLIENTEVAL']._serialized_end=1385
 # @@protoc_insertion_point(module_scope)

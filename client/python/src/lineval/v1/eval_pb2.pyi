@@ -43,6 +43,7 @@ class Eval(google.protobuf.message.Message):
     COMMAND_FIELD_NUMBER: builtins.int
     CLIENT_FIELD_NUMBER: builtins.int
     USER_FIELD_NUMBER: builtins.int
+    AGENT_FIELD_NUMBER: builtins.int
     expression: builtins.str
     """A CEL expression. Its value, as text, is the result."""
     @property
@@ -65,6 +66,10 @@ class Eval(google.protobuf.message.Message):
     def user(self) -> Global___UserEval:
         """Feedback only: plays the user of a conversation."""
 
+    @property
+    def agent(self) -> Global___AgentEval:
+        """The eval only: a program with a loop of its own."""
+
     def __init__(
         self,
         *,
@@ -74,10 +79,11 @@ class Eval(google.protobuf.message.Message):
         command: Global___CommandEval | None = ...,
         client: Global___ClientEval | None = ...,
         user: Global___UserEval | None = ...,
+        agent: Global___AgentEval | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script", "user", b"user"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script", "user", b"user"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["model", "expression", "script", "command", "client", "user"] | None: ...
+    def HasField(self, field_name: typing.Literal["agent", b"agent", "client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script", "user", b"user"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["agent", b"agent", "client", b"client", "command", b"command", "expression", b"expression", "kind", b"kind", "model", b"model", "script", b"script", "user", b"user"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["model", "expression", "script", "command", "client", "user", "agent"] | None: ...
 
 Global___Eval: typing_extensions.TypeAlias = Eval
 
@@ -325,6 +331,68 @@ class CommandEval(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["argv", b"argv", "env", b"env", "stdin", b"stdin", "timeout", b"timeout"]) -> None: ...
 
 Global___CommandEval: typing_extensions.TypeAlias = CommandEval
+
+@typing.final
+class AgentEval(google.protobuf.message.Message):
+    """An unmodified program that calls a model through OpenAI's or Anthropic's API. It
+    runs once, behind a proxy that holds its calls to the run's `context` and `limits`.
+    Its longest conversation is the run's steps. What it prints is the run's output, or
+    else its last reply is. A non-zero exit fails the run. `limits.timeout` defaults to an hour.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class EnvEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    ARGV_FIELD_NUMBER: builtins.int
+    STDIN_FIELD_NUMBER: builtins.int
+    ENV_FIELD_NUMBER: builtins.int
+    PROVIDER_FIELD_NUMBER: builtins.int
+    MODEL_FIELD_NUMBER: builtins.int
+    stdin: builtins.str
+    """A template over `input` and `vars`. Default: the input."""
+    provider: builtins.str
+    """Where its calls go, as in ModelEval. It must speak that provider's API."""
+    model: builtins.str
+    """Replaces the model in each of its calls. Unset: the agent's own choice."""
+    @property
+    def argv(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As in CommandEval."""
+
+    @property
+    def env(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """As in CommandEval. The OPENAI_ and ANTHROPIC_ variables BASE_URL and API_KEY
+        are set to the proxy, and to a key for this run alone.
+        """
+
+    def __init__(
+        self,
+        *,
+        argv: collections.abc.Iterable[builtins.str] | None = ...,
+        stdin: builtins.str | None = ...,
+        env: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        provider: builtins.str = ...,
+        model: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_stdin", b"_stdin", "stdin", b"stdin"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_stdin", b"_stdin", "argv", b"argv", "env", b"env", "model", b"model", "provider", b"provider", "stdin", b"stdin"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_stdin", b"_stdin"]) -> typing.Literal["stdin"] | None: ...
+
+Global___AgentEval: typing_extensions.TypeAlias = AgentEval
 
 @typing.final
 class ClientEval(google.protobuf.message.Message):

@@ -12,7 +12,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file lineval/v1/eval.proto.
  */
 export const file_lineval_v1_eval: GenFile = /*@__PURE__*/
-  fileDesc("ChVsaW5ldmFsL3YxL2V2YWwucHJvdG8SCmxpbmV2YWwudjEi8gEKBEV2YWwSJgoFbW9kZWwYASABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbEgAEhQKCmV4cHJlc3Npb24YAiABKAlIABIoCgZzY3JpcHQYAyABKAsyFi5saW5ldmFsLnYxLlNjcmlwdEV2YWxIABIqCgdjb21tYW5kGAQgASgLMhcubGluZXZhbC52MS5Db21tYW5kRXZhbEgAEigKBmNsaWVudBgFIAEoCzIWLmxpbmV2YWwudjEuQ2xpZW50RXZhbEgAEiQKBHVzZXIYBiABKAsyFC5saW5ldmFsLnYxLlVzZXJFdmFsSABCBgoEa2luZCLZAQoJTW9kZWxFdmFsEgwKBG5hbWUYASABKAkSEAoIcHJvdmlkZXIYAiABKAkSDgoGc3lzdGVtGAMgASgJEg4KBnByb21wdBgEIAEoCRIYCgt0ZW1wZXJhdHVyZRgFIAEoAUgAiAEBEhkKEW1heF9vdXRwdXRfdG9rZW5zGAYgASgFEhEKBHNlZWQYByABKAVIAYgBARIrCgpleHRyYV9ib2R5GAggASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdEIOCgxfdGVtcGVyYXR1cmVCBwoFX3NlZWQicQoKU2NyaXB0RXZhbBIPCgdvdXRwdXRzGAEgAygJEhMKC291dHB1dHNfdmFyGAIgASgJEigKB3JlcGxpZXMYAyADKAsyFy5saW5ldmFsLnYxLlNjcmlwdFJlcGx5EhMKC3JlcGxpZXNfdmFyGAQgASgJIkcKC1NjcmlwdFJlcGx5EgwKBHRleHQYASABKAkSKgoKdG9vbF9jYWxscxgCIAMoCzIWLmxpbmV2YWwudjEuU2NyaXB0Q2FsbCJFCgpTY3JpcHRDYWxsEgwKBG5hbWUYASABKAkSKQoJYXJndW1lbnRzGAIgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlInQKCFVzZXJFdmFsEiQKBW1vZGVsGAEgASgLMhUubGluZXZhbC52MS5Nb2RlbEV2YWwSDwoHcGVyc29uYRgCIAEoCRINCgVvcGVucxgDIAEoCBISCgplbmRfbWFya2VyGAQgASgJEg4KBnNjcmlwdBgFIAMoCSKxAQoLQ29tbWFuZEV2YWwSDAoEYXJndhgBIAMoCRIqCgd0aW1lb3V0GAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEg0KBXN0ZGluGAMgASgJEi0KA2VudhgEIAMoCzIgLmxpbmV2YWwudjEuQ29tbWFuZEV2YWwuRW52RW50cnkaKgoIRW52RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIsCgpDbGllbnRFdmFsEg4KBnN5c3RlbRgBIAEoCRIOCgZwcm9tcHQYAiABKAlCN1o1Z2l0aHViLmNvbS9saW5ldmFsL2xpbmV2YWwvcHJvdG8vbGluZXZhbC92MTtsaW5ldmFsdjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_struct]);
+  fileDesc("ChVsaW5ldmFsL3YxL2V2YWwucHJvdG8SCmxpbmV2YWwudjEimgIKBEV2YWwSJgoFbW9kZWwYASABKAsyFS5saW5ldmFsLnYxLk1vZGVsRXZhbEgAEhQKCmV4cHJlc3Npb24YAiABKAlIABIoCgZzY3JpcHQYAyABKAsyFi5saW5ldmFsLnYxLlNjcmlwdEV2YWxIABIqCgdjb21tYW5kGAQgASgLMhcubGluZXZhbC52MS5Db21tYW5kRXZhbEgAEigKBmNsaWVudBgFIAEoCzIWLmxpbmV2YWwudjEuQ2xpZW50RXZhbEgAEiQKBHVzZXIYBiABKAsyFC5saW5ldmFsLnYxLlVzZXJFdmFsSAASJgoFYWdlbnQYByABKAsyFS5saW5ldmFsLnYxLkFnZW50RXZhbEgAQgYKBGtpbmQi2QEKCU1vZGVsRXZhbBIMCgRuYW1lGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEg4KBnN5c3RlbRgDIAEoCRIOCgZwcm9tcHQYBCABKAkSGAoLdGVtcGVyYXR1cmUYBSABKAFIAIgBARIZChFtYXhfb3V0cHV0X3Rva2VucxgGIAEoBRIRCgRzZWVkGAcgASgFSAGIAQESKwoKZXh0cmFfYm9keRgIIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3RCDgoMX3RlbXBlcmF0dXJlQgcKBV9zZWVkInEKClNjcmlwdEV2YWwSDwoHb3V0cHV0cxgBIAMoCRITCgtvdXRwdXRzX3ZhchgCIAEoCRIoCgdyZXBsaWVzGAMgAygLMhcubGluZXZhbC52MS5TY3JpcHRSZXBseRITCgtyZXBsaWVzX3ZhchgEIAEoCSJHCgtTY3JpcHRSZXBseRIMCgR0ZXh0GAEgASgJEioKCnRvb2xfY2FsbHMYAiADKAsyFi5saW5ldmFsLnYxLlNjcmlwdENhbGwiRQoKU2NyaXB0Q2FsbBIMCgRuYW1lGAEgASgJEikKCWFyZ3VtZW50cxgCIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZSJ0CghVc2VyRXZhbBIkCgVtb2RlbBgBIAEoCzIVLmxpbmV2YWwudjEuTW9kZWxFdmFsEg8KB3BlcnNvbmEYAiABKAkSDQoFb3BlbnMYAyABKAgSEgoKZW5kX21hcmtlchgEIAEoCRIOCgZzY3JpcHQYBSADKAkisQEKC0NvbW1hbmRFdmFsEgwKBGFyZ3YYASADKAkSKgoHdGltZW91dBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhINCgVzdGRpbhgDIAEoCRItCgNlbnYYBCADKAsyIC5saW5ldmFsLnYxLkNvbW1hbmRFdmFsLkVudkVudHJ5GioKCEVudkVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEisQEKCUFnZW50RXZhbBIMCgRhcmd2GAEgAygJEhIKBXN0ZGluGAIgASgJSACIAQESKwoDZW52GAMgAygLMh4ubGluZXZhbC52MS5BZ2VudEV2YWwuRW52RW50cnkSEAoIcHJvdmlkZXIYBCABKAkSDQoFbW9kZWwYBSABKAkaKgoIRW52RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIICgZfc3RkaW4iLAoKQ2xpZW50RXZhbBIOCgZzeXN0ZW0YASABKAkSDgoGcHJvbXB0GAIgASgJQjdaNWdpdGh1Yi5jb20vbGluZXZhbC9saW5ldmFsL3Byb3RvL2xpbmV2YWwvdjE7bGluZXZhbHYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_struct]);
 
 /**
  * Something that turns a prompt into a text. One kind must be set.
@@ -81,6 +81,14 @@ export type Eval = Message<"lineval.v1.Eval"> & {
      */
     value: UserEval;
     case: "user";
+  } | {
+    /**
+     * The eval only: a program with a loop of its own.
+     *
+     * @generated from field: lineval.v1.AgentEval agent = 7;
+     */
+    value: AgentEval;
+    case: "agent";
   } | { case: undefined; value?: undefined };
 };
 
@@ -141,6 +149,13 @@ export type EvalJson = {
    * @generated from field: lineval.v1.UserEval user = 6;
    */
   user?: UserEvalJson;
+
+  /**
+   * The eval only: a program with a loop of its own.
+   *
+   * @generated from field: lineval.v1.AgentEval agent = 7;
+   */
+  agent?: AgentEvalJson;
 };
 
 /**
@@ -645,6 +660,105 @@ export const CommandEvalSchema: GenMessage<CommandEval, {jsonType: CommandEvalJs
   messageDesc(file_lineval_v1_eval, 6);
 
 /**
+ * An unmodified program that calls a model through OpenAI's or Anthropic's API. It
+ * runs once, behind a proxy that holds its calls to the run's `context` and `limits`.
+ * Its longest conversation is the run's steps. What it prints is the run's output, or
+ * else its last reply is. A non-zero exit fails the run. `limits.timeout` defaults to an hour.
+ *
+ * @generated from message lineval.v1.AgentEval
+ */
+export type AgentEval = Message<"lineval.v1.AgentEval"> & {
+  /**
+   * As in CommandEval.
+   *
+   * @generated from field: repeated string argv = 1;
+   */
+  argv: string[];
+
+  /**
+   * A template over `input` and `vars`. Default: the input.
+   *
+   * @generated from field: optional string stdin = 2;
+   */
+  stdin?: string | undefined;
+
+  /**
+   * As in CommandEval. The OPENAI_ and ANTHROPIC_ variables BASE_URL and API_KEY
+   * are set to the proxy, and to a key for this run alone.
+   *
+   * @generated from field: map<string, string> env = 3;
+   */
+  env: { [key: string]: string };
+
+  /**
+   * Where its calls go, as in ModelEval. It must speak that provider's API.
+   *
+   * @generated from field: string provider = 4;
+   */
+  provider: string;
+
+  /**
+   * Replaces the model in each of its calls. Unset: the agent's own choice.
+   *
+   * @generated from field: string model = 5;
+   */
+  model: string;
+};
+
+/**
+ * An unmodified program that calls a model through OpenAI's or Anthropic's API. It
+ * runs once, behind a proxy that holds its calls to the run's `context` and `limits`.
+ * Its longest conversation is the run's steps. What it prints is the run's output, or
+ * else its last reply is. A non-zero exit fails the run. `limits.timeout` defaults to an hour.
+ *
+ * @generated from message lineval.v1.AgentEval
+ */
+export type AgentEvalJson = {
+  /**
+   * As in CommandEval.
+   *
+   * @generated from field: repeated string argv = 1;
+   */
+  argv?: string[];
+
+  /**
+   * A template over `input` and `vars`. Default: the input.
+   *
+   * @generated from field: optional string stdin = 2;
+   */
+  stdin?: string;
+
+  /**
+   * As in CommandEval. The OPENAI_ and ANTHROPIC_ variables BASE_URL and API_KEY
+   * are set to the proxy, and to a key for this run alone.
+   *
+   * @generated from field: map<string, string> env = 3;
+   */
+  env?: { [key: string]: string };
+
+  /**
+   * Where its calls go, as in ModelEval. It must speak that provider's API.
+   *
+   * @generated from field: string provider = 4;
+   */
+  provider?: string;
+
+  /**
+   * Replaces the model in each of its calls. Unset: the agent's own choice.
+   *
+   * @generated from field: string model = 5;
+   */
+  model?: string;
+};
+
+/**
+ * Describes the message lineval.v1.AgentEval.
+ * Use `create(AgentEvalSchema)` to create a new message.
+ */
+export const AgentEvalSchema: GenMessage<AgentEval, {jsonType: AgentEvalJson}> = /*@__PURE__*/
+  messageDesc(file_lineval_v1_eval, 7);
+
+/**
  * The run waits, and the caller answers with Advance.
  *
  * @generated from message lineval.v1.ClientEval
@@ -691,5 +805,5 @@ export type ClientEvalJson = {
  * Use `create(ClientEvalSchema)` to create a new message.
  */
 export const ClientEvalSchema: GenMessage<ClientEval, {jsonType: ClientEvalJson}> = /*@__PURE__*/
-  messageDesc(file_lineval_v1_eval, 7);
+  messageDesc(file_lineval_v1_eval, 8);
 
