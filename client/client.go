@@ -27,6 +27,7 @@ import (
 type Client struct {
 	pb.EvalServiceClient
 	pb.SuiteServiceClient
+	pb.ViewServiceClient
 	conn     *grpc.ClientConn
 	address  string
 	patience time.Duration
@@ -97,6 +98,7 @@ func Dial(address string, options ...Option) (*Client, error) {
 		return nil, err
 	}
 	c.conn, c.EvalServiceClient, c.SuiteServiceClient = conn, pb.NewEvalServiceClient(conn), pb.NewSuiteServiceClient(conn)
+	c.ViewServiceClient = pb.NewViewServiceClient(conn)
 	c.close = sync.OnceValue(func() error {
 		errs := []error{conn.Close()}
 		for _, closer := range s.closers {

@@ -66,6 +66,7 @@ func New(parts *setup.Server) *Server {
 	service := &suiteService{}
 	service.suites, s.closeSuites = newSuites(parts, s.engine, models, logger)
 	pb.RegisterSuiteServiceServer(s.grpc, service)
+	pb.RegisterViewServiceServer(s.grpc, &viewService{runs: s.engine, suites: service.suites})
 	if parts.OnReady != nil {
 		parts.OnReady(s.engine, service.suites)
 	}

@@ -132,3 +132,15 @@ func (h *History) Transcript() string {
 func (h *History) Describe(step int32, role pb.Role, raw string) *pb.ContextItem {
 	return h.compactor.Describe(h.shown, h.newItem(step, role, raw))
 }
+
+// Shown lists the items that the last prompt hadn't folded, oldest first, with
+// their tiers and sizes but no texts.
+func (h *History) Shown() []*pb.ContextItem {
+	var items []*pb.ContextItem
+	for _, e := range h.shown.Shown() {
+		if !e.IsFold() && e.Tier != pb.Tier_TIER_FOLDED {
+			items = append(items, h.compactor.Outline(e))
+		}
+	}
+	return items
+}

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -131,7 +132,8 @@ func TestATokenAndTLSGuardTheServer(t *testing.T) {
 	token := file(t, "token", "\uFEFFs3cret\r\n")
 
 	cli := enginetest.NewCLI(t)
-	server := cli.Serve("--token-file", token, "--tls-cert", certFile, "--tls-key", keyFile, "--allow-command", `sh -c 'echo "hi there"'`)
+	web := lender.Listener.Addr().String() // It is closed, so its port is free.
+	server := cli.Serve("--http", web, "--token-file", token, "--tls-cert", certFile, "--tls-key", keyFile, "--allow-command", `sh -c 'echo "hi there"'`)
 	run := func(flags ...string) enginetest.Outcome {
 		spec := file(t, "s.yaml", `{eval: {command: {argv: [sh, -c, 'echo "hi there"']}}, limits: {max_steps: 1}}`)
 		return cli.Run(append([]string{"run", spec, "--server", server.Address}, flags...)...)
@@ -146,6 +148,15 @@ func TestATokenAndTLSGuardTheServer(t *testing.T) {
 		outcome := run(flags...)
 		assert.Equal(t, 1, outcome.Code)
 		assert.Regexp(t, "^[^\n]*"+says+"[^\n]*\n$", outcome.Stderr)
+	}
+	for header, status := range map[string]int{"Bearer s3cret": http.StatusOK, "": http.StatusUnauthorized} {
+		req, err := http.NewRequest(http.MethodPost, "https://"+web+"/lineval.v1.EvalService/ListRuns", strings.NewReader("{}"))
+		require.NoError(t, err)
+		req.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {header}}
+		resp, err := lender.Client().Do(req)
+		require.NoError(t, err)
+		assert.Equal(t, status, resp.StatusCode)
+		require.NoError(t, resp.Body.Close())
 	}
 	server.Kill()
 	assert.Contains(t, run().Stderr, "lineval serve")

@@ -28,6 +28,7 @@ import {
   RunSpecSchema,
 } from "./gen/lineval/v1/spec_pb.js";
 import type { CompareSuitesResponse, SuiteService } from "./gen/lineval/v1/suite_service_pb.js";
+import { ViewService } from "./gen/lineval/v1/view_service_pb.js";
 import { RecordedLoop, type RecordOptions } from "./recorded.js";
 import {
   advance,
@@ -87,6 +88,8 @@ export class Client {
   readonly service: Stub<typeof EvalService>;
   /** The same for SuiteService. */
   readonly suites: Stub<typeof SuiteService>;
+  /** The same for ViewService. */
+  readonly views: Stub<typeof ViewService>;
   readonly #connection: Connection;
   #server?: Server;
 
@@ -98,6 +101,7 @@ export class Client {
     this.#connection = new Connection(new Transport(address, token.trim(), tls), patienceMs);
     this.service = this.#connection.stub;
     this.suites = this.#connection.suites;
+    this.views = this.#connection.transport.stub(ViewService);
   }
 
   /** Starts a private server, which stops when the client is closed or this process ends. */

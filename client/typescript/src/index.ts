@@ -29,4 +29,5 @@ export * from "./gen/lineval/v1/run_requests_pb.js";
 export * from "./gen/lineval/v1/spec_pb.js";
 export * from "./gen/lineval/v1/suite_pb.js";
 export * from "./gen/lineval/v1/suite_service_pb.js";
+export * from "./gen/lineval/v1/view_service_pb.js";
 export * from "./gen/lineval/v1/tool_pb.js";

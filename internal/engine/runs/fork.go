@@ -38,10 +38,13 @@ func (e *Engine) ForkRun(ctx context.Context, req *pb.ForkRunRequest) (*pb.ForkR
 	if err != nil {
 		return nil, err
 	}
+	if err := spec.Set(merged, req.GetSet()); err != nil {
+		return nil, err
+	}
 	if after > 0 && cmp.Or(base.GetEval().GetAgent(), merged.GetEval().GetAgent()) != nil {
 		return nil, fault.Field("after_step", "must be 0, since an agent can't be taken up halfway")
 	}
-	if len(req.GetOverrides().GetTurns()) > 0 && after > 0 {
+	if (len(req.GetOverrides().GetTurns()) > 0 || req.GetSet().GetFields()["turns"] != nil) && after > 0 {
 		last, err := e.readStep(ctx, parent, after)
 		if err != nil {
 			return nil, err

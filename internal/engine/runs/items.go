@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/limit"
-	"github.com/lineval/lineval/internal/compress/history/layout"
 	"github.com/lineval/lineval/internal/eval/transcript"
 	"github.com/lineval/lineval/internal/store"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -24,10 +23,7 @@ func (e *Engine) conversationItems(ctx context.Context, h *transcript.History, f
 		if item.Raw == "" && item.Call == nil {
 			continue
 		}
-		described := h.Describe(item)
-		if described.Step = h.StepOf(item); item.Call != nil && item.Kind != layout.Arguments {
-			described.Role = pb.Role_ROLE_TOOL
-		}
+		described := h.Label(item, h.Describe(item))
 		const itemsPerPage, roomForHandle = 1000, 100
 		truncateItem(described, maxBytes-roomForHandle)
 		if room -= proto.Size(described) + roomForHandle; len(page) > 0 && (room < 0 || len(page) == itemsPerPage) {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/engine/runs"
 	"github.com/lineval/lineval/internal/eval/dataset"
 	"github.com/lineval/lineval/internal/eval/score"
 	"github.com/lineval/lineval/internal/eval/spec"
@@ -19,7 +20,7 @@ import (
 
 // The labels of a suite's runs.
 const (
-	LabelSuite   = "lineval.suite"
+	LabelSuite   = runs.LabelSuite
 	LabelSample  = "lineval.sample"
 	LabelVariant = "lineval.variant"
 	LabelEpoch   = "lineval.epoch"

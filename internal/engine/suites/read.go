@@ -123,9 +123,7 @@ func (s *Service) ListSampleResults(ctx context.Context, req *pb.ListSampleResul
 		if isFinal(suite.Head, outcome.Record) {
 			p.markPassed(outcome.Record.GetResult())
 		}
-		for _, given := range outcome.Record.GetResult().GetScores() {
-			given.Detail, _ = cut(given.GetDetail())
-		}
+		cutDetails(outcome.Record.GetResult())
 	}
 	sizes := paging.Lengths(outcomes[:min(size, len(outcomes))], func(o store.Outcome) int { return proto.Size(o.Record) + framingBytes })
 	count := paging.First(sizes, limit.MaxBytes).Count

@@ -52,15 +52,8 @@ func withValue(base *pb.RunSpec, variant *pb.Variant, path string, value *struct
 	if err != nil {
 		return nil, err
 	}
-	if err := clearPath(run.ProtoReflect(), path); err != nil {
+	if err := setPath(run, path, value); err != nil {
 		return nil, err
-	}
-	if value.AsInterface() != nil {
-		given, err := specWith(path, value.AsInterface())
-		if err != nil {
-			return nil, err
-		}
-		proto.Merge(run, given)
 	}
 	next := proto.CloneOf(variant)
 	if next.Overrides == nil {
@@ -81,6 +74,27 @@ func withValue(base *pb.RunSpec, variant *pb.Variant, path string, value *struct
 		next.Clear = append(next.Clear, path)
 	}
 	return next, nil
+}
+
+// Set changes single fields of a spec. It takes their paths in the order that Multiply does.
+func Set(run *pb.RunSpec, values *structpb.Struct) error {
+	for _, path := range slices.Sorted(maps.Keys(values.GetFields())) {
+		if err := setPath(run, path, values.GetFields()[path]); err != nil {
+			return fault.Under("set."+path, err)
+		}
+	}
+	return nil
+}
+
+func setPath(run *pb.RunSpec, path string, value *structpb.Value) error {
+	if err := clearPath(run.ProtoReflect(), path); err != nil || value.AsInterface() == nil {
+		return err
+	}
+	given, err := specWith(path, value.AsInterface())
+	if err == nil {
+		proto.Merge(run, given)
+	}
+	return err
 }
 
 func setKey(variant *pb.Variant, field protoreflect.FieldDescriptor, key string, from protoreflect.Map) error {

@@ -133,6 +133,25 @@ func (h *History) StepOf(item *layout.Item) int32 {
 	return int32(before)
 }
 
+// Label gives an item's description the step and the role that the API has for it.
+func (h *History) Label(item *layout.Item, described *pb.ContextItem) *pb.ContextItem {
+	if described.Step = h.StepOf(item); item.Call != nil && item.Kind != layout.Arguments {
+		described.Role = pb.Role_ROLE_TOOL
+	}
+	return described
+}
+
+// Shown lists the items that the last prompt shows or names, oldest first, without their texts.
+func (h *History) Shown() []*pb.ContextItem {
+	var items []*pb.ContextItem
+	for item, described := range h.Outline() {
+		if item.Raw != "" || item.Call != nil {
+			items = append(items, h.Label(item, described))
+		}
+	}
+	return items
+}
+
 // Previous returns the text of the newest message.
 func (h *History) Previous() string {
 	if h.Len() == 0 {

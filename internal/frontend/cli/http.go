@@ -14,6 +14,7 @@ import (
 	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/internal/engine/access"
 	"github.com/lineval/lineval/internal/frontend/httpapi"
+	"github.com/lineval/lineval/internal/frontend/viewer"
 )
 
 // httpFlags add the HTTP API and the viewer to a command that serves.
@@ -21,8 +22,10 @@ type httpFlags struct {
 	address string
 	hosts   []string
 
-	token    string
-	listener net.Listener
+	// showCommand is what the page suggests for reading a run in a terminal.
+	showCommand string
+	token       string
+	listener    net.Listener
 }
 
 func (f *httpFlags) addFlags(cmd *cobra.Command) {
@@ -50,6 +53,10 @@ func (f *httpFlags) listen(flag, token string) (err error) {
 // serve answers on what listen bound, through a client, and returns its URL and what stops it.
 func (f *httpFlags) serve(c *client.Client, config *tls.Config, readOnly bool) (url string, stop func() error) {
 	api := httpapi.API{Conn: c.Conn(), Token: access.Token(f.token), Hosts: f.hosts, ReadOnly: readOnly}
+	if f.token != "" { // Anyone can fetch the page, and the command may name a file.
+		f.showCommand = ""
+	}
+	api.Page = viewer.Handler(f.showCommand)
 	if name, _, _ := net.SplitHostPort(f.address); name != "localhost" && net.ParseIP(name) == nil {
 		api.Hosts = append(api.Hosts, name)
 	}

@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -65,7 +67,7 @@ func (f *suiteOutputs) report(app *app, cmd *cobra.Command, id string) error {
 	if f.csv+f.jsonl+f.junit != "" || app.json {
 		return fmt.Errorf("%w; a single run has only the HTML report", err)
 	}
-	err = writeOutput(cmd, f.html, func(w io.Writer) error { return report.WriteRunHTML(cmd.Context(), w, c, id, f.maxSteps) })
+	err = writeOutput(cmd, f.html, func(w io.Writer) error { return report.WriteRunHTML(cmd.Context(), w, c, id, f.page(app, cmd)) })
 	if status.Code(err) == codes.NotFound {
 		return fmt.Errorf("there is no suite or run %q; `%s` and `%s` list them", id, app.again("suites"), app.again("runs"))
 	}
@@ -124,7 +126,18 @@ func (f *suiteOutputs) write(app *app, cmd *cobra.Command, results *report.Suite
 	if err := writeOutput(cmd, f.jsonl, func(w io.Writer) error { return results.WriteJSONL(cmd.Context(), w, app.client) }); err != nil {
 		return err
 	}
-	return writeOutput(cmd, f.html, func(w io.Writer) error { return results.WriteHTML(cmd.Context(), w, app.client, f.maxSteps) })
+	return writeOutput(cmd, f.html, func(w io.Writer) error { return results.WriteHTML(cmd.Context(), w, app.client, f.page(app, cmd)) })
+}
+
+// page returns the HTML report's options. A report that takes long says how far it has come.
+func (f *suiteOutputs) page(app *app, cmd *cobra.Command) report.PageOptions {
+	sometimes := &rate.Sometimes{Interval: 2 * time.Second}
+	sometimes.Do(func() {})
+	return report.PageOptions{MaxSteps: f.maxSteps, ShowCommand: app.showCommand(), Progress: func(done, total int) {
+		sometimes.Do(func() {
+			fmt.Fprintf(cmd.ErrOrStderr(), "the report has %s of %s\n", grouped(done), counted(total, "step"))
+		})
+	}}
 }
 
 // writeOutput touches the file, if one is named, only once its content is ready.

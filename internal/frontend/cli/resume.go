@@ -8,8 +8,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lineval/lineval/client"
-	"github.com/lineval/lineval/internal/api/specfile"
-	"github.com/lineval/lineval/internal/eval/spec"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -76,58 +74,4 @@ func newResumeCommand(app *app) *cobra.Command {
 	limits.addFlags(cmd)
 	report.addFlags(cmd)
 	return cmd
-}
-
-type forkFlags struct {
-	followFlags
-	limits    limitFlags
-	overrides string
-	req       pb.ForkRunRequest
-}
-
-func newForkCommand(app *app) *cobra.Command {
-	var flags forkFlags
-	cmd := &cobra.Command{
-		Use:     "fork RUN",
-		Short:   "Start a new run from another's first steps",
-		Example: "  lineval fork 3fa9c1d27be04a55 --after-step 10 --overrides window.yaml",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return flags.run(app, cmd, args[0]) },
-	}
-	cmd.Flags().Int32Var(&flags.req.AfterStep, "after-step", 0, "the last `step` to share (default: the run's last)")
-	cmd.Flags().StringVar(&flags.overrides, "overrides", "", "a spec `file` with the fields to change")
-	cmd.Flags().StringArrayVar(&flags.req.Clear, "clear", nil, "a `path` in the spec to unset, such as feedback (repeatable)")
-	cmd.Flags().StringVar(&flags.req.NewRunId, "id", "", "the new run's `id`")
-	addBackgroundFlag(cmd, &flags.req.Background)
-	flags.limits.addFlags(cmd)
-	flags.addFlags(cmd)
-	return cmd
-}
-
-func (f *forkFlags) run(app *app, cmd *cobra.Command, parent string) error {
-	req := &f.req
-	req.RunId, req.Overrides = parent, &pb.RunSpec{}
-	err := checkBackground(app, req.GetBackground())
-	var source *specfile.Source
-	if err == nil && f.overrides != "" {
-		source, err = readMessage(f.overrides, req.GetOverrides())
-	}
-	if err != nil {
-		return err
-	}
-	req.Overrides.Limits = spec.MergeLimits(req.GetOverrides().GetLimits(), f.limits.limits())
-	c, found, err := app.lookUp(cmd, parent)
-	if err != nil {
-		return err
-	}
-	if !cmd.Flags().Changed("after-step") {
-		req.AfterStep = found.GetRun().GetStepCount()
-	}
-	if req.GetNewRunId() == "" {
-		req.NewRunId = client.NewRunID()
-	}
-	return withFileAndLine(source, "overrides", f.follow(app, cmd, req.GetNewRunId(), req.GetAfterStep(), func(ctx context.Context) (*pb.Run, error) {
-		resp, err := c.ForkRun(ctx, req)
-		return resp.GetRun(), err
-	}))
 }

@@ -107,6 +107,7 @@ func (f *serveFlags) run(app *app, cmd *cobra.Command, useStore func(context.Con
 			return err
 		}
 		parts.OnClose(c.Close)
+		f.http.showCommand = "lineval show RUN --server " + listener.Addr().String()
 		url, stopHTTP := f.http.serve(c, parts.TLS, false)
 		parts.OnClose(stopHTTP)
 		fmt.Fprintf(cmd.OutOrStdout(), "the viewer and the HTTP API are at %s\n", url)

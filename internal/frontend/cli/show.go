@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lineval/lineval/client"
+	"github.com/lineval/lineval/internal/frontend/report"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -17,6 +21,7 @@ const shownByDefault = 200
 type showFlags struct {
 	step          int32
 	feedback, all bool
+	find          string
 }
 
 func newShowCommand(app *app) *cobra.Command {
@@ -24,15 +29,17 @@ func newShowCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show RUN",
 		Short: "Show a run's steps, or exactly what one step saw",
-		Long: "Show a run's steps, with the tier at which each saw the history. With --step, show that step's exact\n" +
-			"prompt and result. With --json, print the run and its spec; add --all for its steps, or --step for a prompt.",
+		Long: "Show a run's steps, with what each cost and the tier at which it saw the history. With --step, show\n" +
+			"that step's exact prompt and result. With --find, say where a text entered and when it left the prompt.\n" +
+			"With --json, print the run and its spec; add --all for its steps, or --step for a prompt.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(app, cmd, args[0]) },
 	}
 	cmd.Flags().Int32Var(&flags.step, "step", 0, "show this step's prompt, its items' tiers and its result")
 	cmd.Flags().BoolVar(&flags.feedback, "feedback", false, "with --step: the feedback's prompt instead of the eval's")
 	cmd.Flags().BoolVar(&flags.all, "all", false, fmt.Sprintf("list every step, not only the last %d", shownByDefault))
-	cmd.MarkFlagsMutuallyExclusive("step", "all")
+	cmd.Flags().StringVar(&flags.find, "find", "", "follow this `text`, in any case, through the run; exit with 1 if it is nowhere")
+	cmd.MarkFlagsMutuallyExclusive("step", "all", "find")
 	return cmd
 }
 
@@ -45,6 +52,8 @@ func (f *showFlags) run(app *app, cmd *cobra.Command, id string) error {
 	switch {
 	case err != nil:
 		return err
+	case cmd.Flags().Changed("find"):
+		return showFound(app, cmd, &pb.FindTextRequest{RunId: id, Text: f.find})
 	case oneStep:
 		req := &pb.GetPromptRequest{RunId: id, Step: f.step}
 		if f.feedback {
@@ -74,7 +83,7 @@ func (f *showFlags) run(app *app, cmd *cobra.Command, id string) error {
 	if found.GetRun().GetStepCount() == 0 {
 		return nil
 	}
-	if err := printSteps(cmd, c, id, after); err != nil {
+	if err := printSteps(cmd, c, found, after); err != nil {
 		return err
 	}
 	last := fmt.Sprint(found.GetRun().GetStepCount())
@@ -102,66 +111,117 @@ func printHeading(cmd *cobra.Command, found *pb.GetRunResponse) {
 	}
 }
 
-func printSteps(cmd *cobra.Command, c *client.Client, id string, after int32) error {
-	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nSTEP\tPROMPT\tITEMS SEEN\tOUTPUT")
-	var warnings []string
-	var seen tierCounter
+func printSteps(cmd *cobra.Command, c *client.Client, found *pb.GetRunResponse, after int32) error {
+	run := found.GetRun()
+	nextPrompt, stop := iter.Pull2(c.Prompts(cmd.Context(), &pb.ReplayPromptsRequest{RunId: run.GetId(), AfterStep: after, LastStep: run.GetStepCount(), TiersOnly: true}))
+	defer stop()
+	table, billed := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0), ""
+	if usedAnything(run.GetUsage()) {
+		billed = "IN\tCACHED\tOUT\tCOST\t"
+	}
+	fmt.Fprintf(table, "\nSTEP\tPROMPT\tITEMS SEEN\t%sOUTPUT\n", billed)
+	var notes []string
+	seen := tierCounter{tiers: map[itemKey]pb.Tier{}, unlisted: map[int32]int32{}, lastStepOnly: found.GetSpec().GetContext().GetLinear() != nil}
 	compacted := false
-	for step, err := range c.Steps(cmd.Context(), id, after) {
+	// The steps that aren't listed still count among the folded items.
+	for step, err := range c.Steps(cmd.Context(), run.GetId(), 0) {
 		if err != nil {
 			return err
 		}
-		prompt, err := c.Prompt(cmd.Context(), &pb.GetPromptRequest{RunId: id, Step: step.GetNumber(), ItemsAfterStep: seen.foldedSteps})
-		if err != nil {
-			return err
+		if step.GetNumber() > run.GetStepCount() {
+			break
 		}
-		tokens := grouped(step.GetPromptTokens())
-		if step.GetCompacted() {
-			tokens, compacted = tokens+" *", true
+		if step.GetNumber() > after {
+			prompt, err, _ := nextPrompt()
+			if err != nil {
+				return err
+			}
+			seen.apply(prompt.GetChanges())
+			tokens := grouped(step.GetPromptTokens())
+			if step.GetCompacted() {
+				tokens, compacted = tokens+" *", true
+			}
+			if used := step.GetUsage(); billed != "" {
+				billed = fmt.Sprintf("%s\t%s\t%s\t%s\t", grouped(used.GetInputTokens()), grouped(used.GetCachedInputTokens()), grouped(used.GetOutputTokens()), report.Cost(used))
+			}
+			fmt.Fprintf(table, "%d\t%s\t%s\t%s%s\n", step.GetNumber(), tokens, seen.String(), billed, excerpt(replyOf(step), 48))
+			for _, warning := range step.GetWarnings() {
+				notes = append(notes, fmt.Sprintf("warning at step %d: %s", step.GetNumber(), printable(warning)))
+			}
 		}
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", step.GetNumber(), tokens, seen.count(prompt.GetItems()), excerpt(step.GetOutput(), 48))
-		for _, warning := range step.GetWarnings() {
-			warnings = append(warnings, fmt.Sprintf("warning at step %d: %s", step.GetNumber(), printable(warning)))
-		}
+		seen.addStep(step)
 	}
 	if compacted {
 		fmt.Fprintln(table, "* the history was compacted for this step")
 	}
-	for _, warning := range warnings {
-		fmt.Fprintln(table, warning)
+	for _, note := range notes {
+		fmt.Fprintln(table, note)
 	}
 	return table.Flush()
 }
 
-// tierCounter counts one prompt's items after another by tier. A folded item
-// never comes back, so the steps that are wholly folded needn't be read again.
-type tierCounter struct {
-	foldedSteps, foldedItems int32
+// replyOf returns a step's output, and then its calls.
+func replyOf(step *pb.Step) string {
+	reply := step.GetOutput()
+	for _, call := range step.GetToolCalls() {
+		reply += "\n" + call.GetName() + "(" + call.GetArguments() + ")"
+	}
+	return strings.TrimPrefix(reply, "\n")
 }
 
-func (t *tierCounter) count(items []*pb.ContextItem) string {
-	counts := map[pb.Tier]int32{pb.Tier_TIER_FOLDED: t.foldedItems}
-	for _, item := range items {
-		counts[item.GetTier()]++
+type itemKey struct {
+	step, id int32
+	role     pb.Role
+}
+
+// tierCounter counts one prompt's items after another by tier. Those that no prompt has listed are folded.
+type tierCounter struct {
+	lastStepOnly bool
+	tiers        map[itemKey]pb.Tier
+	counts       [pb.Tier_TIER_FOLDED + 1]int32
+	// total counts the history's items, and unlisted those of each step that aren't in tiers.
+	total    int32
+	unlisted map[int32]int32
+}
+
+func (t *tierCounter) addStep(step *pb.Step) {
+	texts := []bool{step.GetOutput() != "" || step.GetFormat() == "", step.GetFeedbackHandle() != "", step.GetOpening() != ""}
+	for _, call := range step.GetToolCalls() {
+		texts = append(texts, true, call.GetResult() != nil)
 	}
-	before := t.foldedItems
-	for i, item := range items {
-		if item.GetTier() != pb.Tier_TIER_FOLDED {
-			break
-		}
-		if i+1 < len(items) && items[i+1].GetStep() > item.GetStep() {
-			t.foldedSteps, t.foldedItems = item.GetStep(), before+int32(i)+1
-		}
+	if t.lastStepOnly {
+		t.total = 0
 	}
+	// The opening has been listed already, since the step's own prompt shows it.
+	added := int32(len(slices.DeleteFunc(texts, func(is bool) bool { return !is }))) + min(t.unlisted[step.GetNumber()], 0)
+	t.total, t.unlisted[step.GetNumber()] = t.total+added, added
+}
+
+func (t *tierCounter) apply(changes []*pb.ContextItem) {
+	for _, item := range changes {
+		key := itemKey{item.GetStep(), item.GetId(), item.GetRole()}
+		if _, listed := t.tiers[key]; !listed {
+			// A message of several parts is more items than its step shows.
+			if t.unlisted[key.step]--; t.unlisted[key.step] < 0 {
+				t.total++
+			}
+		}
+		t.counts[t.tiers[key]]--
+		t.counts[item.GetTier()]++
+		t.tiers[key] = item.GetTier()
+	}
+}
+
+func (t *tierCounter) String() string {
 	var parts []string
-	for tier := pb.Tier_TIER_FOLDED; tier >= pb.Tier_TIER_RAW; tier-- {
-		if counts[tier] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[tier], word(tier, "TIER_")))
+	folded := t.total
+	for tier := pb.Tier_TIER_HIGH; tier >= pb.Tier_TIER_RAW; tier-- {
+		if folded -= t.counts[tier]; t.counts[tier] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", t.counts[tier], word(tier, "TIER_")))
 		}
 	}
-	if len(parts) == 0 {
-		return "the input"
+	if folded > 0 {
+		parts = slices.Insert(parts, 0, fmt.Sprintf("%d folded", folded))
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "the input")
 }

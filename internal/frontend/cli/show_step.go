@@ -153,6 +153,10 @@ func printResult(out io.Writer, step *pb.Step) error {
 	for _, warning := range step.GetWarnings() {
 		sections = append(sections, [2]string{"warning", warning})
 	}
-	fmt.Fprintf(out, "\nstep %d gave\n\n", step.GetNumber())
+	spent := ""
+	if usedAnything(step.GetUsage()) {
+		spent = " (" + describeUsage(step.GetUsage()) + ")"
+	}
+	fmt.Fprintf(out, "\nstep %d gave%s\n\n", step.GetNumber(), spent)
 	return printSections(out, sections)
 }

@@ -1,139 +1,125 @@
 package report
 
 import (
-	"bufio"
-	"bytes"
-	"compress/gzip"
-	"crypto/sha256"
-	"embed"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"html"
+	"cmp"
+	"context"
 	"io"
+	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/lineval/lineval/client"
+	"github.com/lineval/lineval/internal/frontend/viewer"
+	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-//go:embed page/*.js page/style.css
-var files embed.FS
+// DefaultMaxSteps is how many steps a page holds in full, unless told otherwise.
+const DefaultMaxSteps = 20_000
 
-// modules are the page's scripts, each after those that it imports.
-var modules = [...]string{"dom", "data", "charts", "tiers", "summary", "samples", "run", "main"}
+const readers = 8
 
-// A page is the data that the scripts draw. page/data.js describes its fields.
-type page struct {
-	Title    string          `json:"title"`
-	Size     string          `json:"size,omitempty"`
-	Result   json.RawMessage `json:"result,omitempty"`
-	Variants []pageVariant   `json:"variants,omitempty"`
-	Samples  []pageSample    `json:"samples,omitempty"`
-	Runs     []*pageRun      `json:"runs"`
-	// fallback is for a viewer that runs no scripts.
-	fallback string
+// PageOptions are for the HTML report.
+type PageOptions struct {
+	// MaxSteps is how many steps' texts and prompts it holds.
+	MaxSteps int
+	// ShowCommand is what it suggests for reading a run in a terminal, with RUN for the id.
+	ShowCommand string
+	// Progress, if set, is told how many of those steps have been read. Calls may overlap.
+	Progress func(done, total int)
 }
 
-type pageVariant struct {
-	Name   string `json:"name"`
-	Budget int32  `json:"budget"`
-	// MeanSizes and MaxSizes are of the prompts at each step, over the runs that reached it.
-	MeanSizes []int32 `json:"meanSizes"`
-	MaxSizes  []int32 `json:"maxSizes"`
-}
-
-type pageSample struct {
-	ID     string `json:"id"`
-	Input  string `json:"input"`
-	Target string `json:"target"`
-}
-
-type pageRun struct {
-	ID      string      `json:"id"`
-	Sample  int         `json:"sample"`
-	Variant int         `json:"variant"`
-	Epoch   int32       `json:"epoch"`
-	Verdict verdict     `json:"verdict,omitempty"`
-	Status  string      `json:"status"`
-	Error   string      `json:"error,omitempty"`
-	Answer  string      `json:"answer,omitempty"`
-	Scores  []pageScore `json:"scores,omitempty"`
-	Tokens  int64       `json:"tokens"`
-	Cost    string      `json:"cost"`
-	Budget  int32       `json:"budget"`
-	Sizes   []int32     `json:"sizes"`
-	Command string      `json:"command,omitempty"`
-	// packed is the run's detail as gzipped JSON, or nil if the page leaves it out.
-	packed []byte
-}
-
-type pageScore struct {
-	Value  *float64 `json:"value"`
-	Detail string   `json:"detail,omitempty"`
-}
-
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-func pack(detail *runDetail) ([]byte, error) {
-	compressor := compressors.Get().(*gzip.Writer)
-	defer compressors.Put(compressor)
-	var packed bytes.Buffer
-	compressor.Reset(&packed)
-	if err := json.NewEncoder(compressor).Encode(detail); err != nil {
-		return nil, err
+func (o PageOptions) stepCounter(steps int) func() {
+	var done atomic.Int64
+	return func() {
+		if o.Progress != nil {
+			o.Progress(int(done.Add(1)), min(steps, o.MaxSteps))
+		}
 	}
-	err := compressor.Close()
-	return packed.Bytes(), err
 }
 
-// write writes the page. Users' text is in it only as JSON, in which
-// encoding/json escapes "<", or as base64, or escaped. The policy is a second
-// guard: it lets nothing load, and no script run but the page's own.
-func (p *page) write(w io.Writer) error {
-	data, err := json.Marshal(p)
-	if err != nil {
+// WriteHTML writes a suite's page. It holds every run's scores and prompt sizes,
+// and as many steps as it may, starting with the runs that didn't pass.
+func (s *Suite) WriteHTML(ctx context.Context, w io.Writer, c *client.Client, options PageOptions) error {
+	file := &viewer.File{Suite: viewer.Reply{Message: s.GetSuiteResponse}, Runs: []*viewer.Run{}}
+	inFile, steps := make(map[*pb.SampleResult]*viewer.Run, len(s.Runs)), 0
+	for _, result := range s.Runs {
+		inFile[result] = &viewer.Run{ID: result.GetRunId(), Result: viewer.Reply{Message: result}}
+		file.Runs, steps = append(file.Runs, inFile[result]), steps+int(result.GetSteps())
+	}
+	if err := s.compareLeaders(ctx, c, file); err != nil {
 		return err
 	}
-	script, style := bundle(), source("style.css")
-	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src '%s'; style-src '%s'">
-<title>%s · lineval</title>
-<style>%s</style>
-<main id="page"><noscript><p>The charts and prompts need JavaScript.</p><pre>%s</pre></noscript></main>
-<script id="data" type="application/json">%s</script>
-`, digest(script), digest(style), html.EscapeString(p.Title), style, html.EscapeString(p.fallback), data)
-	for i, run := range p.Runs {
-		if run.packed != nil {
-			fmt.Fprintf(out, "<script id=\"run-%d\" type=\"application/gzip\">%s</script>\n", i, base64.StdEncoding.EncodeToString(run.packed))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readers)
+	left, stepRead := options.MaxSteps, options.stepCounter(steps)
+	for _, result := range s.failedFirst(s.Runs) {
+		if result.GetRunId() == "" {
+			continue
 		}
-	}
-	fmt.Fprintf(out, "<script type=\"module\">%s</script>\n</html>\n", script)
-	return out.Flush()
-}
-
-// bundle joins the modules into one, which leaves nothing to import.
-func bundle() string {
-	var script strings.Builder
-	for _, name := range modules {
-		for line := range strings.Lines(source(name + ".js")) {
-			if !strings.HasPrefix(line, "import ") {
-				script.WriteString(line)
+		run, room := inFile[result], min(left, max(int(result.GetSteps()), 1))
+		left -= room
+		group.Go(func() error {
+			err := readSizes(ctx, c, run)
+			if err == nil && room > 0 {
+				err = run.Read(ctx, c, room, stepRead)
 			}
+			if status.Code(err) == codes.NotFound { // Someone has deleted the run, and its scores still stand.
+				return nil
+			}
+			return err
+		})
+	}
+	var table strings.Builder
+	if err := cmp.Or(group.Wait(), s.WriteTable(&table)); err != nil {
+		return err
+	}
+	return viewer.Page{Title: s.GetSuite().GetId(), Fallback: table.String(), ShowCommand: options.ShowCommand, File: file}.Write(w)
+}
+
+// compareLeaders asks what page/verdict.js would: how each scorer's best variant differs from the next.
+func (s *Suite) compareLeaders(ctx context.Context, c *client.Client, file *viewer.File) error {
+	id, asked := s.GetSuite().GetId(), map[[2]string]bool{}
+	for scorer := range s.GetSpec().GetScorers() {
+		value := func(v *pb.VariantResult) *pb.Estimate { return v.GetScores()[scorer].GetValue() }
+		ranked := slices.DeleteFunc(slices.Clone(s.GetResult().GetVariants()), func(v *pb.VariantResult) bool { return value(v) == nil })
+		slices.SortStableFunc(ranked, func(a, b *pb.VariantResult) int { return cmp.Compare(value(b).GetMean(), value(a).GetMean()) })
+		next := slices.IndexFunc(ranked, func(v *pb.VariantResult) bool { return value(v).GetMean() < value(ranked[0]).GetMean() })
+		if next < 0 || asked[[2]string{ranked[0].GetName(), ranked[next].GetName()}] {
+			continue
+		}
+		asked[[2]string{ranked[0].GetName(), ranked[next].GetName()}] = true
+		reply, err := c.CompareSuites(ctx, &pb.CompareSuitesRequest{SuiteId: id, Variant: ranked[0].GetName(), BaselineSuiteId: id, BaselineVariant: ranked[next].GetName()})
+		if err != nil {
+			return err
+		}
+		for _, comparison := range reply.GetComparisons() {
+			file.Comparisons = append(file.Comparisons, viewer.Reply{Message: comparison})
 		}
 	}
-	return script.String()
+	return nil
 }
 
-// source has the line ends that a browser hashes, however git checked it out.
-func source(name string) string {
-	data, _ := files.ReadFile("page/" + name) // Embedded, so it can't fail.
-	return strings.ReplaceAll(string(data), "\r\n", "\n")
+func readSizes(ctx context.Context, c *client.Client, run *viewer.Run) error {
+	reply, err := c.GetPromptSizes(ctx, &pb.GetPromptSizesRequest{RunIds: []string{run.ID}})
+	if err == nil {
+		run.Sizes = reply.GetRuns()[0].GetTokens()
+	}
+	return err
 }
 
-func digest(source string) string {
-	sum := sha256.Sum256([]byte(source))
-	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
+// WriteRunHTML writes one run's page, with as many of its last steps as it may hold.
+func WriteRunHTML(ctx context.Context, w io.Writer, c *client.Client, id string, options PageOptions) error {
+	run := &viewer.Run{ID: id}
+	if err := readSizes(ctx, c, run); err != nil {
+		return err
+	}
+	if err := run.Read(ctx, c, options.MaxSteps, options.stepCounter(len(run.Sizes))); err != nil {
+		return err
+	}
+	fallback := "Run " + id + ": " + plural(len(run.Sizes), "step")
+	return viewer.Page{Title: id, Fallback: fallback, ShowCommand: options.ShowCommand, File: &viewer.File{Runs: []*viewer.Run{run}}}.Write(w)
 }

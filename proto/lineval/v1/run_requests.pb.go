@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -1296,7 +1297,10 @@ type ForkRunRequest struct {
 	// As in EvaluateRequest.
 	Background bool `protobuf:"varint,5,opt,name=background,proto3" json:"background,omitempty"`
 	// Paths in the spec to unset first, such as "feedback" or "limits.timeout".
-	Clear         []string `protobuf:"bytes,6,rep,name=clear,proto3" json:"clear,omitempty"`
+	Clear []string `protobuf:"bytes,6,rep,name=clear,proto3" json:"clear,omitempty"`
+	// Paths in the spec, such as "eval.model.system", each with its new value. They
+	// are set last, and leave the fields beside them as they are. Null unsets one.
+	Set           *structpb.Struct `protobuf:"bytes,7,opt,name=set,proto3" json:"set,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1369,6 +1373,13 @@ func (x *ForkRunRequest) GetBackground() bool {
 func (x *ForkRunRequest) GetClear() []string {
 	if x != nil {
 		return x.Clear
+	}
+	return nil
+}
+
+func (x *ForkRunRequest) GetSet() *structpb.Struct {
+	if x != nil {
+		return x.Set
 	}
 	return nil
 }
@@ -1645,7 +1656,7 @@ var File_lineval_v1_run_requests_proto protoreflect.FileDescriptor
 const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"\n" +
 	"\x1dlineval/v1/run_requests.proto\x12\n" +
-	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"q\n" +
+	"lineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"q\n" +
 	"\x0fEvaluateRequest\x12'\n" +
 	"\x04spec\x18\x01 \x01(\v2\x13.lineval.v1.RunSpecR\x04spec\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1e\n" +
@@ -1739,7 +1750,7 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"background\x18\x03 \x01(\bR\n" +
 	"background\"6\n" +
 	"\x11ResumeRunResponse\x12!\n" +
-	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\"\xcd\x01\n" +
+	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\"\xf8\x01\n" +
 	"\x0eForkRunRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1d\n" +
 	"\n" +
@@ -1750,7 +1761,8 @@ const file_lineval_v1_run_requests_proto_rawDesc = "" +
 	"\n" +
 	"background\x18\x05 \x01(\bR\n" +
 	"background\x12\x14\n" +
-	"\x05clear\x18\x06 \x03(\tR\x05clear\"4\n" +
+	"\x05clear\x18\x06 \x03(\tR\x05clear\x12)\n" +
+	"\x03set\x18\a \x01(\v2\x17.google.protobuf.StructR\x03set\"4\n" +
 	"\x0fForkRunResponse\x12!\n" +
 	"\x03run\x18\x01 \x01(\v2\x0f.lineval.v1.RunR\x03run\")\n" +
 	"\x10DeleteRunRequest\x12\x15\n" +
@@ -1820,7 +1832,8 @@ var file_lineval_v1_run_requests_proto_goTypes = []any{
 	(*Prompt)(nil),                 // 34: lineval.v1.Prompt
 	(*ContextItem)(nil),            // 35: lineval.v1.ContextItem
 	(*Limits)(nil),                 // 36: lineval.v1.Limits
-	(*durationpb.Duration)(nil),    // 37: google.protobuf.Duration
+	(*structpb.Struct)(nil),        // 37: google.protobuf.Struct
+	(*durationpb.Duration)(nil),    // 38: google.protobuf.Duration
 }
 var file_lineval_v1_run_requests_proto_depIdxs = []int32{
 	26, // 0: lineval.v1.EvaluateRequest.spec:type_name -> lineval.v1.RunSpec
@@ -1847,13 +1860,14 @@ var file_lineval_v1_run_requests_proto_depIdxs = []int32{
 	36, // 21: lineval.v1.ResumeRunRequest.limits:type_name -> lineval.v1.Limits
 	27, // 22: lineval.v1.ResumeRunResponse.run:type_name -> lineval.v1.Run
 	26, // 23: lineval.v1.ForkRunRequest.overrides:type_name -> lineval.v1.RunSpec
-	27, // 24: lineval.v1.ForkRunResponse.run:type_name -> lineval.v1.Run
-	37, // 25: lineval.v1.CollectGarbageRequest.older_than:type_name -> google.protobuf.Duration
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	37, // 24: lineval.v1.ForkRunRequest.set:type_name -> google.protobuf.Struct
+	27, // 25: lineval.v1.ForkRunResponse.run:type_name -> lineval.v1.Run
+	38, // 26: lineval.v1.CollectGarbageRequest.older_than:type_name -> google.protobuf.Duration
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_lineval_v1_run_requests_proto_init() }

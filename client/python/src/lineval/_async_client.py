@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
     from .v1.eval_service_pb2_grpc import EvalServiceAsyncStub
     from .v1.suite_service_pb2_grpc import SuiteServiceAsyncStub
+    from .v1.view_service_pb2_grpc import ViewServiceAsyncStub
 
 
 class AsyncClient:
@@ -58,6 +59,8 @@ class AsyncClient:
         """Every RPC of EvalService, with the token and typed errors."""
         self.suites: SuiteServiceAsyncStub = self._connection.suites
         """The same for SuiteService."""
+        self.views: ViewServiceAsyncStub = self._connection.views
+        """The same for ViewService."""
 
     @classmethod
     def start(cls, **options: Unpack[ServerOptions]) -> AsyncClient:

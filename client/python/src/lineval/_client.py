@@ -28,6 +28,7 @@ from .v1.run_requests_pb2 import GetPromptResponse
 from .v1.spec_pb2 import Limits, RunSpec
 from .v1.suite_service_pb2 import CompareSuitesResponse
 from .v1.suite_service_pb2_grpc import SuiteServiceStub
+from .v1.view_service_pb2_grpc import ViewServiceStub
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -69,6 +70,8 @@ class Client:
         """Every RPC of EvalService, with the token and typed errors."""
         self.suites: SuiteServiceStub = self._connection.suites
         """The same for SuiteService."""
+        self.views: ViewServiceStub = self._connection.views
+        """The same for ViewService."""
 
     @classmethod
     def start(cls, **options: Unpack[ServerOptions]) -> Client:

@@ -18,6 +18,7 @@ from .v1.eval_service_pb2_grpc import EvalServiceStub
 from .v1.prompt_pb2 import TIER_RAW, ContextItem, Prompt
 from .v1.run_pb2 import Run, Step
 from .v1.suite_service_pb2_grpc import SuiteServiceStub
+from .v1.view_service_pb2_grpc import ViewServiceStub
 
 M = TypeVar("M", bound=Message)
 
@@ -49,6 +50,7 @@ class Connection:
         self.patience = patience
         self.stub: Any = EvalServiceStub(cast(grpc.Channel, transport))
         self.suites: Any = SuiteServiceStub(cast(grpc.Channel, transport))
+        self.views: Any = ViewServiceStub(cast(grpc.Channel, transport))
         self._reached = False
 
     async def reach(self) -> None:

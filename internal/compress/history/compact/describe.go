@@ -51,3 +51,8 @@ func (c *Compactor) high(item *layout.Item) string {
 	}
 	return strings.TrimSpace(item.Raw[:split.RuneStart(item.Raw, highBytes)]) + " " + item.Hidden()
 }
+
+// Outline is Describe without the texts, for an entry that is no fold. It is cheap enough for every step of a long run.
+func (c *Compactor) Outline(e *layout.Entry) *pb.ContextItem {
+	return &pb.ContextItem{Step: e.Item.Step, Role: e.Item.Role, Pinned: e.Item.Pinned, Tier: e.Tier, TokenCount: int32(e.Tokens(c.Counter))}
+}

@@ -175,9 +175,5 @@ func (c *Conversation) ShowsWhole(item *layout.Item) bool {
 
 // Describe says how the last prompt showed an item. It fills in all but the handle.
 func (c *Conversation) Describe(item *layout.Item) *pb.ContextItem {
-	described := c.compactor.Describe(c.layout, item)
-	if described.Id = int32(item.Key); item.Call != nil {
-		described.CallId, described.Tool = item.Call.ID, item.Call.Name
-	}
-	return described
+	return withID(item, c.compactor.Describe(c.layout, item))
 }

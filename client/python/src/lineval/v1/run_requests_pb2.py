@@ -23,13 +23,14 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from lineval.v1 import call_pb2 as lineval_dot_v1_dot_call__pb2
 from lineval.v1 import prompt_pb2 as lineval_dot_v1_dot_prompt__pb2
 from lineval.v1 import run_pb2 as lineval_dot_v1_dot_run__pb2
 from lineval.v1 import spec_pb2 as lineval_dot_v1_dot_spec__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dlineval/v1/run_requests.proto\x12\nlineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"X\n\x0f\x45valuateRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x12\n\nbackground\x18\x03 \x01(\x08\"0\n\x10\x45valuateResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\x9d\x02\n\x0e\x41\x64vanceRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x1e\n\x04role\x18\x03 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0c\n\x04stop\x18\x05 \x01(\x08\x12 \n\x05usage\x18\x06 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x16\n\texit_code\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\treasoning\x18\x08 \x01(\t\x12(\n\ntool_calls\x18\t \x03(\x0b\x32\x14.lineval.v1.ToolCall\x12,\n\x0ctool_results\x18\n \x03(\x0b\x32\x16.lineval.v1.ToolResultB\x0c\n\n_exit_code\"/\n\x0f\x41\x64vanceResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"f\n\x0eGetRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\x12!\n\x04spec\x18\x02 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\x13\n\x0bspec_handle\x18\x03 \x01(\t\"\xc5\x01\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.lineval.v1.RunState\x12\x37\n\x06labels\x18\x04 \x03(\x0b\x32\'.lineval.v1.ListRunsRequest.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.lineval.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\x10ListStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x12\n\nafter_step\x18\x04 \x01(\x05\x12\x15\n\rwith_messages\x18\x05 \x01(\x08\"M\n\x11ListStepsResponse\x12\x1f\n\x05steps\x18\x01 \x03(\x0b\x32\x10.lineval.v1.Step\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"~\n\x10GetPromptRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x1e\n\x04role\x18\x04 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x18\n\x10items_after_step\x18\x05 \x01(\x05\"x\n\x11GetPromptResponse\x12\"\n\x06prompt\x18\x01 \x01(\x0b\x32\x12.lineval.v1.Prompt\x12&\n\x05items\x18\x02 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"E\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nafter_step\x18\x02 \x01(\x05\x12\x0e\n\x06\x64\x65ltas\x18\x03 \x01(\x08\"\x81\x01\n\x10WatchRunResponse\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x10.lineval.v1.StepH\x00\x12\x1e\n\x03run\x18\x02 \x01(\x0b\x32\x0f.lineval.v1.RunH\x00\x12\"\n\x05\x64\x65lta\x18\x03 \x01(\x0b\x32\x11.lineval.v1.DeltaH\x00\x42\x07\n\x05\x65vent\"g\n\x05\x44\x65lta\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x11\n\treasoning\x18\x04 \x01(\t\x12\x0f\n\x07restart\x18\x05 \x01(\x08\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"Z\n\x10ResumeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\"\n\x06limits\x18\x02 \x01(\x0b\x32\x12.lineval.v1.Limits\x12\x12\n\nbackground\x18\x03 \x01(\x08\"1\n\x11ResumeRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\x93\x01\n\x0e\x46orkRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nafter_step\x18\x02 \x01(\x05\x12&\n\toverrides\x18\x03 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\x12\n\nnew_run_id\x18\x04 \x01(\t\x12\x12\n\nbackground\x18\x05 \x01(\x08\x12\r\n\x05\x63lear\x18\x06 \x03(\t\"/\n\x0f\x46orkRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\"\n\x10\x44\x65leteRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteRunResponse\"W\n\x15\x43ollectGarbageRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"t\n\x16\x43ollectGarbageResponse\x12\r\n\x05texts\x18\x01 \x01(\x03\x12\x10\n\x08\x63\x61ptures\x18\x02 \x01(\x03\x12\x16\n\x0e\x63\x61\x63hed_answers\x18\x03 \x01(\x03\x12\r\n\x05\x62ytes\x18\x04 \x01(\x03\x12\x12\n\nworkspaces\x18\x05 \x01(\x03\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dlineval/v1/run_requests.proto\x12\nlineval.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15lineval/v1/call.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x15lineval/v1/spec.proto\"X\n\x0f\x45valuateRequest\x12!\n\x04spec\x18\x01 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\x12\n\nbackground\x18\x03 \x01(\x08\"0\n\x10\x45valuateResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\x9d\x02\n\x0e\x41\x64vanceRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x1e\n\x04role\x18\x03 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x0c\n\x04stop\x18\x05 \x01(\x08\x12 \n\x05usage\x18\x06 \x01(\x0b\x32\x11.lineval.v1.Usage\x12\x16\n\texit_code\x18\x07 \x01(\x05H\x00\x88\x01\x01\x12\x11\n\treasoning\x18\x08 \x01(\t\x12(\n\ntool_calls\x18\t \x03(\x0b\x32\x14.lineval.v1.ToolCall\x12,\n\x0ctool_results\x18\n \x03(\x0b\x32\x16.lineval.v1.ToolResultB\x0c\n\n_exit_code\"/\n\x0f\x41\x64vanceResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"f\n\x0eGetRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\x12!\n\x04spec\x18\x02 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\x13\n\x0bspec_handle\x18\x03 \x01(\t\"\xc5\x01\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.lineval.v1.RunState\x12\x37\n\x06labels\x18\x04 \x03(\x0b\x32\'.lineval.v1.ListRunsRequest.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.lineval.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\x10ListStepsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x12\n\nafter_step\x18\x04 \x01(\x05\x12\x15\n\rwith_messages\x18\x05 \x01(\x08\"M\n\x11ListStepsResponse\x12\x1f\n\x05steps\x18\x01 \x03(\x0b\x32\x10.lineval.v1.Step\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"~\n\x10GetPromptRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04step\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x1e\n\x04role\x18\x04 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x18\n\x10items_after_step\x18\x05 \x01(\x05\"x\n\x11GetPromptResponse\x12\"\n\x06prompt\x18\x01 \x01(\x0b\x32\x12.lineval.v1.Prompt\x12&\n\x05items\x18\x02 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"E\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nafter_step\x18\x02 \x01(\x05\x12\x0e\n\x06\x64\x65ltas\x18\x03 \x01(\x08\"\x81\x01\n\x10WatchRunResponse\x12 \n\x04step\x18\x01 \x01(\x0b\x32\x10.lineval.v1.StepH\x00\x12\x1e\n\x03run\x18\x02 \x01(\x0b\x32\x0f.lineval.v1.RunH\x00\x12\"\n\x05\x64\x65lta\x18\x03 \x01(\x0b\x32\x11.lineval.v1.DeltaH\x00\x42\x07\n\x05\x65vent\"g\n\x05\x44\x65lta\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x1e\n\x04role\x18\x02 \x01(\x0e\x32\x10.lineval.v1.Role\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x11\n\treasoning\x18\x04 \x01(\t\x12\x0f\n\x07restart\x18\x05 \x01(\x08\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"Z\n\x10ResumeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\"\n\x06limits\x18\x02 \x01(\x0b\x32\x12.lineval.v1.Limits\x12\x12\n\nbackground\x18\x03 \x01(\x08\"1\n\x11ResumeRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\xb9\x01\n\x0e\x46orkRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nafter_step\x18\x02 \x01(\x05\x12&\n\toverrides\x18\x03 \x01(\x0b\x32\x13.lineval.v1.RunSpec\x12\x12\n\nnew_run_id\x18\x04 \x01(\t\x12\x12\n\nbackground\x18\x05 \x01(\x08\x12\r\n\x05\x63lear\x18\x06 \x03(\t\x12$\n\x03set\x18\x07 \x01(\x0b\x32\x17.google.protobuf.Struct\"/\n\x0f\x46orkRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\"\"\n\x10\x44\x65leteRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteRunResponse\"W\n\x15\x43ollectGarbageRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"t\n\x16\x43ollectGarbageResponse\x12\r\n\x05texts\x18\x01 \x01(\x03\x12\x10\n\x08\x63\x61ptures\x18\x02 \x01(\x03\x12\x16\n\x0e\x63\x61\x63hed_answers\x18\x03 \x01(\x03\x12\r\n\x05\x62ytes\x18\x04 \x01(\x03\x12\x12\n\nworkspaces\x18\x05 \x01(\x03\x42\x37Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,56 +40,56 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1'
   _globals['_LISTRUNSREQUEST_LABELSENTRY']._loaded_options = None
   _globals['_LISTRUNSREQUEST_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_EVALUATEREQUEST']._serialized_start=170
-  _globals['_EVALUATEREQUEST']._serialized_end=258
-  _globals['_EVALUATERESPONSE']._serialized_start=260
-  _globals['_EVALUATERESPONSE']._serialized_end=308
-  _globals['_ADVANCEREQUEST']._serialized_start=311
-  _globals['_ADVANCEREQUEST']._serialized_end=596
-  _globals['_ADVANCERESPONSE']._serialized_start=598
-  _globals['_ADVANCERESPONSE']._serialized_end=645
-  _globals['_GETRUNREQUEST']._serialized_start=647
-  _globals['_GETRUNREQUEST']._serialized_end=678
-  _globals['_GETRUNRESPONSE']._serialized_start=680
-  _globals['_GETRUNRESPONSE']._serialized_end=782
-  _globals['_LISTRUNSREQUEST']._serialized_start=785
-  _globals['_LISTRUNSREQUEST']._serialized_end=982
-  _globals['_LISTRUNSREQUEST_LABELSENTRY']._serialized_start=937
-  _globals['_LISTRUNSREQUEST_LABELSENTRY']._serialized_end=982
-  _globals['_LISTRUNSRESPONSE']._serialized_start=984
-  _globals['_LISTRUNSRESPONSE']._serialized_end=1058
-  _globals['_LISTSTEPSREQUEST']._serialized_start=1060
-  _globals['_LISTSTEPSREQUEST']._serialized_end=1176
-  _globals['_LISTSTEPSRESPONSE']._serialized_start=1178
-  _globals['_LISTSTEPSRESPONSE']._serialized_end=1255
-  _globals['_GETPROMPTREQUEST']._serialized_start=1257
-  _globals['_GETPROMPTREQUEST']._serialized_end=1383
-  _globals['_GETPROMPTRESPONSE']._serialized_start=1385
-  _globals['_GETPROMPTRESPONSE']._serialized_end=1505
-  _globals['_WATCHRUNREQUEST']._serialized_start=1507
-  _globals['_WATCHRUNREQUEST']._serialized_end=1576
-  _globals['_WATCHRUNRESPONSE']._serialized_start=1579
-  _globals['_WATCHRUNRESPONSE']._serialized_end=1708
-  _globals['_DELTA']._serialized_start=1710
-  _globals['_DELTA']._serialized_end=1813
-  _globals['_CANCELRUNREQUEST']._serialized_start=1815
-  _globals['_CANCELRUNREQUEST']._serialized_end=1849
-  _globals['_CANCELRUNRESPONSE']._serialized_start=1851
-  _globals['_CANCELRUNRESPONSE']._serialized_end=1900
-  _globals['_RESUMERUNREQUEST']._serialized_start=1902
-  _globals['_RESUMERUNREQUEST']._serialized_end=1992
-  _globals['_RESUMERUNRESPONSE']._serialized_start=1994
-  _globals['_RESUMERUNRESPONSE']._serialized_end=2043
-  _globals['_FORKRUNREQUEST']._serialized_start=2046
-  _globals['_FORKRUNREQUEST']._serialized_end=2193
-  _globals['_FORKRUNRESPONSE']._serialized_start=2195
-  _globals['_FORKRUNRESPONSE']._serialized_end=2242
-  _globals['_DELETERUNREQUEST']._serialized_start=2244
-  _globals['_DELETERUNREQUEST']._serialized_end=2278
-  _globals['_DELETERUNRESPONSE']._serialized_start=2280
-  _globals['_DELETERUNRESPONSE']._serialized_end=2299
-  _globals['_COLLECTGARBAGEREQUEST']._serialized_start=2301
-  _globals['_COLLECTGARBAGEREQUEST']._serialized_end=2388
-  _globals['_COLLECTGARBAGERESPONSE']._serialized_start=2390
-  _globals['_COLLECTGARBAGERESPONSE']._serialized_end=2506
+  _globals['_EVALUATEREQUEST']._serialized_start=200
+  _globals['_EVALUATEREQUEST']._serialized_end=288
+  _globals['_EVALUATERESPONSE']._serialized_start=290
+  _globals['_EVALUATERESPONSE']._serialized_end=338
+  _globals['_ADVANCEREQUEST']._serialized_start=341
+  _globals['_ADVANCEREQUEST']._serialized_end=626
+  _globals['_ADVANCERESPONSE']._serialized_start=628
+  _globals['_ADVANCERESPONSE']._serialized_end=675
+  _globals['_GETRUNREQUEST']._serialized_start=677
+  _globals['_GETRUNREQUEST']._serialized_end=708
+  _globals['_GETRUNRESPONSE']._serialized_start=710
+  _globals['_GETRUNRESPONSE']._serialized_end=812
+  _globals['_LISTRUNSREQUEST']._serialized_start=815
+  _globals['_LISTRUNSREQUEST']._serialized_end=1012
+  _globals['_LISTRUNSREQUEST_LABELSENTRY']._serialized_start=967
+  _globals['_LISTRUNSREQUEST_LABELSENTRY']._serialized_end=1012
+  _globals['_LISTRUNSRESPONSE']._serialized_start=1014
+  _globals['_LISTRUNSRESPONSE']._serialized_end=1088
+  _globals['_LISTSTEPSREQUEST']._serialized_start=1090
+  _globals['_LISTSTEPSREQUEST']._serialized_end=1206
+  _globals['_LISTSTEPSRESPONSE']._serialized_start=1208
+  _globals['_LISTSTEPSRESPONSE']._serialized_end=1285
+  _globals['_GETPROMPTREQUEST']._serialized_start=1287
+  _globals['_GETPROMPTREQUEST']._serialized_end=1413
+  _globals['_GETPROMPTRESPONSE']._serialized_start=1415
+  _globals['_GETPROMPTRESPONSE']._serialized_end=1535
+  _globals['_WATCHRUNREQUEST']._serialized_start=1537
+  _globals['_WATCHRUNREQUEST']._serialized_end=1606
+  _globals['_WATCHRUNRESPONSE']._serialized_start=1609
+  _globals['_WATCHRUNRESPONSE']._serialized_end=1738
+  _globals['_DELTA']._serialized_start=1740
+  _globals['_DELTA']._serialized_end=1843
+  _globals['_CANCELRUNREQUEST']._serialized_start=1845
+  _globals['_CANCELRUNREQUEST']._serialized_end=1879
+  _globals['_CANCELRUNRESPONSE']._serialized_start=1881
+  _globals['_CANCELRUNRESPONSE']._serialized_end=1930
+  _globals['_RESUMERUNREQUEST']._serialized_start=1932
+  _globals['_RESUMERUNREQUEST']._serialized_end=2022
+  _globals['_RESUMERUNRESPONSE']._serialized_start=2024
+  _globals['_RESUMERUNRESPONSE']._serialized_end=2073
+  _globals['_FORKRUNREQUEST']._serialized_start=2076
+  _globals['_FORKRUNREQUEST']._serialized_end=2261
+  _globals['_FORKRUNRESPONSE']._serialized_start=2263
+  _globals['_FORKRUNRESPONSE']._serialized_end=2310
+  _globals['_DELETERUNREQUEST']._serialized_start=2312
+  _globals['_DELETERUNREQUEST']._serialized_end=2346
+  _globals['_DELETERUNRESPONSE']._serialized_start=2348
+  _globals['_DELETERUNRESPONSE']._serialized_end=2367
+  _globals['_COLLECTGARBAGEREQUEST']._serialized_start=2369
+  _globals['_COLLECTGARBAGEREQUEST']._serialized_end=2456
+  _globals['_COLLECTGARBAGERESPONSE']._serialized_start=2458
+  _globals['_COLLECTGARBAGERESPONSE']._serialized_end=2574
 # @@protoc_insertion_point(module_scope)

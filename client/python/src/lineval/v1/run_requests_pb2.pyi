@@ -9,6 +9,7 @@ import google.protobuf.descriptor
 import google.protobuf.duration_pb2
 import google.protobuf.internal.containers
 import google.protobuf.message
+import google.protobuf.struct_pb2
 import lineval.v1.call_pb2
 import lineval.v1.prompt_pb2
 import lineval.v1.run_pb2
@@ -604,6 +605,7 @@ class ForkRunRequest(google.protobuf.message.Message):
     NEW_RUN_ID_FIELD_NUMBER: builtins.int
     BACKGROUND_FIELD_NUMBER: builtins.int
     CLEAR_FIELD_NUMBER: builtins.int
+    SET_FIELD_NUMBER: builtins.int
     run_id: builtins.str
     """The parent."""
     after_step: builtins.int
@@ -622,6 +624,12 @@ class ForkRunRequest(google.protobuf.message.Message):
     def clear(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Paths in the spec to unset first, such as "feedback" or "limits.timeout"."""
 
+    @property
+    def set(self) -> google.protobuf.struct_pb2.Struct:
+        """Paths in the spec, such as "eval.model.system", each with its new value. They
+        are set last, and leave the fields beside them as they are. Null unsets one.
+        """
+
     def __init__(
         self,
         *,
@@ -631,9 +639,10 @@ class ForkRunRequest(google.protobuf.message.Message):
         new_run_id: builtins.str = ...,
         background: builtins.bool = ...,
         clear: collections.abc.Iterable[builtins.str] | None = ...,
+        set: google.protobuf.struct_pb2.Struct | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["overrides", b"overrides"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "background", b"background", "clear", b"clear", "new_run_id", b"new_run_id", "overrides", b"overrides", "run_id", b"run_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["overrides", b"overrides", "set", b"set"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "background", b"background", "clear", b"clear", "new_run_id", b"new_run_id", "overrides", b"overrides", "run_id", b"run_id", "set", b"set"]) -> None: ...
 
 Global___ForkRunRequest: typing_extensions.TypeAlias = ForkRunRequest
 

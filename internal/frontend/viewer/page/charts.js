@@ -1,4 +1,5 @@
-import { count, el, svg } from "./dom.js";
+import { el, svg } from "./dom.js";
+import { count } from "./format.js";
 
 const box = { width: 540, height: 270, left: 64, right: 18, top: 12, bottom: 42 };
 
@@ -61,43 +62,48 @@ export function legend(names) {
 }
 
 /**
- * Draws prompt size by step, against the budgets.
- * @param {{sizes: number[], most?: number[], budget: number}[]} series
- * @param {(step: number) => void} [chosen] Called with the step that is clicked.
- * @returns {{root: SVGElement, mark: (step: number) => void}}
+ * Draws prompt size by step, against the budgets. A line is the mean of a series'
+ * runs, and its band spans them. A long run's steps share points, which the band then spans too.
+ * @param {{runs: number[][], budget?: number}[]} series
+ * @param {{step: number, choose: (step: number) => void}} [cursor]
+ * @returns {SVGElement}
  */
-export function sizeChart(series, chosen) {
-  const steps = Math.max(1, ...series.map((s) => s.sizes.length));
-  const top = series.reduce((most, s) => (s.most ?? s.sizes).reduce((a, b) => Math.max(a, b), Math.max(most, s.budget)), 1);
-  const { root, x, y } = frame({ from: 0.5, to: steps + 0.5, label: "step", whole: true }, { from: 0, to: top * 1.1, label: "prompt tokens", whole: true });
-  const points = (/** @type {number[]} */ sizes) => sizes.map((size, i) => `${x(i + 1).toFixed(1)},${y(size).toFixed(1)}`);
-  series.forEach(({ sizes, most }, i) => {
+export function sizeChart(series, cursor) {
+  const steps = Math.max(1, ...series.flatMap((s) => s.runs.map((sizes) => sizes.length)));
+  const stride = Math.ceil(steps / 500);
+  const lines = series.map(({ runs }) => {
+    const points = [];
+    for (let first = 0; first < steps; first += stride) {
+      const sizes = runs.flatMap((run) => run.slice(first, first + stride));
+      if (sizes.length) points.push({ step: first + 1, least: Math.min(...sizes), most: Math.max(...sizes), mean: sizes.reduce((a, b) => a + b) / sizes.length });
+    }
+    return points;
+  });
+  const top = 1.1 * Math.max(1, ...series.map((s) => s.budget ?? 0), ...lines.flat().map((point) => point.most));
+  const { root, x, y } = frame({ from: 0.5, to: steps + 0.5, label: "step", whole: true }, { from: 0, to: top, label: "prompt tokens", whole: true });
+  lines.forEach((points, i) => {
+    const path = (/** @type {"least" | "most" | "mean"} */ edge) => points.map((point) => `${x(point.step).toFixed(1)},${y(point[edge]).toFixed(1)}`);
     root.append(svg("g", { class: colourOf(i) },
-      most && svg("polygon", { class: "band", points: [...points(sizes), ...points(most).reverse()].join(" ") }),
-      svg("polyline", { class: "line", points: points(sizes).join(" ") }),
-      steps <= 40 && sizes.map((size, step) =>
-        svg("circle", { class: "dot", cx: x(step + 1), cy: y(size), r: steps > 3 ? 2.2 : 4 }, svg("title", {}, `step ${step + 1}: ${size}`))),
+      svg("polygon", { class: "band", points: [...path("least"), ...path("most").reverse()].join(" ") }),
+      svg("polyline", { class: "line", points: path("mean").join(" ") }),
+      steps <= 40 && points.map((point) => svg("circle", { class: "dot", cx: x(point.step), cy: y(point.mean), r: steps > 3 ? 2.2 : 4 })),
     ));
   });
-  for (const budget of new Set(series.map((s) => s.budget).filter(Boolean))) {
+  for (const budget of new Set(series.flatMap((s) => s.budget || []))) {
     root.append(
       svg("line", { class: "budget", x1: x(0.5), x2: x(steps + 0.5), y1: y(budget), y2: y(budget) }),
       svg("text", { class: "budget-label", x: x(0.5) + 4, y: y(budget) - 5 }, `budget ${count(budget)}`),
     );
   }
-  const cursor = svg("line", { class: "cursor", y1: y(0), y2: y(top * 1.1), visibility: "hidden" });
-  root.append(cursor);
-  if (chosen) {
+  if (cursor) {
+    const at = x(Math.min(cursor.step, steps));
+    root.append(svg("line", { class: "cursor", x1: at, x2: at, y1: y(0), y2: y(top) }));
     root.classList.add("clickable");
     root.addEventListener("click", (event) => {
       const bounds = root.getBoundingClientRect();
-      const at = ((event.clientX - bounds.left) / bounds.width) * box.width;
-      chosen(Math.round(0.5 + (steps * (at - x(0.5))) / (x(steps + 0.5) - x(0.5))));
+      const across = ((event.clientX - bounds.left) / bounds.width) * box.width;
+      cursor.choose(Math.max(1, Math.min(steps, Math.ceil((steps * (across - x(0.5))) / (x(steps + 0.5) - x(0.5))))));
     });
   }
-  const mark = (/** @type {number} */ step) => {
-    cursor.setAttribute("transform", `translate(${x(step)} 0)`);
-    cursor.setAttribute("visibility", step <= steps ? "visible" : "hidden");
-  };
-  return { root, mark };
+  return root;
 }
