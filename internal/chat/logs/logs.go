@@ -28,6 +28,8 @@ type Log struct {
 	Tools []string
 	// Model is "" if the log doesn't name one.
 	Model string
+	// Path is for the caller to set: the file that it was read from.
+	Path string
 }
 
 // value is a JSON value, and its offset in the file.

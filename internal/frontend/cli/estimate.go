@@ -122,8 +122,12 @@ func readLogs(paths []string) (all []logs.Log, err error) {
 			return err
 		}
 		found, err := logs.Read(data)
-		if all = append(all, found...); err != nil {
+		if err != nil {
 			return usageError("%s: %w", path, err)
+		}
+		for _, log := range found {
+			log.Path = path
+			all = append(all, log)
 		}
 		return nil
 	}

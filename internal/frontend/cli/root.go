@@ -41,6 +41,7 @@ func newCommands(app *app) *cobra.Command {
 		newViewCommand(app),
 		newDiffCommand(app),
 		newExportCommand(app),
+		newImportCommand(app),
 		newAdvanceCommand(app),
 		newResumeCommand(app),
 		newForkCommand(app),

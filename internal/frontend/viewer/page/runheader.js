@@ -48,7 +48,7 @@ export const stateBadge = (state) => el("span", { class: `state ${word(state.sta
  * @returns {HTMLElement[]}
  */
 export function labelChips(labels, list) {
-  return Object.entries(labels ?? {}).filter(([name]) => !/^lineval\.(sample|epoch|variant)$/.test(name)).map(([name, value]) =>
+  return Object.entries(labels ?? {}).filter(([name]) => !/^lineval\.(sample|epoch|variant|log_hash)$/.test(name)).map(([name, value]) =>
     el(pageData.file ? "span" : "a", { class: "chip", href: pageData.file ? undefined : address({ list, label: `${name}=${value}` }, {}) }, `${name}=${value}`));
 }
 
