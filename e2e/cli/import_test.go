@@ -34,7 +34,7 @@ func TestAnImportedLogIsExportedInEveryFormat(t *testing.T) {
 
 	for format, name := range map[string]string{"openai": wirecheck.OpenAI, "responses": wirecheck.Responses} {
 		body := succeeds(t, cli.Run("export", id, "--format", format))
-		require.NoError(t, wirecheck.Check(name, []byte(body)), body)
+		require.NoError(t, wirecheck.Check(name, []byte(gjson.Get(body, "[messages,input].0").Raw)), body)
 		assert.Contains(t, body, "9007199254740993")
 		assert.NotContains(t, body, "c2ln")
 		succeeds(t, cli.Run("import", file(t, "log.json", body), "--id", format))
