@@ -58,7 +58,7 @@ func Record[M any](c *Client, budget int32, options *RecordOptions) *RecordedLoo
 		strategy.Kind = &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{Recall: true, AllowPeek: options.Tools != nil}}
 	}
 	l := &RecordedLoop[M]{client: c, next: &pb.RecordRequest{
-		RunId: cmp.Or(options.RunID, newRunID()), Context: strategy, Labels: options.Labels, Format: options.Format,
+		RunId: cmp.Or(options.RunID, NewRunID()), Context: strategy, Labels: options.Labels, Format: options.Format,
 		Model: options.Model, DropReasoning: options.DropReasoning,
 	}}
 	if l.next.ToolsJson, l.next.SystemJson = l.encode("tools", options.Tools), l.encode("system", options.System); budget < 1 {
