@@ -99,7 +99,7 @@ func importLog(ctx context.Context, c *client.Client, log logs.Log, id string, l
 		}
 		req.After, req.MessagesJson, req.Model = int32(start), log.Format.Write(log.Messages[start:end]), log.Model
 		if end == len(log.Messages) {
-			req.Then = &pb.RecordRequest_Finish{Finish: true}
+			req.Action = &pb.RecordRequest_Finish{Finish: true}
 		}
 		reply, err := c.Record(ctx, req)
 		if err != nil {
