@@ -162,14 +162,19 @@ func (s *Suite) WriteProblems(w io.Writer, most int, line CommandFormatter) erro
 			continue
 		}
 		fmt.Fprintf(&out, "\n%s: %d of %d runs did not pass\n", printable(v.GetName()), len(runs), v.GetRuns())
-		for _, run := range runs[:min(most, len(runs))] {
+		// Another sample's problem says more than another epoch's.
+		listed := slices.CompactFunc(slices.Clone(runs), func(a, b *pb.SampleResult) bool {
+			return a.GetSampleId() == b.GetSampleId() && s.verdictOf(a) == s.verdictOf(b)
+		})
+		listed = listed[:min(most, len(listed))]
+		for _, run := range listed {
 			fmt.Fprintf(&out, "  %s\n", printable(fmt.Sprintf("%s, %s: %.400s", s.runName(run), s.verdictOf(run), s.problem(run))))
 			if command := showCommand(run, line); command != "" {
 				fmt.Fprintf(&out, "    %s\n", command)
 			}
 		}
-		if len(runs) > most {
-			fmt.Fprintf(&out, "  and %d more\n", len(runs)-most)
+		if len(runs) > len(listed) {
+			fmt.Fprintf(&out, "  and %d more\n", len(runs)-len(listed))
 		}
 	}
 	_, err := out.WriteTo(w)
