@@ -50,3 +50,13 @@ def test_tau_checks_the_final_state():
     # One task is right in three tries of four, so in one of the four ways to choose three.
     assert figures["default", "state", "pass^3", ""] == pytest.approx((1 + 1 + 1 / 4) / 3)
     assert figures["default", "actions", "mean", ""] == 1
+
+
+def test_an_agent_on_the_openai_sdk_runs_under_each_strategy_and_budget():
+    figures = run_example("agent", "--model=reader", "--limit=1")
+    for strategy in ("window", "mask", "distance"):
+        for budget in (600, 1000):
+            assert figures[f"{strategy},token_budget={budget}", "read_all", "mean", ""] == 1
+    # The stand-in knows the code only while its prompt shows it.
+    assert figures["window,token_budget=600", "includes", "mean", ""] == 0
+    assert figures["distance,token_budget=1000", "includes", "mean", ""] == 1

@@ -24,7 +24,9 @@ var Paths = map[chat.Format]string{chat.OpenAI: "/v1/chat/completions", chat.Res
 // Agent sends its whole history at each turn, and answers each call with Output.
 type Agent struct {
 	// URL has no path.
-	URL    string
+	URL string
+	// Key defaults to the fake model's.
+	Key    string
 	Format chat.Format
 	Stream bool
 	System string
@@ -97,10 +99,10 @@ func (a *Agent) Body() string {
 func (a *Agent) Request(ctx context.Context, body string) *http.Request {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, a.URL+Paths[a.Format], strings.NewReader(body)) // The URL is a test's own.
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Authorization", "Bearer "+modeltest.Key)
+	req.Header.Set("Authorization", "Bearer "+cmp.Or(a.Key, modeltest.Key))
 	if a.Format == chat.Anthropic {
 		req.Header.Set("Anthropic-Version", "2023-06-01")
-		req.Header.Set("X-Api-Key", modeltest.Key)
+		req.Header.Set("X-Api-Key", cmp.Or(a.Key, modeltest.Key))
 	}
 	return req
 }
