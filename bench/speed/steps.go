@@ -26,6 +26,8 @@ const (
 type work struct {
 	runs, steps, parallel, budget int
 	streamed                      bool
+	// tool, if set, is the kind that answers each reply's one call: "function" or "command".
+	tool string
 }
 
 var (
@@ -35,8 +37,11 @@ var (
 
 // path is where the mock model answers as the work needs.
 func (w work) path() string {
-	if w.streamed {
+	switch {
+	case w.streamed:
 		return "/stream"
+	case w.tool != "":
+		return "/tools"
 	}
 	return "/v1"
 }
@@ -50,6 +55,7 @@ func (w work) spec() *pb.RunSpec {
 		Input:   new(input),
 		Eval:    &pb.Eval{Kind: &pb.Eval_Model{Model: &pb.ModelEval{Name: "instant"}}},
 		Context: context,
+		Tools:   tools[w.tool],
 		Limits:  &pb.Limits{MaxSteps: int32(w.steps)},
 	}
 }
@@ -106,7 +112,9 @@ type cost struct{ cpuMillis, wallMillis, peakBytes, databaseBytes, requestBytes 
 
 // stepCost takes away a process that does a single step, and so start-up.
 func (b *bench) stepCost(c contender, w work) (cost, error) {
-	one, err := b.once(c, work{1, 1, 1, w.budget, w.streamed})
+	single := w
+	single.runs, single.steps, single.parallel = 1, 1, 1
+	one, err := b.once(c, single)
 	if err != nil {
 		return cost{}, err
 	}
@@ -167,11 +175,11 @@ func (b *bench) medians(entries ...entry) ([]cost, error) {
 }
 
 func (b *bench) compare(label, title string, w work) (ours cost, err error) {
-	entries := []entry{{label, b.ours(), w}, {label, contender{"bare loop", b.peer(b.tool("bare"), "-stream="+strconv.FormatBool(w.streamed))}, w}}
-	if w.budget > 0 {
+	entries := []entry{{label, b.ours(), w}, {label, contender{"bare loop", b.peer(b.tool("bare"), "-stream="+strconv.FormatBool(w.streamed), "-tool="+w.tool)}, w}}
+	if w.budget > 0 && w.tool == "" {
 		entries = append(entries, entry{label, contender{"bare loop that counts tokens", b.peer(b.tool("bare"), "-count")}, w})
 	}
-	if b.langGraph && !w.streamed {
+	if b.langGraph && !w.streamed && w.tool == "" {
 		entries = append(entries, entry{label, contender{"LangGraph", b.peer("node", b.tool("langgraph", "loop.js"))}, w})
 	}
 	costs, err := b.medians(entries...)

@@ -1,14 +1,15 @@
 // Command mockmodel is the benchmark's OpenAI-compatible server. It prints its
 // address, and serves until its standard input closes.
 //
-// It answers whole and at once under /v1, whole after a second under /slow, and
-// with an event for each token under /stream. POST /stats returns the figures
-// since the last time, and starts the replies from the first again.
+// It answers whole and at once under /v1, whole after a second under /slow, with
+// an event for each token under /stream, and with a tool call under /tools. POST /stats
+// returns the figures since the last time, and starts the replies from the first again.
 package main
 
 import (
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"log"
 	"net"
@@ -37,6 +38,7 @@ func main() {
 	http.HandleFunc("POST /v1/chat/completions", s.answerAfter(0, writeWhole))
 	http.HandleFunc("POST /slow/chat/completions", s.answerAfter(time.Second, writeWhole))
 	http.HandleFunc("POST /stream/chat/completions", s.answerAfter(0, writeEvents))
+	http.HandleFunc("POST /tools/chat/completions", s.answerAfter(0, writeCall))
 	http.HandleFunc("POST /stats", s.report)
 	go func() { log.Fatal(http.Serve(listener, nil)) }()
 	fmt.Printf("http://%s\n", listener.Addr())
@@ -66,6 +68,16 @@ func writeWhole(w http.ResponseWriter, head, text, usage string) {
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, `{%s,"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%q},"finish_reason":"stop"}],"usage":%s}`,
 		head, text, usage)
+}
+
+// writeCall says the start of the text, and gives the rest to the tool.
+func writeCall(w http.ResponseWriter, head, text, usage string) {
+	const said = 100
+	w.Header().Set("Content-Type", "application/json")
+	call := fmt.Sprintf(`{"id":"call_%08x","type":"function","function":{"name":"echo","arguments":%q}}`,
+		crc32.ChecksumIEEE([]byte(text)), fmt.Sprintf(`{"text":%q}`, text[said:]))
+	fmt.Fprintf(w, `{%s,"object":"chat.completion","choices":[{"index":0,"message":{"role":"assistant","content":%q,"tool_calls":[%s]},"finish_reason":"tool_calls"}],"usage":%s}`,
+		head, text[:said], call, usage)
 }
 
 func writeEvents(w http.ResponseWriter, head, text, usage string) {

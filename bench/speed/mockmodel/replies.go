@@ -10,7 +10,7 @@ const (
 	replySize     = 400
 	bytesPerToken = 4
 	// No reply comes twice in one measurement, so storing each text once saves nothing.
-	replyCount = 60_000
+	replyCount = 110_000
 )
 
 const vocabulary = `the to a of and in is that it for with this we on not as be now so if when from test file

@@ -2,7 +2,7 @@
 // stores nothing, and sizes its window by the usage that the server reports, or
 // with -count by counting each reply once.
 //
-//	bare [-count] [-stream] RUNS STEPS PARALLEL WINDOW INPUT
+//	bare [-count] [-stream] [-tool function|command] RUNS STEPS PARALLEL WINDOW INPUT
 package main
 
 import (
@@ -27,6 +27,7 @@ import (
 func main() {
 	count := flag.Bool("count", false, "count each reply's tokens")
 	stream := flag.Bool("stream", false, "read each reply as a stream")
+	tool := flag.String("tool", "", "answer each reply's call with a function or a command")
 	flag.Parse()
 	size := func(reply *openai.ChatCompletionResponse) int { return reply.Usage.CompletionTokens }
 	if *count {
@@ -55,7 +56,11 @@ func main() {
 	for range parallel {
 		workers.Go(func() {
 			for started.Add(1) <= int64(runs) {
-				run(complete, flag.Arg(4), steps, window, size)
+				if *tool != "" {
+					runWithTool(complete, flag.Arg(4), steps, window, tools[*tool])
+				} else {
+					run(complete, flag.Arg(4), steps, window, size)
+				}
 			}
 		})
 	}
