@@ -43,7 +43,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{t: t, flags: append([]string{failover, "--workspaces", t.TempDir()}, allowTools...)}
-	c.fake = modeltest.New(t, func(req modeltest.Request) modeltest.Response {
+	c.fake = modeltest.NewStrict(t, modeltest.Rules{}, func(req modeltest.Request) modeltest.Response {
 		for req.Context.Err() == nil {
 			if n := c.answered.Load(); n < c.quota.Load() && c.answered.CompareAndSwap(n, n+1) {
 				break
@@ -54,7 +54,7 @@ func newCluster(t *testing.T) *cluster {
 		reply.Delay = 50 * time.Millisecond // So that a kill finds calls in flight.
 		return reply
 	})
-	c.cli = enginetest.NewClusterCLI(t, "OPENAI_BASE_URL="+c.fake.URL)
+	c.cli = enginetest.NewClusterCLI(t, configure(t, c.fake, time.Hour))
 	for i := range 2 {
 		c.apis[i], c.workers[i] = c.cli.Serve(c.flags...), c.work()
 		var err error

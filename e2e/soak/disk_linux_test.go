@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,7 +20,7 @@ import (
 // only root could mount.
 func TestARunThatCannotBeStoredSaysSoAndGoesOnWhenItCan(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "1m", func(req modeltest.Request) modeltest.Response {
+	s := newSite(t, time.Minute, func(req modeltest.Request) modeltest.Response {
 		return modeltest.Response{Text: fmt.Sprint(req.Index, strings.Repeat(" filler", 20_000)), InputTokens: 1}
 	})
 	limitFiles := func(bytes uint64) {

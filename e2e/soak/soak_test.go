@@ -9,14 +9,11 @@ import (
 	"crypto/sha256"
 	"flag"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,13 +21,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lineval/lineval/client"
+	"github.com/lineval/lineval/internal/provider/model"
 	"github.com/lineval/lineval/internal/testkit/enginetest"
 	"github.com/lineval/lineval/internal/testkit/modeltest"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
 var (
-	kills = flag.Int("kills", 6, "how often the server is killed")
+	kills = flag.Int("kills", 12, "how many kills the tests share")
 	runs  = flag.Int("runs", 9, "concurrent runs")
 	steps = flag.Int("steps", 14, "steps in each run")
 	seed  = flag.Uint64("seed", 1, "for the moments of the kills, and for the faults")
@@ -62,6 +60,9 @@ func answer(req modeltest.Request) modeltest.Response {
 	if len(req.Tools) > 0 {
 		return callTools(sum)
 	}
+	if req.Model == "judge" {
+		return modeltest.Response{Text: []string{"Yes.", "No."}[sum[0]%2]}
+	}
 	if strings.HasPrefix(req.Model, "small") {
 		return modeltest.Response{Text: fmt.Sprintf("about %x", sum[:3])}
 	}
@@ -79,20 +80,40 @@ type site struct {
 	cli    *enginetest.CLI
 	fake   *modeltest.Server
 	server *enginetest.Process
+	// executed is the last count of each tool call's executions.
+	executed map[string]int
 }
 
-func newSite(t *testing.T, timeout string, reply func(modeltest.Request) modeltest.Response) *site {
-	s := &site{t: t, fake: modeltest.New(t, reply)}
-	config := filepath.Join(t.TempDir(), "config.yaml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil,
-		`providers: {default: {base_url: %q, timeout: %s, retry: {initial_backoff: 2ms, max_backoff: 20ms}}}`, s.fake.URL, timeout), 0o600))
-	s.cli = enginetest.NewCLI(t, "LINEVAL_CONFIG="+config)
+var apis = []string{model.APIChat, model.APIResponses, model.APIAnthropic}
+
+// configure returns the variable that makes a fake the default provider, and one under each API's name.
+func configure(t *testing.T, fake *modeltest.Server, timeout time.Duration) string {
+	settings := fmt.Sprintf(`base_url: %q, timeout: %s, retry: {initial_backoff: 2ms, max_backoff: 20ms, max_attempts: 50}`, fake.URL, timeout)
+	text := "providers:\n  default: {" + settings + "}\n"
+	for _, api := range apis {
+		text += fmt.Sprintf("  %s: {api: %[1]s, %s}\n", api, settings)
+	}
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return "LINEVAL_CONFIG=" + path
+}
+
+func newSite(t *testing.T, timeout time.Duration, reply func(modeltest.Request) modeltest.Response) *site {
+	s := &site{t: t, fake: modeltest.NewStrict(t, modeltest.Rules{}, reply)}
+	s.cli = enginetest.NewCLI(t, configure(t, s.fake, timeout))
 	s.server = s.cli.Serve(allowTools...)
 	var err error
 	s.Client, err = client.Dial(s.server.Address, client.WithPatience(time.Hour))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
+}
+
+// restart kills the server, and starts another at its address.
+func (s *site) restart() {
+	s.server.Kill()
+	s.checkExecutions()
+	s.server = s.cli.Serve(append(allowTools, "--listen", s.server.Address)...)
 }
 
 // startAll starts every run in the background with a watcher each. wait returns
@@ -126,127 +147,82 @@ type record struct {
 func (s *site) records(ctx context.Context) []record {
 	all := make([]record, *runs)
 	for run := range all {
-		id := fmt.Sprint(run)
-		got, err := s.GetRun(ctx, &pb.GetRunRequest{RunId: id})
-		require.NoError(s.t, err)
-		require.Equal(s.t, pb.StopReason_STOP_REASON_MAX_STEPS, got.GetRun().GetStopReason(), got.GetRun().GetError())
-		compactions := 0
-		for step, err := range s.Steps(ctx, id, 0) {
-			require.NoError(s.t, err)
-			shown, err := s.GetPrompt(ctx, &pb.GetPromptRequest{RunId: id, Step: step.GetNumber(), ItemsAfterStep: step.GetNumber()})
-			require.NoError(s.t, err)
-			all[run].outputs = append(all[run].outputs, step.GetOutput())
-			all[run].rest = append(all[run].rest, fmt.Sprint(step.GetFeedback(), step.GetCompacted(), step.GetWarnings(),
-				step.GetUsage().GetModelCalls(), step.GetUsage().GetInputTokens()))
-			for _, call := range step.GetToolCalls() {
-				all[run].rest = append(all[run].rest, call.GetResult().GetText())
-			}
-			for _, message := range shown.GetPrompt().GetMessages() {
-				all[run].rest = append(all[run].rest, message.GetContent())
-			}
-			if step.GetCompacted() {
-				compactions++
-			}
-		}
-		require.Positive(s.t, compactions)
+		all[run] = s.record(ctx, fmt.Sprint(run))
 	}
 	return all
 }
 
+// record also checks that the run took every step, within its budget.
+func (s *site) record(ctx context.Context, id string) (r record) {
+	got, err := s.GetRun(ctx, &pb.GetRunRequest{RunId: id})
+	require.NoError(s.t, err)
+	require.Equal(s.t, pb.StopReason_STOP_REASON_MAX_STEPS, got.GetRun().GetStopReason(), got.GetRun().GetError())
+	compacted := false
+	for step, err := range s.Steps(ctx, id, 0) {
+		require.NoError(s.t, err)
+		require.LessOrEqual(s.t, step.GetPromptTokens(), got.GetSpec().GetContext().GetTokenBudget())
+		shown, err := s.GetPrompt(ctx, &pb.GetPromptRequest{RunId: id, Step: step.GetNumber(), ItemsAfterStep: step.GetNumber()})
+		require.NoError(s.t, err)
+		r.outputs = append(r.outputs, step.GetOutput())
+		r.rest = append(r.rest, fmt.Sprint(step.GetFeedback(), step.GetCompacted(), step.GetWarnings(),
+			step.GetUsage().GetModelCalls(), step.GetUsage().GetInputTokens()))
+		for _, call := range step.GetToolCalls() {
+			r.rest = append(r.rest, call.GetResult().GetText())
+		}
+		for _, message := range shown.GetPrompt().GetMessages() {
+			r.rest = append(r.rest, message.GetContent())
+		}
+		compacted = compacted || step.GetCompacted()
+	}
+	require.True(s.t, compacted)
+	return r
+}
+
 func undisturbed(t *testing.T) (records []record, calls []modeltest.Request) {
-	calm := newSite(t, "1m", answer)
+	calm := newSite(t, time.Minute, answer)
 	calm.startAll()()
 	return calm.records(t.Context()), calm.fake.Requests()
 }
 
-func TestKillsLoseNothingAndRepeatOnlyCallsInFlight(t *testing.T) {
+func TestRunsSurviveKillsAndBadReplies(t *testing.T) {
 	t.Parallel()
 	want, calls := undisturbed(t)
-
-	// The provider answers only so many calls in each of the server's lives, so
-	// that every kill finds work under way on a machine of any speed.
-	var answered, quota atomic.Int64
-	s := newSite(t, "1h", func(req modeltest.Request) modeltest.Response {
-		for answered.Load() >= quota.Load() && req.Context.Err() == nil {
-			time.Sleep(time.Millisecond)
-		}
-		if req.Context.Err() == nil {
-			answered.Add(1)
-		}
-		return answer(req)
-	})
+	provider := newChaos(t, answer)
+	s := newSite(t, patience, provider.reply)
 	wait := s.startAll()
-	random := rand.New(rand.NewPCG(*seed, 0))
-	share := int64(len(calls) / (*kills + 1))
-	var executions map[string]int
-	for kill := range int64(*kills) {
-		quota.Store((kill + 1) * share)
-		moment := kill*share + random.Int64N(share) + 1
-		for deadline := time.Now().Add(time.Minute); answered.Load() < moment; time.Sleep(100 * time.Microsecond) {
-			require.True(t, time.Now().Before(deadline), "the runs hang: %s", s.server.Log())
-		}
-		time.Sleep(time.Duration(random.IntN(2000)) * time.Microsecond)
-		s.server.Kill()
-		executions = s.checkExecutions(executions)
-		s.server = s.cli.Serve(append(allowTools, "--listen", s.server.Address)...)
-	}
-	quota.Store(1 << 60)
-
+	provider.killOften(len(calls), s.restart)
 	seen := wait()
+
 	require.Equal(t, want, s.records(t.Context()))
 	for run := range seen {
 		assert.Equal(t, want[run].outputs, seen[run], "what the watcher of run %d saw", run)
 	}
-	// A run makes one call at a time, so only its newest may come again, and
-	// then it is the same call.
-	assert.Equal(t, sequences(calls), sequences(s.fake.Requests()))
-	repeats := len(s.fake.Requests()) - len(calls)
-	assert.LessOrEqual(t, repeats, *kills**runs)
-	t.Logf("%d kills over %d runs of %d steps: %d calls, and %d repeats of calls in flight", *kills, *runs, *steps, len(calls), repeats)
-
-	executions, repeats = s.checkExecutions(executions), 0
-	for _, count := range executions {
-		repeats += count - 1
-	}
-	t.Logf("%d tool calls, and %d repeats of those in flight", len(executions), repeats)
+	s.checkRepeats(calls)
+	provider.report(len(calls))
 }
 
-// sequences lists each run's calls in order, without immediate repeats.
+// checkRepeats allows only for calls that were in flight. A run makes one model call
+// at a time, so only its newest may come again, and then it is the same call.
+func (s *site) checkRepeats(undisturbed []modeltest.Request) {
+	assert.Equal(s.t, sequences(undisturbed), sequences(s.fake.Requests()))
+	assert.Empty(s.t, s.fake.Refusals())
+	s.checkExecutions()
+	repeats := 0
+	for _, count := range s.executed {
+		repeats += count - 1
+	}
+	require.NotEmpty(s.t, s.executed)
+	s.t.Logf("%d tool calls, and %d repeats of those in flight", len(s.executed), repeats)
+}
+
+// sequences lists each run's calls in order, without immediate repeats. A run is known
+// by its model's name or, in a suite, by the number in its input.
 func sequences(calls []modeltest.Request) map[string][][sha256.Size]byte {
 	byRun := map[string][][sha256.Size]byte{}
 	for _, req := range calls {
 		_, run, _ := strings.Cut(req.Model, "-")
+		run += string(sampleName.Find(req.Raw))
 		byRun[run] = slices.Compact(append(byRun[run], fingerprint(req)))
 	}
 	return byRun
-}
-
-func TestEveryRunFinishesRightWhenThreeRepliesInTenAreFaults(t *testing.T) {
-	t.Parallel()
-	want, _ := undisturbed(t)
-	faults := []modeltest.Response{
-		{Status: 429, Header: http.Header{"Retry-After": {"0.01"}}}, {Status: 500}, {Reset: true}, {Hang: true}, {RawBody: `{"choices":[{"mess`},
-	}
-	var mu sync.Mutex
-	tries := map[[sha256.Size]byte]uint64{}
-	injected := 0
-	s := newSite(t, "1s", func(req modeltest.Request) modeltest.Response {
-		mu.Lock()
-		defer mu.Unlock()
-		// The faults follow from the seed and the call, whatever order calls come in.
-		call := fingerprint(req)
-		tries[call]++
-		random := rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, call, *seed, tries[call]))))
-		if random.Float64() >= 0.3 {
-			return answer(req)
-		}
-		injected++
-		return faults[random.IntN(len(faults))]
-	})
-	s.startAll()()
-	require.Equal(t, want, s.records(t.Context()))
-	mu.Lock()
-	defer mu.Unlock()
-	require.Positive(t, injected)
-	t.Logf("%d runs of %d steps: %d of %d replies were faults", *runs, *steps, injected, len(s.fake.Requests()))
 }

@@ -26,13 +26,13 @@ var allowTools = []string{"--allow-workspace", "--allow-command", "sh -c '" + to
 func hasTools(run int) bool { return run%2 == 1 }
 
 func toolSpec(t *testing.T, run int) *pb.RunSpec {
-	return enginetest.Spec(t, fmt.Sprintf(`{input: task, eval: {model: {name: agent-%d}}, limits: {max_steps: %d}, context: {token_budget: 900},
-		workspace: {}, tools: [{name: read, command: {argv: [sh, -c, %q]}}]}`, run, *steps, toolScript))
+	return enginetest.Spec(t, fmt.Sprintf(`{input: task, eval: {model: {name: agent-%d, provider: %s}},
+		limits: {max_steps: %d}, context: {token_budget: 900}, workspace: {}, tools: [{name: read, command: {argv: [sh, -c, %q]}}]}`, run, apis[run/2%len(apis)], *steps, toolScript))
 }
 
 // callTools makes up to three calls, whose arguments no other call has.
 func callTools(sum [32]byte) modeltest.Response {
-	reply := modeltest.Response{Text: fmt.Sprintf("Looking at %x.", sum[:4])}
+	reply := modeltest.Response{ID: fmt.Sprintf("%x", sum[:4]), Text: fmt.Sprintf("Looking at %x.", sum[:4])}
 	for i := range 1 + int(sum[0])%3 {
 		id := fmt.Sprintf("%x", sum[i*8:i*8+6])
 		reply.Calls = append(reply.Calls, modeltest.ToolCall{ID: id, Name: "read", Arguments: `{"file":"` + id + `"}`})
@@ -45,11 +45,11 @@ func (s *site) executions() map[string]int {
 	db, err := sqlite.Open(s.t.Context(), s.cli.DB)
 	require.NoError(s.t, err)
 	defer db.Close()
+	all, err := db.ListRuns(s.t.Context(), store.RunFilter{Limit: *runs})
+	require.NoError(s.t, err)
 	counts := map[string]int{}
-	for run := range *runs {
-		stored, err := db.GetRun(s.t.Context(), fmt.Sprint(run))
-		require.NoError(s.t, err)
-		if !hasTools(run) {
+	for _, stored := range all {
+		if stored.Head.GetRun().GetWorkspace() == "" {
 			continue
 		}
 		// There is no log until a call has run.
@@ -71,10 +71,10 @@ func (s *site) executions() map[string]int {
 }
 
 // checkExecutions fails if a result that was stored at the last count is gone, or if its call has run since.
-func (s *site) checkExecutions(last map[string]int) map[string]int {
+func (s *site) checkExecutions() {
 	now := s.executions()
-	for call, count := range last {
+	for call, count := range s.executed {
 		require.Equal(s.t, count, now[call], call)
 	}
-	return now
+	s.executed = now
 }

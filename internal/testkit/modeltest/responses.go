@@ -73,21 +73,22 @@ func (responsesFormat) errorEvent(e apiError) event {
 }
 
 func (responsesFormat) reply(s *Server, r *Request, response Response, usage Usage) (object, []event) {
+	id := cmp.Or(response.ID, fmt.Sprint(r.Index))
 	body := object{
-		"id": fmt.Sprintf("resp_%d", r.Index), "object": "response", "created_at": created, "model": r.Model, "status": "in_progress",
+		"id": "resp_" + id, "object": "response", "created_at": created, "model": r.Model, "status": "in_progress",
 		"output": []object{}, "error": nil, "incomplete_details": nil, "parallel_tool_calls": true, "tool_choice": "auto", "tools": []object{},
 	}
 	w := responseWriter{output: []object{}}
 	w.emit("created", object{"response": body})
 	w.emit("in_progress", object{"response": body})
 	if response.Reasoning != "" {
-		w.reasoning(fmt.Sprintf("rs_%d", r.Index), response.Reasoning)
+		w.reasoning("rs_"+id, response.Reasoning)
 	}
 	if response.Text != "" || len(response.Calls) == 0 {
-		w.message(fmt.Sprintf("msg_%d", r.Index), response.Text)
+		w.message("msg_"+id, response.Text)
 	}
 	for i, call := range response.Calls {
-		w.call(fmt.Sprintf("fc_%d_%d", r.Index, i), call)
+		w.call(fmt.Sprintf("fc_%s_%d", id, i), call)
 	}
 	_ = s.links.Learn(marshal(w.output)) // the output is never empty
 

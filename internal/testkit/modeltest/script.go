@@ -48,6 +48,8 @@ type Response struct {
 	// Reasoning goes out as reasoning_content, as a reasoning item, or as signed thinking.
 	Reasoning string
 	Calls     []ToolCall
+	// ID is in the ids of a Responses reply's items. Default: the request's index.
+	ID string
 	// Truncated ends the reply as if it had run out of output tokens.
 	Truncated bool
 	// Status defaults to 200. With an error status, Text is the error's message.
