@@ -24,7 +24,7 @@ func TestAnImportedLogIsExportedInEveryFormat(t *testing.T) {
 	cli, log := enginetest.NewCLI(t), file(t, "log.json", anthropicLog)
 	id := strings.TrimSpace(succeeds(t, cli.Run("import", log, "--label", "agent=mine")))
 	assert.Equal(t, anthropicLog+"\n", succeeds(t, cli.Run("export", id)), "its own format is kept byte for byte")
-	assert.Regexp(t, `\n2 +\d+ +2 raw .*A zebra`, cli.Run("show", id).Stdout)
+	assert.Regexp(t, `\n2 +[1-9]\d+ +2 raw +[1-9]\d+ +[1-9]\d+ +[1-9]\d* .*A zebra`, cli.Run("show", id).Stdout)
 	assert.Contains(t, cli.Run("show", id, "--find", "ZEBRA").Stdout, "entered at step 1, in the result of read")
 
 	again := cli.Run("import", log)
@@ -51,4 +51,14 @@ func TestAnImportedLogIsExportedInEveryFormat(t *testing.T) {
 		assert.Contains(t, refused.Stderr, says)
 	}
 	assert.EqualValues(t, 3, gjson.Get(cli.Run("runs", "--json").Stdout, "runs.#").Int(), "a refused import stores nothing")
+}
+
+func TestAnImportedRunCostsWhatItsLogSays(t *testing.T) {
+	const log = `{"type":"user","message":{"content":"Hello."}}
+{"type":"assistant","message":{"id":"a","model":"m","content":"Hi.","usage":{"input_tokens":3,"cache_read_input_tokens":997,"output_tokens":1}}}
+{"type":"assistant","message":{"id":"a","model":"m","content":"There.","usage":{"input_tokens":3,"cache_read_input_tokens":997,"output_tokens":50}}}`
+	config := file(t, "config.yaml", "providers: {default: {models: {m: {input_price: 10, cached_input_price: 10, output_price: 100}}}}")
+	cli := enginetest.NewCLI(t, "LINEVAL_CONFIG="+config)
+	succeeds(t, cli.Run("import", file(t, "log.jsonl", log), "--id", "a"))
+	assert.Regexp(t, `the input +1,000 +997 +50 +\$0\.0150 +Hi`, cli.Run("show", "a").Stdout)
 }

@@ -26,7 +26,7 @@ type thread struct {
 
 // turn is a reply and the user's message that follows it. The first has no reply.
 type turn struct {
-	id                    string
+	id, usage             string
 	replyAt, answerAt     int
 	reply, results, typed []gjson.Result
 }
@@ -55,7 +55,8 @@ func (f file) claudeCode(lines []value) (logs []Log, err error) {
 		}
 	}
 	for _, t := range threads {
-		l, err := f.read(Log{Format: chat.Anthropic, Model: t.model}, t.messages())
+		messages, usage := t.messages()
+		l, err := f.read(Log{Format: chat.Anthropic, Model: t.model, Usage: usage}, messages)
 		if err != nil {
 			return nil, err
 		}
@@ -76,6 +77,9 @@ func (t *thread) add(line value) {
 			t.turns = append(t.turns, last)
 		}
 		last.reply, t.model = append(last.reply, blocks...), message.Get("model").Str
+		if usage := message.Get("usage"); usage.IsObject() { // Each of a reply's lines has the usage so far.
+			last.usage = usage.Raw
+		}
 	default:
 		last.answerAt = line.at
 		for _, block := range blocks {
@@ -99,7 +103,8 @@ func blocksOf(content gjson.Result) []gjson.Result {
 	})
 }
 
-func (t *thread) messages() (all []value) {
+func (t *thread) messages() (all []value, usage map[int]string) {
+	usage = map[int]string{}
 	add := func(role string, at int, blocks []gjson.Result) {
 		raws := make([]string, len(blocks))
 		for i, block := range blocks {
@@ -110,12 +115,15 @@ func (t *thread) messages() (all []value) {
 		}
 	}
 	for i, turn := range t.turns {
+		if turn.usage != "" {
+			usage[len(all)] = turn.usage
+		}
 		add("assistant", turn.replyAt, turn.reply)
 		if i < len(t.turns)-1 || turn.answerAt > 0 {
 			add("user", max(turn.answerAt, turn.replyAt), slices.Concat(turn.results, turn.missingResults(), turn.typed))
 		}
 	}
-	return all
+	return all, usage
 }
 
 // missingResults answers the calls of a session that was killed while they ran.

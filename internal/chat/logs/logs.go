@@ -28,6 +28,8 @@ type Log struct {
 	Tools []string
 	// Model is "" if the log doesn't name one.
 	Model string
+	// Usage has the JSON of each `usage` that the log records, by the index of its reply.
+	Usage map[int]string
 	// Path is for the caller to set: the file that it was read from.
 	Path string
 }

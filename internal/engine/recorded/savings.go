@@ -32,13 +32,27 @@ func (r *Run) Answer(call Call) {
 	s.messages, s.record.Provisional, r.finished = slices.Clone(call.Reply), len(call.Reply) > 0, false
 	s.record.Step.Reasoning = call.Reasoning
 	if r.prompt.at.IsZero() {
-		// With no prompt of ours, as in an imported log, there is nothing to estimate or compare.
-		r.spend(s, r.priced(call.Model, call.Usage))
+		r.spend(s, r.priced(call.Model, r.unfitted(s, call)))
 		return
 	}
 	s.record.Step.Duration = durationpb.New(time.Since(r.prompt.at))
 	r.spend(s, r.compare(call))
 	s.record.Account, r.prompt = proto.CloneOf(r.account), prompt{}
+}
+
+// unfitted returns the usage of a call whose prompt we didn't make. Only in a run
+// with no budget, such as an imported log, is that prompt known: it was the whole history.
+func (r *Run) unfitted(s *step, call Call) *pb.Usage {
+	if r.context.GetTokenBudget() > 0 {
+		return call.Usage
+	}
+	whole, used := r.history.HeadTokens()+r.historyTokens(), call.Usage
+	if used.GetInputTokens() == 0 {
+		used = r.estimateSent(call, side{tokens: whole, last: &r.account.LastWhole})
+	}
+	r.account.LastWhole = leftInCache(used)
+	s.record.Step.PromptTokens, s.record.Account = int32(whole), proto.CloneOf(r.account)
+	return used
 }
 
 func (r *Run) spend(s *step, used *pb.Usage) {

@@ -35,7 +35,8 @@ func newImportCommand(app *app) *cobra.Command {
 		Use:   "import LOG...",
 		Short: "Store an agent's logs as runs",
 		Long: "Store each conversation of the logs that estimate reads as a finished run, and print its id. Every file is\n" +
-			"read before any is stored. A conversation that is already stored keeps its run. Usage is estimated.",
+			"read before any is stored. A conversation that is already stored keeps its run. Usage is the log's\n" +
+			"own in Claude Code's logs, and otherwise an estimate.",
 		Example: "  lineval import ~/.claude/projects/my-project --label agent=claude-code",
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return flags.run(app, cmd, args) },
@@ -98,6 +99,7 @@ func importLog(ctx context.Context, c *client.Client, log logs.Log, id string, l
 			end++
 		}
 		req.After, req.MessagesJson, req.Model = int32(start), log.Format.Write(log.Messages[start:end]), log.Model
+		req.UsageJson = []byte(log.Usage[start])
 		if end == len(log.Messages) {
 			req.Action = &pb.RecordRequest_Finish{Finish: true}
 		}

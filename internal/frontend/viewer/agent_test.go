@@ -68,7 +68,7 @@ func TestAnAgentsRunReadsAsAChat(t *testing.T) {
 		}
 		require.Equal(t, []string{"You are a careful coding agent.", "The nightly export is failing. Find out why, and fix it."}, b.texts("#start pre"))
 		require.Equal(t, []string{"output", "calls run_tests", "result of run_tests"}, b.texts("#step-6 .role b"))
-		require.Regexp(t, `^prompt of [\d,]+ tokens · [\d,]+ in · [\d,]+ cached \(\d+%\) · \d+ out · \$0\.00\d\d`, b.texts("#step-6 .cost")[0])
+		require.Regexp(t, `^prompt of [\d,]+ tokens · [\d,]+ in · [\d,]+ cached \(\d+%\) · .*\d+ out · \$0\.00\d\d`, b.texts("#step-3 .cost")[0])
 		b.look("chat")
 
 		b.press("#find", "test_case_302")
