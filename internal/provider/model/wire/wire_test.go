@@ -141,3 +141,23 @@ func FuzzAssembler(f *testing.F) {
 		}
 	})
 }
+
+// Whatever a provider answers, a reply that is taken can be sent back to it.
+func FuzzReply(f *testing.F) {
+	for _, c := range streams {
+		body, _ := assemble(c.format, c.events)
+		f.Add(body)
+	}
+	f.Add(`{"error": {"message": "prompt is too long", "code": 400}, "usage": {"input_tokens": 5, "prompt_tokens": -1}}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		wire.ReadError(body)
+		for _, format := range chat.Formats {
+			usage := wire.Usage(format, body)
+			require.GreaterOrEqual(t, min(usage.GetInputTokens(), usage.GetCachedInputTokens(), usage.GetOutputTokens()), int64(0))
+			if reply, err := wire.Read(format, body); err == nil {
+				_, err := format.Read(format.Write(reply.Messages))
+				require.NoError(t, err)
+			}
+		}
+	})
+}
