@@ -16,8 +16,11 @@ $(VENV)/installed: client/python/pyproject.toml client/python/requirements-dev.t
 	$(VENV)/bin/uv pip install -q -p $(VENV) -r client/python/requirements-dev.txt -e client/python
 	touch $@
 
+# The client's own script compiles it, which must wait until its stubs are current.
+$(NODE_MODULES)/installed: NPM_FLAGS := --ignore-scripts
+
 %/node_modules/installed: %/package-lock.json
-	cd $* && npm ci --no-audit --no-fund --loglevel=error
+	cd $* && npm ci $(NPM_FLAGS) --no-audit --no-fund --loglevel=error
 	touch $@
 
 client-tools: $(VENV)/installed $(NODE_MODULES)/installed $(PROMPTFOO)/node_modules/installed

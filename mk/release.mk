@@ -14,5 +14,5 @@ tarball: $(NODE_MODULES)/installed ## Pack the TypeScript client into dist/
 	mkdir -p dist
 	cd client/typescript && npm pack --loglevel=error --pack-destination ../../dist
 
-check-packages: wheel tarball ## Install each package afresh, and run an eval with it
+check-packages: wheel tarball ## Install the program and each client afresh, from a package and a git URL, and run an eval
 	PYTHON=$(PYTHON) scripts/check-packages $(VERSION)
