@@ -18,7 +18,7 @@ import (
 )
 
 // TestSamples runs, in order, each page's Go programs and its shell blocks that
-// call lineval or grpcurl.
+// call lineval, grpcurl or the HTTP API.
 func TestSamples(t *testing.T) {
 	for _, page := range pages(t) {
 		t.Run(pageName(page), func(t *testing.T) {
@@ -37,8 +37,10 @@ func TestSamples(t *testing.T) {
 }
 
 func (b block) needsOnlyGo() bool {
-	return b.notRun == "" && b.file == "" && (b.language == "go" || b.calls("lineval|grpcurl"))
+	return b.notRun == "" && b.file == "" && (b.language == "go" || b.calls("lineval|grpcurl") || b.callsHTTPAPI())
 }
+
+func (b block) callsHTTPAPI() bool { return b.calls("curl") && apiAddress.MatchString(b.code) }
 
 func (s *sandbox) runBlocks(page string, blocks []block) {
 	printed := ""
@@ -59,6 +61,9 @@ func (s *sandbox) runBlocks(page string, blocks []block) {
 		if b.calls("grpcurl") {
 			require.Contains(s.t, script, s.server, "%s: call localhost:50051", place)
 			s.program("grpcurl", "exec "+quote(enginetest.Grpcurl(s.t))+` "$@"`)
+		}
+		if b.callsHTTPAPI() {
+			script = s.withHTTPAPI(script)
 		}
 		output, exit := s.shell(script)
 		printed = output

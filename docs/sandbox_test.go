@@ -5,6 +5,7 @@ package docs_test
 import (
 	"context"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lineval/lineval/client"
+	"github.com/lineval/lineval/internal/frontend/httpapi"
 	"github.com/lineval/lineval/internal/testkit/enginetest"
 	"github.com/lineval/lineval/internal/testkit/modeltest"
 	"github.com/lineval/lineval/internal/text/shellwords"
@@ -25,10 +28,11 @@ import (
 const noOps = "make pip pip3 pipx uv npm git curl sudo docker micromamba ollama vllm llama-server lineval-cluster pytest open xdg-open"
 
 var (
-	webAddress     = regexp.MustCompile(`https?://[\w.-]+(:\d+)?`)
-	serverAddress  = regexp.MustCompile(`[\w.-]+:5005\d\b`)
-	serverFlag     = regexp.MustCompile(`(--(?:budgeting-)?server[ =])\S+`)
-	metricsAddress = regexp.MustCompile(`(--metrics-listen[ =])\S+`)
+	webAddress    = regexp.MustCompile(`https?://[\w.-]+(:\d+)?`)
+	serverAddress = regexp.MustCompile(`[\w.-]+:5005\d\b`)
+	serverFlag    = regexp.MustCompile(`(--(?:budgeting-)?server[ =])\S+`)
+	listenFlag    = regexp.MustCompile(`(--(?:metrics-listen|http)[ =])\S+`)
+	apiAddress    = regexp.MustCompile(`localhost:\d+(/lineval\.v1\.)`)
 )
 
 // sandbox is where one page's blocks run: a folder with a copy of the examples,
@@ -90,7 +94,24 @@ func (s *sandbox) redirect(code string) string {
 	code = webAddress.ReplaceAllString(code, s.web)
 	code = serverAddress.ReplaceAllString(code, s.server)
 	code = serverFlag.ReplaceAllString(code, "${1}"+s.server)
-	return metricsAddress.ReplaceAllString(code, "${1}127.0.0.1:0")
+	return listenFlag.ReplaceAllString(code, "${1}127.0.0.1:0")
+}
+
+// withHTTPAPI serves the API over HTTP, and gives a script the real curl and that address.
+func (s *sandbox) withHTTPAPI(script string) string {
+	curl, err := exec.LookPath("curl")
+	if err != nil {
+		s.t.Skip("these samples need curl")
+	}
+	c, err := client.Dial(s.server)
+	require.NoError(s.t, err)
+	site := httptest.NewServer(httpapi.API{Conn: c.Conn()}.Handler())
+	s.t.Cleanup(func() {
+		site.Close()
+		c.Close()
+	})
+	s.program("curl", "exec "+quote(curl)+` --fail-with-body "$@"`)
+	return apiAddress.ReplaceAllString(script, site.URL+"${1}")
 }
 
 // shell runs a script, whose variables last to the next one, and returns its output and exit code.
