@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [browser, clients, cluster, data]
+  build-tags: [agents, browser, clients, cluster, data]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, unconvert]

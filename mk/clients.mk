@@ -67,7 +67,9 @@ test-python: build $(VENV)/installed
 test-typescript: build build-typescript
 	cd client/typescript && $(WITH_LINEVAL) npm test -s
 
-# The docs' Python and TypeScript samples, the real `inspect eval` and `promptfoo eval`, and the real MCP filesystem server.
+# The docs' Python and TypeScript samples, the real `inspect eval` and `promptfoo eval`, the real MCP filesystem server,
+# and the providers' and MCP's own SDKs.
 test-integrations: $(VENV)/installed build-typescript $(PROMPTFOO)/node_modules/installed
 	go test ./docs -count=1 -tags clients -run 'TestClientSamples|TestInspect|TestPromptfoo'
 	go test ./e2e/cli -count=1 -tags clients -run TestTheExampleAgentFixesItsTest
+	go test ./e2e/agents -count=1 -tags clients
