@@ -15,6 +15,7 @@ import (
 	"github.com/lineval/lineval/client"
 	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/chat/logs"
+	"github.com/lineval/lineval/internal/engine/proxy"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -90,6 +91,9 @@ func importLog(ctx context.Context, c *client.Client, log logs.Log, id string, l
 	tools := "[" + strings.Join(log.Tools, ",") + "]"
 	hash := fmt.Sprintf("%x", sha256.Sum256(append([]byte(log.System+tools), log.Format.Write(log.Messages)...)))[:hashDigits]
 	id, labels[labelLog], labels[labelLogHash] = cmp.Or(id, hash), strings.ToValidUTF8(log.Path, "\uFFFD"), hash
+	if log.Model != "" {
+		labels[proxy.ModelLabel] = log.Model
+	}
 	if run, err := importedRun(ctx, c, id, hash); run != nil || err != nil {
 		return run, false, err
 	}

@@ -5,12 +5,15 @@ package viewer_test
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/provider/model"
+	"github.com/lineval/lineval/internal/testkit/agenttest"
 	"github.com/lineval/lineval/internal/testkit/enginetest"
 	"github.com/lineval/lineval/internal/testkit/modeltest"
 )
@@ -68,7 +71,7 @@ func TestAnAgentsRunReadsAsAChat(t *testing.T) {
 		}
 		require.Equal(t, []string{"You are a careful coding agent.", "The nightly export is failing. Find out why, and fix it."}, b.texts("#start pre"))
 		require.Equal(t, []string{"output", "calls run_tests", "result of run_tests"}, b.texts("#step-6 .role b"))
-		require.Regexp(t, `^prompt of [\d,]+ tokens · [\d,]+ in · [\d,]+ cached \(\d+%\) · .*\d+ out · \$0\.00\d\d`, b.texts("#step-3 .cost")[0])
+		require.Regexp(t, `(?m)^prompt of [\d,]+ tokens · [\d,]+ in · [\d,]+ cached \(\d+%\) · .*\d+ out · \$0\.00\d\d`, strings.Join(b.texts(".step .cost"), "\n"))
 		b.look("chat")
 
 		b.press("#find", "test_case_302")
@@ -95,6 +98,34 @@ func TestAnAgentsRunReadsAsAChat(t *testing.T) {
 		require.Contains(t, strings.Join(b.texts("#tier-map tbody th"), "\n"), "step 24 run_tests result")
 		b.look("tiers")
 	})
+}
+
+func TestAProxiedConversationIsFollowed(t *testing.T) {
+	fake := modeltest.NewStrict(t, modeltest.Rules{}, agenttest.Task{Calls: 40}.Reply)
+	cli, b := enginetest.NewCLI(t), newBrowser(t)
+	proxy := cli.Proxy("--upstream", fake.Root, "--budget", "4000", "--http", "127.0.0.1:0")
+	b.open(regexp.MustCompile(`API are at (\S+)`).FindStringSubmatch(proxy.Log())[1]+"/#list=conversations", "#empty")
+
+	agent := agenttest.New("http://"+proxy.Address, chat.Anthropic, "Read every file, and report.")
+	require.NoError(t, agent.Steps(t.Context(), 2))
+	b.await("#rows")
+	b.press("#rows th > a")
+	b.awaitText("#step-1", "result of")
+	require.NoError(t, agent.Steps(t.Context(), 28))
+	b.await("#step-30")
+	require.Contains(t, b.texts("header dl")[0], "sent whole")
+	b.look("chat")
+
+	b.press("#saw-30")
+	inTerminal := cli.Run("show", eval[string](b, `$("h1").firstChild.data`)).Stdout
+	words := strings.NewReplacer("raw", "whole", "low", "about half", "medium", "about a fifth", "high", "a line or two", "folded", "folded away")
+	seen := regexp.MustCompile(`(?m)^30 .*?  (\d+ [a-z]+(?:, \d+ [a-z]+)+)`).FindStringSubmatch(inTerminal)
+	require.NotEmpty(t, seen, inTerminal)
+	require.ElementsMatch(t, strings.Split(words.Replace(seen[1]), ", "), b.texts("#prompt .legend span"))
+	b.onAPhoneAtNight()
+	b.look("prompt-phone")
+	b.press("#tab-2")
+	b.look("tiers-phone")
 }
 
 func TestTheReadmesPicture(t *testing.T) {

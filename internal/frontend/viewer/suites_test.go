@@ -69,7 +69,7 @@ func TestAWrongMarkLeadsToTheStepThatLostTheKey(t *testing.T) {
 		requireExactPrompt(b, engine, "#prompt", distance, left)
 		require.Equal(t, "variant-3", b.focused())
 		do(b, chromedp.Reload())
-		b.await("#left-0")
+		b.await("#entered")
 		requireExactPrompt(b, engine, "#prompt", distance, left)
 		require.Equal(t, "variant-3", b.focused())
 		b.press("#prompt .marker")

@@ -109,7 +109,7 @@ export function dataTable(id, headings, rows) {
  * @returns {HTMLElement}
  */
 export function facts(pairs) {
-  return el("dl", {}, pairs.map((pair) => Array.isArray(pair) && pair[1] && el("div", {}, el("dt", {}, pair[0]), el("dd", {}, pair[1]))));
+  return el("dl", {}, pairs.map((pair) => Array.isArray(pair) && [pair[1]].flat().some(Boolean) && el("div", {}, el("dt", {}, pair[0]), el("dd", {}, pair[1]))));
 }
 
 /**

@@ -45,10 +45,10 @@ export const stateBadge = (state) => el("span", { class: `state ${word(state.sta
 /**
  * @param {Labels | undefined} labels
  * @param {string} list The list that a label leads to.
- * @returns {HTMLElement[]}
+ * @returns {HTMLElement[]} Without lineval's own hashes, and what the page says elsewhere.
  */
 export function labelChips(labels, list) {
-  return Object.entries(labels ?? {}).filter(([name]) => !/^lineval\.(sample|epoch|variant|log_hash)$/.test(name)).map(([name, value]) =>
+  return Object.entries(labels ?? {}).filter(([name]) => !/^lineval\.(sample|epoch|variant|log_hash|content|runs|recording|conversation)$/.test(name)).map(([name, value]) =>
     el(pageData.file ? "span" : "a", { class: "chip", href: pageData.file ? undefined : address({ list, label: `${name}=${value}` }, {}) }, `${name}=${value}`));
 }
 
@@ -71,7 +71,7 @@ export function runFacts({ run, model, context }) {
   const { fitted, whole } = run.savings ?? {};
   const bill = (/** @type {Usage=} */ usage) => costOf(usage) || `${count(usage?.inputTokens)} tokens in`;
   return [
-    ["Steps", count(run.stepCount)], ["Model", model], ["Context", describeStrategy(context)], ["Tokens and cost", describeUsage(run.usage)],
+    ["Steps", count(run.stepCount)], ["Model", model ?? run.labels?.["lineval.model"]], ["Context", describeStrategy(context)], ["Tokens and cost", describeUsage(run.usage)],
     [run.savings?.observed ? "The budget would make it" : "With the budget", whole && `${bill(fitted)}, against ${bill(whole)} sent whole`], ["Started", when(run.createTime)],
   ];
 }
@@ -107,7 +107,7 @@ export function runHeader(summary, result, route) {
       facts([
         ...runFacts(summary), ["Stopped", run.stopDetail],
         run.parentRunId && ["Forked from", [link({ run: run.parentRunId }, { id: "parent" }, run.parentRunId), " · ", link({ other: run.parentRunId }, { id: "beside-parent" }, "compare")]],
-        run.labels && !result && ["Labels", labelChips(run.labels, "runs")],
+        !result && ["Labels", labelChips(run.labels, "runs")],
         result?.target && ["Target", [result.target.slice(0, 300), " · ", link({ find: result.target.slice(0, 300) }, { id: "find-target" }, "find it")]],
         result?.answer && ["Answer", result.answer.length > 300 ? `${result.answer.slice(0, 300)}…` : result.answer],
         ...(result?.scores ?? []).map((score) => /** @type {[string, Child[]]} */ ([`Score: ${score.scorer}`, [result && outcomeMark(result, score.scorer), " ", score.error ?? score.detail]])),

@@ -45,7 +45,7 @@ export async function suiteView(suiteId, route) {
         facts([
           ["Size", [counted(suite.sampleCount, "sample"), counted(variants.length, "variant"), counted(spec.epochs, "epoch")].join(" × ")],
           ["Runs done", el("span", { id: "progress" }, suiteProgress(suite))], ["Tokens and cost", describeUsage(suite.progress?.usage)],
-          ["Started", when(suite.createTime)], suite.labels && ["Labels", labelChips(suite.labels, "suites")],
+          ["Started", when(suite.createTime)], ["Labels", labelChips(suite.labels, "suites")],
         ]))),
       scorers.length > 1 && part(["scorers", scorers, scorer], () => el("div", { class: "tools" }, el("span", { class: "quiet" }, "Scorer"),
         tabs("Scorer", "scorer", scorers.map(({ name }) => [name, name]), scorers[scorer].name, { skip: undefined }))),

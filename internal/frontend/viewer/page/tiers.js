@@ -32,12 +32,14 @@ export function tierBadge(item) {
 export function tierCounts({ items, prompt }) {
   const kept = items.filter((item) => tierOf(item) !== "folded");
   const oldest = kept.reduce((step, item) => Math.min(step, item.step), prompt.step);
+  // A conversation numbers its items, so the newest says how many there are.
+  const folded = items.reduce((most, { id = 0 }) => Math.max(most, id), 0) - kept.length;
   return el("p", { class: "legend" },
     Object.keys(tierWords).map((tier) => {
       const n = kept.filter((item) => tierOf(item) === tier).length;
       return n > 0 && el("span", {}, swatch(tier), `${count(n)} ${tierWords[tier]}`);
     }),
-    oldest > 1 && el("span", {}, swatch("folded"), `${stepRange(1, oldest - 1)} ${tierWords.folded}`));
+    (folded > 0 || oldest > 1) && el("span", {}, swatch("folded"), `${folded > 0 ? count(folded) : stepRange(1, oldest - 1)} ${tierWords.folded}`));
 }
 
 /** @type {(item: Item) => string} */
@@ -62,7 +64,10 @@ function stretchesOf(columns) {
   let previous = "";
   for (let step = 1; step < (columns.at(-1)?.prompt.step ?? 0); step++) {
     const tiersOf = (/** @type {Item=} */ item) => columns.map(({ prompt }, i) => (prompt.step > step ? tierOf(item && lookups[i].get(place(item))) : ""));
-    const rows = (byStep.get(step) ?? []).map((item) => ({ name: itemName(item), tiers: tiersOf(item) }))
+    const own = byStep.get(step) ?? [];
+    const alike = Map.groupBy(own, itemName);
+    const nameOf = (/** @type {Item} */ item) => itemName(item) + (alike.get(itemName(item))?.length === 1 ? "" : ` #${item.id}`);
+    const rows = own.map((item) => ({ name: nameOf(item), tiers: tiersOf(item) }))
       .filter(({ tiers }) => tiers.some((tier) => tier && tier !== "folded"));
     const shape = JSON.stringify(rows) + Math.max(step, columns[0].prompt.step - 1);
     if (shape === previous) stretches[stretches.length - 1].last = step;
