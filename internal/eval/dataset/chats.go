@@ -52,10 +52,14 @@ func HasBlank(sample *pb.Sample) bool {
 		return strings.TrimSpace(Opening(sample)) == ""
 	}
 	return slices.ContainsFunc(sample.GetMessages(), func(message *structpb.Struct) bool {
-		fields := message.GetFields()
-		speaks := slices.Contains([]chat.Role{chat.System, chat.User}, chat.Role(fields["role"].GetStringValue()))
-		return speaks && strings.TrimSpace(fields["content"].GetStringValue()) == "" && len(fields["content"].GetListValue().GetValues()) == 0
+		return isBlank(message, chat.System) || isBlank(message, chat.User)
 	})
+}
+
+func isBlank(message *structpb.Struct, role chat.Role) bool {
+	content := message.GetFields()["content"]
+	return message.GetFields()["role"].GetStringValue() == string(role) &&
+		strings.TrimSpace(content.GetStringValue()) == "" && len(content.GetListValue().GetValues()) == 0
 }
 
 // textOf returns a message's content without its media.
@@ -178,6 +182,10 @@ func readMessages(text string) ([]*structpb.Struct, error) {
 		elements[i] = string(encoded)
 	}
 	_, err := cmp.Or(chat.Detect(elements, nil), chat.OpenAI).ReadEach(elements)
+	// Published chats often hold an empty system message in place of none.
+	if len(messages) > 1 && isBlank(messages[0], chat.System) {
+		messages = messages[1:]
+	}
 	return messages, err
 }
 

@@ -36,9 +36,10 @@ func TestTurnsAreReadAsBenchmarksPublishThem(t *testing.T) {
 
 func TestAChatIsReadAndItsLastMessageCanBeTheTarget(t *testing.T) {
 	for content, target := range map[string]string{
-		`{"input": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], "target": "Yo"}`: "",
-		`{"input": [{"role": " User", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]}`:    "input[-1].content",
-		`{"input": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo"}]}`:              "input[-1].value",
+		`{"input": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], "target": "Yo"}`:        "",
+		`{"input": [{"role": " User", "content": "Hi"}, {"role": "assistant", "content": "Yo"}]}`:           "input[-1].content",
+		`{"input": [{"role": "system", "content": ""}, {"role": "user", "content": "Hi"}], "target": "Yo"}`: "",
+		`{"input": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo"}]}`:                     "input[-1].value",
 	} {
 		sample := readOne(t, &pb.Dataset{MessagesField: "input", TargetField: target}, scored, content)
 		require.Len(t, sample.GetMessages(), 1, content)
