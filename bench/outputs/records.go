@@ -17,8 +17,8 @@ type trial struct {
 }
 
 func printRecords(sets []recordSet, misses bool) error {
-	const rounds = 4
-	fmt.Println("\nThe share of records found with their name: indented, on one line, as an array, as JSON Lines and as CSV.")
+	const rounds = 10
+	fmt.Println("\nThe share of records found with their name: indented, on one line, as an array, as JSON Lines, as CSV and keyed by name.")
 	fmt.Println("\n| Records | Count | A rare word planted | An outlier planted | Asked for by name | Asked for by value |\n|---|--:|---|---|---|---|")
 	var all tally
 	for _, set := range sets {
@@ -32,7 +32,7 @@ func printRecords(sets []recordSet, misses bool) error {
 					if !ok {
 						continue
 					}
-					shown, err := excerpts(form.write(t.records), t.question)
+					shown, err := excerpts(form.write(t.records, set.key), t.question)
 					if err != nil {
 						return err
 					}
@@ -131,12 +131,12 @@ func askByValue(s recordSet, random *rand.Rand) (trial, bool) {
 
 var forms = []struct {
 	name  string
-	write func([]record) string
+	write func(records []record, key string) string
 }{
-	{"indented", func(records []record) string { return encode(record{"data": record{"items": records}}, "  ") }},
-	{"one line", func(records []record) string { return encode(record{"data": record{"items": records}}, "") }},
-	{"array", func(records []record) string { return encode(records, "  ") }},
-	{"JSON Lines", func(records []record) string {
+	{"indented", func(records []record, _ string) string { return encode(record{"data": record{"items": records}}, "  ") }},
+	{"one line", func(records []record, _ string) string { return encode(record{"data": record{"items": records}}, "") }},
+	{"array", func(records []record, _ string) string { return encode(records, "  ") }},
+	{"JSON Lines", func(records []record, _ string) string {
 		var text strings.Builder
 		for _, r := range records {
 			text.WriteString(encode(r, ""))
@@ -144,6 +144,18 @@ var forms = []struct {
 		return text.String()
 	}},
 	{"CSV", writeCSV},
+	{"keyed by name", writeKeyed},
+}
+
+// writeKeyed puts each record under its name, as a lock file does.
+func writeKeyed(records []record, key string) string {
+	byName := record{}
+	for _, r := range records {
+		rest := maps.Clone(r)
+		delete(rest, key)
+		byName[fmt.Sprint(r[key])] = rest
+	}
+	return encode(record{"items": byName}, "  ")
 }
 
 func encode(value any, indent string) string {
@@ -156,7 +168,7 @@ func encode(value any, indent string) string {
 }
 
 // writeCSV writes the fields that aren't nested.
-func writeCSV(records []record) string {
+func writeCSV(records []record, _ string) string {
 	columns := map[string]bool{}
 	for _, r := range records {
 		for field, value := range r {

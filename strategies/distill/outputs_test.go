@@ -112,6 +112,21 @@ func TestAJSONValueComesWithItsPathAndName(t *testing.T) {
 	assert.Regexp(t, `(?s)"web-33".*"node-5"`, within(t, 12, pods("  "), "Which node has web-33?"))
 }
 
+func TestARecordIsFoundByTheKeyThatItIsUnder(t *testing.T) {
+	entry := func(name, needs string) string {
+		return fmt.Sprintf("\"modules/%s\": {\n\"needs\": {\n%q: \"*\"\n},\n\"license\": \"MIT\"\n},\n", name, needs)
+	}
+	source := "{\n" + repeat(60, entry("a#", "other")) + repeat(5, entry("b#", "zod")) + entry("zod", "other") + "\"last\": {}\n}\n"
+	assert.Regexp(t, `(?s)"modules/zod".*"MIT"`, within(t, 8, source, "What about zod?"))
+}
+
+func TestARareValueComesBeforeTheRareKeysOfAMap(t *testing.T) {
+	const row = `{"name": "p#", "state": "ready", "labels": {"key-a#": "x", "key-b#": "y"}}` + "\n"
+	odd := func(state string) string { return strings.NewReplacer("ready", state, "#", state).Replace(row) }
+	source := repeat(150, row) + odd("idle") + odd("paused") + odd("moved") + odd("held")
+	assert.Regexp(t, `(?s)idle.*paused.*moved.*held`, within(t, 6, source, ""))
+}
+
 func numbered(source string) string {
 	var text strings.Builder
 	for n, line := range strings.Split(source, "\n") {

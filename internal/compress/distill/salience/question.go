@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
+	"path"
 	"slices"
 	"strings"
 
@@ -69,17 +70,33 @@ const namedTerm = mostTerms - 1
 // markNamed finds the records that the question names, and returns the weight of that.
 // Their names may be common words, or occur in many other records.
 func (s *pieceScorer) markNamed(question string, found []uint32) float32 {
-	names, count := questionWords(question), 0
+	words, isMap := questionWords(question), s.findMaps()
+	var named, byEnding []int
 	for i, piece := range s.Pieces {
-		if piece.Role != split.Name || found[i] == 0 {
+		var name string
+		switch {
+		case found[i] == 0:
+			continue
+		case piece.Role == split.Name:
+			_, name = s.Field(i)
+		case piece.Role == split.Opener && piece.Container != split.None && isMap[piece.Container]:
+			name, _ = s.Field(i)
+		default:
 			continue
 		}
-		if _, name := s.Field(i); slices.Contains(names, strings.ToLower(name)) {
-			found[i] |= 1 << namedTerm
-			count++
+		if name = strings.ToLower(name); slices.Contains(words, name) {
+			named = append(named, i)
+		} else if slices.Contains(words, path.Base(name)) {
+			byEnding = append(byEnding, i)
 		}
 	}
-	return float32(1 / math.Sqrt(float64(max(count, 1))))
+	if named == nil { // "zod" may stand for "node_modules/zod".
+		named = byEnding
+	}
+	for _, i := range named {
+		found[i] |= 1 << namedTerm
+	}
+	return float32(1 / math.Sqrt(float64(max(len(named), 1))))
 }
 
 func questionWords(question string) []string {

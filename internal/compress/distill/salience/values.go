@@ -18,12 +18,16 @@ type field struct {
 	id     uint64
 	// Of its values, how many have a text, and a pattern, that occurs under 2, 4, 8… times.
 	texts, patterns [32]int32
+	// keys is the same for the fields that it holds.
+	keys [32]int32
 	// numbers are a sample, sorted once all are read.
 	numbers   []float64
 	low, high float64
 	numeric   int32
 	scored    int32
 	absence   float32 // How unusual it is for a record to have this field.
+	// freeKey says that it is one of many rare keys, as in a map of labels or dependencies.
+	freeKey bool
 }
 
 // valueCounter finds the values that differ from the others of their field.
@@ -90,6 +94,7 @@ func (s *pieceScorer) ordinaryWorth(v value) float32 {
 		return 0.4
 	case piece.Format == split.Table:
 		return worthBody
+	case f.freeKey:
 	case f.count == 1 && f.absence == 0:
 		// Each object's first field, so that every key near the top is seen, before any object's twentieth.
 		return worthBody + 0.6/(1+depth/4)/(1+float32(v.piece-int(max(piece.Container, 0)))/32)
@@ -167,13 +172,24 @@ func (s *pieceScorer) values(c *valueCounter) []value {
 			}
 		}
 	}
-	for _, f := range fields {
-		// In the text's order, so that a parent is done first.
-		if f != nil && f.parent != nil && f.absence == 0 {
-			f.absence = max(f.parent.absence, surprise(f.count, f.parent.count))
+	c.rateAbsence(fields)
+	return values
+}
+
+// rateAbsence takes each piece's field in the text's order, so that a parent is done first.
+func (c *valueCounter) rateAbsence(inOrder []*field) {
+	for _, f := range c.fields {
+		for i := bits.Len32(uint32(f.count)); f.parent != nil && i < len(f.keys); i++ {
+			f.parent.keys[i] += f.count
 		}
 	}
-	return values
+	for _, f := range inOrder {
+		if f != nil && f.parent != nil && f.absence == 0 && !f.freeKey {
+			// A rare key is no surprise where many are rare.
+			own := surprise(f.parent.keys[bits.Len32(uint32(f.count))], f.parent.count)
+			f.absence, f.freeKey = max(f.parent.absence, own), f.parent.freeKey || own == 0 && 3*f.count < f.parent.count
+		}
+	}
 }
 
 // findMaps reports which objects hold records under keys of their own, as a lock file holds packages.
