@@ -16,8 +16,8 @@ bench-profile: bench-tools ## Show where lineval's CPU time goes in one PART of 
 	LINEVAL_PROFILES=bin/profiles go run ./bench/speed -tools $(BENCH_TOOLS) -lineval bin/lineval-profile -langgraph=false -only $(or $(PART),b)
 	go tool pprof -top -cum -nodecount=80 bin/lineval-profile bin/profiles/cpu-*
 
-bench-tools: $(BENCH_TOOLS)/ghz
-	go build -o $(BENCH_TOOLS)/ ./bench/speed/mockmodel ./$(PEERS)/hello
+bench-tools: $(BENCH_TOOLS)/ghz $(BENCH_TOOLS)/litellm/installed $(BENCH_TOOLS)/headroom/installed
+	go build -o $(BENCH_TOOLS)/ ./bench/speed/mockmodel ./$(PEERS)/hello ./$(PEERS)/validproxy
 	go build -C $(PEERS)/bare -o $(BENCH_TOOLS)/bare
 	mkdir -p $(BENCH_TOOLS)/langgraph
 	cp $(PEERS)/langgraph/* $(BENCH_TOOLS)/langgraph
@@ -27,6 +27,11 @@ bench-tools: $(BENCH_TOOLS)/ghz
 	cp $(PEERS)/tiktoken/count.py $(BENCH_TOOLS)
 	go mod download github.com/pkoukk/tiktoken-go-loader
 	ln -sfn "$$(go list -m -f '{{.Dir}}' github.com/pkoukk/tiktoken-go-loader)/assets" $(BENCH_TOOLS)/vocabularies
+
+$(BENCH_TOOLS)/%/installed: $(PEERS)/%/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q --disable-pip-version-check -r $<
+	touch $@
 
 $(BENCH_TOOLS)/ghz:
 	GOBIN=$(BENCH_TOOLS) go install github.com/bojand/ghz/cmd/ghz@v0.121.0

@@ -40,6 +40,12 @@ var parts = []struct {
 	{"pages", (*bench).cutPages},
 	{"waiting", (*bench).waitingRuns},
 	{"cold", (*bench).coldStart},
+	{"proxy", withCodingLogs((*bench).proxiedTurns)},
+	{"other-proxies", withCodingLogs((*bench).otherProxies)},
+	{"million", withCodingLogs((*bench).longProxiedTurns)},
+	{"recorded", withCodingLogs((*bench).recordedTurns)},
+	{"streams", withCodingLogs((*bench).manyStreams)},
+	{"limits", (*bench).proxyLimits},
 }
 
 func main() {

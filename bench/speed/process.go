@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -40,10 +41,15 @@ type used struct {
 	requestBytes  int
 }
 
+const madeUpKey = "sk-benchmark-0123456789"
+
 func start(baseURL string, argv ...string) (*process, error) {
+	return startWith(append(os.Environ(), "OPENAI_BASE_URL="+baseURL, "OPENAI_API_KEY="+madeUpKey), argv...)
+}
+
+func startWith(env []string, argv ...string) (*process, error) {
 	p := &process{cmd: exec.Command(argv[0], argv[1:]...)}
-	p.cmd.Env = append(os.Environ(), "OPENAI_BASE_URL="+baseURL, "OPENAI_API_KEY=sk-benchmark-0123456789")
-	p.cmd.Stderr = &p.stderr
+	p.cmd.Env, p.cmd.Stderr = append([]string{}, env...), &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	stdout, err := p.cmd.StdoutPipe()
 	if err != nil {
@@ -69,6 +75,13 @@ func (p *process) end(ask func() error) (u used, err error) {
 	}
 	u.cpu = p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 	return u, nil
+}
+
+// cpuSoFar reads the process's CPU clock, whose id is made as clock_getcpuclockid(3) makes it.
+func (p *process) cpuSoFar() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(int32(^p.cmd.Process.Pid<<3|2), &now) // A process that has died fails its next request.
+	return time.Duration(now.Nano())
 }
 
 type mock struct {
@@ -135,16 +148,21 @@ func (b *bench) withServer(database, baseURL string, work func(context.Context, 
 	return u, err
 }
 
-func (s *server) connect() (err error) {
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
-		probe, err := net.Dial("tcp", s.address)
+func awaitListener(address string, patience time.Duration) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		probe, err := net.Dial("tcp", address)
 		if err == nil {
-			_ = probe.Close()
-			break
+			return probe.Close()
 		}
 		if time.Now().After(deadline) {
 			return err
 		}
+	}
+}
+
+func (s *server) connect() (err error) {
+	if err := awaitListener(s.address, 20*time.Second); err != nil {
+		return err
 	}
 	s.conn, err = grpc.NewClient(s.address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	s.EvalServiceClient = pb.NewEvalServiceClient(s.conn)
