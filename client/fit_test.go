@@ -28,6 +28,7 @@ func TestFitKeepsAnSDKsChatWithinItsBudget(t *testing.T) {
 		require.NoError(t, err)
 		assert.LessOrEqual(t, reply.GetPrompt().GetTokenCount(), int32(700))
 		assert.Equal(t, chat[0], fitted[0])
+		assert.Equal(t, "Be brief.", reply.GetMessages()[0].AsMap()["content"])
 		assert.Equal(t, chat[len(chat)-2:], fitted[len(fitted)-2:])
 		if reply.GetCompacted() {
 			compactions++
@@ -42,4 +43,33 @@ func TestFitKeepsAnSDKsChatWithinItsBudget(t *testing.T) {
 	requireOneLine(t, err, "INVALID_FIELD", "messages[0]")
 	_, _, err = client.Fit(t.Context(), c, chat, 0, nil)
 	requireOneLine(t, err, "INVALID_FIELD", "token_budget")
+}
+
+func TestFitKeepsImagesAndAnswersPeeks(t *testing.T) {
+	c := enginetest.New(t).Client
+	type object = map[string]any
+	image := object{"type": "image", "source": object{"type": "base64", "media_type": "image/png", "data": strings.Repeat("AAAA", 1000)}}
+	chat := []object{{"role": "user", "content": []any{image}}}
+	for room := range 12 {
+		id, result := fmt.Sprint("c", room), ""
+		for shelf := range 30 {
+			result += fmt.Sprintf("<shelf %d> holds item_%d_%d\n", shelf, room, shelf)
+		}
+		chat = append(chat,
+			object{"role": "assistant", "content": []any{object{"type": "tool_use", "id": id, "name": "look", "input": object{"room": room}}}},
+			object{"role": "user", "content": []any{object{"type": "tool_result", "tool_use_id": id, "content": result}}})
+	}
+	options := &pb.CompressRequest{Context: &pb.ContextStrategy{Kind: &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{AllowPeek: true}}}}
+	fitted, reply, err := client.Fit(t.Context(), c, chat, 4000, options)
+	require.NoError(t, err)
+	assert.Contains(t, fitted[0]["content"], image)
+	assert.Contains(t, reply.GetMessages()[0].AsMap()["content"], image)
+	assert.Contains(t, string(reply.GetPeekToolJson()), "input_schema")
+	const hidden = "<shelf 17> holds item_0_17"
+	require.NotContains(t, fmt.Sprint(fitted), hidden)
+
+	options.State = reply.GetState()
+	page, err := client.AnswerPeek(t.Context(), c, chat, 4000, options, `{"query": "item_0_17"}`)
+	require.NoError(t, err)
+	assert.Contains(t, page, hidden)
 }

@@ -5,17 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
-
-// PeekTool is the name of the tool by which a model reads what its prompt hides.
-const PeekTool = "lineval_peek"
 
 // RecordOptions set up a recorded loop. The zero value is valid.
 type RecordOptions struct {
@@ -105,8 +99,8 @@ func (l *RecordedLoop[M]) Fit(ctx context.Context) ([]M, *pb.RecordResponse, err
 		return nil, nil, err
 	}
 	for _, ref := range res.GetMediaRefs() {
-		message, path := res.GetMessages()[ref.GetMessage()], strings.Join(ref.GetPath(), ".")
-		if message.Json, err = sjson.SetRawBytes(message.GetJson(), path, []byte(gjson.Get(l.encoded[message.GetSource()], path).Raw)); err != nil {
+		message := res.GetMessages()[ref.GetMessage()]
+		if message.Json, err = restoreMedia(message.GetJson(), l.encoded[message.GetSource()], ref); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -138,7 +132,7 @@ func (l *RecordedLoop[M]) send(ctx context.Context, req *pb.RecordRequest) (*pb.
 		return nil, l.err
 	}
 	proto.Merge(req, l.next)
-	req.MessagesJson = []byte("[" + strings.Join(l.encoded[req.GetAfter():], ",") + "]")
+	req.MessagesJson = asList(l.encoded[req.GetAfter():])
 	res, err := withReconnect(ctx, l.client, l.client.Record, req)
 	if err == nil {
 		l.next = &pb.RecordRequest{RunId: req.GetRunId(), After: int32(len(l.encoded)), Model: req.GetModel(), DropReasoning: req.GetDropReasoning()}

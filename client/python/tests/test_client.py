@@ -1,5 +1,4 @@
 import asyncio
-import json
 import secrets
 from datetime import timedelta
 
@@ -76,28 +75,6 @@ def test_a_refused_field_is_named(client):
         assert refused.value.field == field
     with pytest.raises(lineval.PermissionDeniedError):
         client.run({"eval": {"command": {"argv": ["true"]}}})
-
-
-def test_fit_keeps_a_chat_within_its_budget(client):
-    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Find the key.", "n": 2**60 + 1}]
-    before, state, compactions = [], b"", 0
-    for step in range(20):
-        call = {"id": f"c{step}", "index": 0, "type": "function", "function": {"name": "look", "arguments": "{}"}}
-        chat.append({"role": "assistant", "content": None, "tool_calls": [call]})
-        chat.append({"role": "tool", "tool_call_id": call["id"], "content": f"room {step} is empty\n" * 10})
-        fitted = client.fit(chat, 700, state=state)
-        assert fitted.token_count <= 700
-        assert fitted.messages[-1] is chat[-1]
-        assert all(next(iter(message)) == "role" for message in fitted.messages)
-        assert fitted.compacted or json.dumps(fitted.messages[: len(before)]) == json.dumps(before)
-        before, state, compactions = fitted.messages, fitted.state, compactions + fitted.compacted
-    assert 0 < compactions < 10
-    assert "[…" in before[1]["content"]
-    assert list(before[1].items())[2] == ("n", 2**60 + 1)
-    assert client.peek(fitted.items[0].handle, last_line=1) == "room 0 is empty\n"
-    assert client.fit([], 700).messages == []
-    with pytest.raises(lineval.InvalidArgumentError, match="token_budget"):
-        client.fit(chat, 0)
 
 
 def test_a_text_too_large_for_a_request_goes_up_in_pieces(client, monkeypatch):

@@ -1,12 +1,21 @@
 """Runs real Inspect evals, on its mock model."""
 
+import asyncio
 from pathlib import Path
 
 import inspect_ai
 import pytest
 from inspect_ai.agent import react
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ContentReasoning, ContentText, ModelOutput, ModelUsage, get_model
+from inspect_ai.model import (
+    ChatMessageAssistant,
+    ChatMessageUser,
+    ContentReasoning,
+    ContentText,
+    ModelOutput,
+    ModelUsage,
+    get_model,
+)
 from inspect_ai.solver import system_message
 from inspect_ai.tool import tool
 
@@ -122,7 +131,15 @@ def test_compaction_starts_from_each_samples_raw_messages(monkeypatch, threshold
         last = inputs[sample.input][-1]
         assert [m.role for m in last].count("user") == 1
         assert last[-1].text == room(sample.input, 25)
-        assert any("[…" in m.text for m in last)
+        assert "<quoted_history>" in last[1].text
     for chat in compressed:
         results = [m["content"] for m in chat if m["role"] == "tool"]
         assert results == [room(chat[1]["content"], number + 1) for number in range(len(results))]
+
+
+def test_a_shortened_part_keeps_its_other_fields():
+    page = ContentText(text="\n".join(room("oak", number) for number in range(40)), internal={"phase": "final"})
+    messages = [ChatMessageUser(content="Go."), ChatMessageAssistant(content="Paste it."), ChatMessageUser(content=[page])]
+    shown, _ = asyncio.run(CompactionDistance(threshold=2000).compact(get_model("mockllm/model"), messages, []))
+    assert len(shown[-1].text) < len(page.text) / 2
+    assert shown[-1].content[0].internal == {"phase": "final"}

@@ -1,8 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import type { ChannelCredentials } from "@grpc/grpc-js";
-import { distill, fit, type FitOptions, type Fitted } from "./budgeting.js";
+import { distill } from "./budgeting.js";
 import { Connection } from "./connection.js";
 import { decode, type Fields } from "./decode.js";
+import { fit, type FitOptions, type FittedWithTools } from "./fit.js";
 import {
   type DistillRequestJson,
   type DistillResponse,
@@ -29,6 +30,7 @@ import {
 } from "./gen/lineval/v1/spec_pb.js";
 import type { CompareSuitesResponse, SuiteService } from "./gen/lineval/v1/suite_service_pb.js";
 import { ViewService } from "./gen/lineval/v1/view_service_pb.js";
+import { argumentsJson } from "./messages.js";
 import { RecordedLoop, type RecordOptions } from "./recorded.js";
 import {
   advance,
@@ -246,13 +248,19 @@ export class Client {
     return this.#connection.call(this.suites.compareSuites, { baselineSuiteId, suiteId, ...variants }, signal);
   }
 
-  /** Fits OpenAI-style messages to a budget. Give the whole original chat each time, and the last `state`. */
-  fit<ChatMessage extends object>(
+  /** Fits messages in any wire format to a budget. Give the whole original list each time, and the last `state`. */
+  fit<ChatMessage extends object, Definition extends object = object>(
     messages: readonly ChatMessage[],
     budget: number,
-    options: FitOptions = {},
-  ): Promise<Fitted<ChatMessage>> {
+    options: FitOptions<Definition> = {},
+  ): Promise<FittedWithTools<ChatMessage, Definition>> {
     return fit(this.#connection, messages, budget, options);
+  }
+
+  /** Returns the result for a call of `peekTool`, by the model that was sent `fitted`. */
+  async answerPeek(fitted: FittedWithTools<object, object>, args: unknown, { signal }: CallOptions = {}): Promise<string> {
+    const request = { history: fitted.history, arguments: argumentsJson(args) };
+    return (await this.#connection.call(this.service.answerPeek, request, signal)).text;
   }
 
   /** Starts a loop that you drive. Its run is made at the first call that needs the server. */

@@ -1,12 +1,13 @@
 /** Client for lineval, which runs multi-step LLM evals within a token budget. */
 
 export { toJson } from "@bufbuild/protobuf";
-export type { FitOptions, Fitted } from "./budgeting.js";
 export { Client } from "./client.js";
 export type { ClientOptions, ForkOptions, ResumeOptions, RunOptions, Spec, StepsOptions } from "./client.js";
 export { type Fields, parse } from "./decode.js";
 export { Code, LinevalError } from "./errors.js";
-export { type FittedRequest, peekTool, RecordedLoop, type RecordOptions } from "./recorded.js";
+export type { FitOptions, Fitted, FittedWithTools } from "./fit.js";
+export { peekTool } from "./messages.js";
+export { type FittedRequest, RecordedLoop, type RecordOptions } from "./recorded.js";
 export type { Answer, DriveOptions, LocalFunction, WatchEvent } from "./runs.js";
 export type { ServerOptions } from "./server.js";
 export { loadSpec, loadSuite } from "./specfile.js";

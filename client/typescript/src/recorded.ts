@@ -3,20 +3,12 @@
 import { create } from "@bufbuild/protobuf";
 import type { Connection } from "./connection.js";
 import { decode, type Fields } from "./decode.js";
-import { invalid } from "./errors.js";
-import {
-  type ContextStrategy,
-  type ContextStrategyJson,
-  ContextStrategySchema,
-  DistanceContextSchema,
-} from "./gen/lineval/v1/context_pb.js";
+import { type ContextStrategy, type ContextStrategyJson, DistanceContextSchema } from "./gen/lineval/v1/context_pb.js";
 import { type RecordRequest, RecordRequestSchema, type RecordResponse } from "./gen/lineval/v1/record_pb.js";
 import type { Run } from "./gen/lineval/v1/run_pb.js";
+import { argumentsJson, asList, encodeEach, type Format, parseJson, restoreMedia, withBudget, withPeekTool } from "./messages.js";
 import { newRunId, runOf } from "./runs.js";
 import type { CallOptions } from "./transport.js";
-
-/** The name of the tool by which a model reads what its prompt hides. */
-export const peekTool = "lineval_peek";
 
 export interface RecordOptions<Definition> {
   /** Their definitions, in the messages' format. */
@@ -24,7 +16,7 @@ export interface RecordOptions<Definition> {
   /** Anthropic's `system` or Responses' `instructions`. It is counted and recorded. */
   system?: unknown;
   /** Default: the one that the tools or the first messages show, else "openai". */
-  format?: "openai" | "responses" | "anthropic";
+  format?: Format;
   /** Default: distance with recall, and with peek if there are tools. */
   context?: ContextStrategy | Fields<ContextStrategyJson>;
   /** For the price of each reply, in the server's configuration. */
@@ -47,10 +39,7 @@ export interface FittedRequest<ChatMessage, Definition> {
   warnings: string[];
 }
 
-type Tree = Record<string, unknown>;
-
 const encode = (value: unknown) => Buffer.from(value == null ? "" : JSON.stringify(value));
-const parse = (json: Uint8Array): unknown => JSON.parse(Buffer.from(json).toString());
 
 /** Fits the messages of your own loop, answers its model's peeks, and records it. It sends each message once. */
 export class RecordedLoop<ChatMessage extends object = object, Definition extends object = object> {
@@ -66,10 +55,8 @@ export class RecordedLoop<ChatMessage extends object = object, Definition extend
 
   /** @internal Use `Client.record`. */
   constructor(connection: Connection, budget: number, { tools = [], system, ...fields }: RecordOptions<Definition>) {
-    const { tokenBudget } = decode(ContextStrategySchema, { tokenBudget: budget }, "context");
-    if (tokenBudget < 1) throw invalid("context.token_budget", "must be at least 1");
     const request = decode(RecordRequestSchema, fields);
-    const context = { ...decode(ContextStrategySchema, request.context ?? null), tokenBudget };
+    const context = withBudget(request.context, budget);
     if (context.kind.case === undefined) {
       const value = create(DistanceContextSchema, { recall: true, allowPeek: tools.length > 0 });
       context.kind = { case: "distance", value };
@@ -82,7 +69,7 @@ export class RecordedLoop<ChatMessage extends object = object, Definition extend
 
   /** Appends messages to the history. */
   add(...messages: ChatMessage[]): void {
-    this.#encoded.push(...messages.map((message) => JSON.stringify(message)));
+    this.#encoded.push(...encodeEach(messages, this.#messages.length));
     this.#messages.push(...messages);
   }
 
@@ -95,22 +82,16 @@ export class RecordedLoop<ChatMessage extends object = object, Definition extend
   /** Returns the next request, within the budget. */
   async fit({ signal }: CallOptions = {}): Promise<FittedRequest<ChatMessage, Definition>> {
     const reply = await this.#send({ case: "fit", value: true }, signal);
-    const messages = reply.messages.map(({ source, json }) => (json.length ? parse(json) : this.#messages[source]));
-    for (const { message, path } of reply.mediaRefs) {
-      const original: unknown = JSON.parse(this.#encoded[reply.messages[message]?.source ?? -1] ?? "{}");
-      const holder = (root: unknown) => path.slice(0, -1).reduce((tree, key) => tree[key] as Tree, root as Tree);
-      const key = path.at(-1) ?? "";
-      holder(messages[message])[key] = holder(original)[key];
-    }
-    const tools = [...this.#tools, ...(reply.peekToolJson.length ? [parse(reply.peekToolJson) as Definition] : [])];
+    const messages = reply.messages.map(({ source, json }) => (json.length ? parseJson(json) : this.#messages[source]));
+    restoreMedia(messages, reply.mediaRefs, (i) => this.#encoded[reply.messages[i]?.source ?? -1]);
+    const tools = withPeekTool(this.#tools, reply.peekToolJson);
     const { tokenCount, compacted, warnings } = reply;
     return { messages: messages as ChatMessage[], tools, tokenCount, compacted, warnings };
   }
 
   /** Returns the result for a call of `peekTool`, given its arguments as JSON or as an object. */
   async peek(args: string | object, { signal }: CallOptions = {}): Promise<string> {
-    const value = typeof args === "string" ? args : JSON.stringify(args);
-    return (await this.#send({ case: "peek", value }, signal)).peek?.text ?? "";
+    return (await this.#send({ case: "peek", value: argumentsJson(args) }, signal)).peek?.text ?? "";
   }
 
   /** Stores the last messages, and returns the run without its output. */
@@ -126,7 +107,7 @@ export class RecordedLoop<ChatMessage extends object = object, Definition extend
     const sending = this.#last.then(async () => {
       const { runId, after, model, dropReasoning } = this.#next;
       const sent = this.#encoded.length;
-      const request = { ...this.#next, action, messagesJson: Buffer.from(`[${this.#encoded.slice(after).join()}]`) };
+      const request = { ...this.#next, action, messagesJson: asList(this.#encoded.slice(after)) };
       const reply = await this.#connection.call(this.#connection.stub.record, request, signal);
       this.#next = create(RecordRequestSchema, { runId, after: sent, model, dropReasoning });
       return reply;

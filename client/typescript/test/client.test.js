@@ -111,6 +111,31 @@ test("fit keeps a chat within its budget", async () => {
   assert.equal(await client.peek(last.items[0].handle, { lastLine: 1 }), "room 0 is empty\n");
 });
 
+test("fit answers in Anthropic's format, with its images and a peek tool", async () => {
+  const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA".repeat(1000) } };
+  const tools = [{ name: "look", input_schema: { type: "object" } }];
+  const chat = [{ role: "user", content: [image, { type: "text", text: "Find the key." }] }];
+  let fitted;
+  for (let room = 0; room < 12; room++) {
+    const content = Array.from({ length: 30 }, (_, shelf) => `shelf ${shelf} holds item_${room}_${shelf}`).join("\n");
+    chat.push({ role: "assistant", content: [{ type: "tool_use", id: `c${room}`, name: "look", input: { room } }] });
+    chat.push({ role: "user", content: [{ type: "tool_result", tool_use_id: `c${room}`, content }] });
+    const context = { distance: { allowPeek: true } };
+    fitted = await client.fit(chat, 4000, { state: fitted?.state, tools, system: [{ text: "Be brief." }], context });
+    assert.ok(fitted.tokenCount <= 4000);
+    assert.equal(fitted.messages.at(-1), chat.at(-1));
+  }
+  assert.notEqual(fitted.messages[0], chat[0]);
+  assert.deepEqual(fitted.messages[0].content[0], image);
+  assert.deepEqual(
+    fitted.tools.map((each) => each.name),
+    ["look", "lineval_peek"],
+  );
+  const hidden = chat[2].content[0].content.split("\n").find((line) => !JSON.stringify(fitted.messages).includes(line));
+  assert.ok((await client.answerPeek(fitted, { query: hidden.split(" ").at(-1) })).includes(hidden));
+  await assert.rejects(client.fit([chat[0], { role: "user", content: 1n }], 700), { field: "messages[1]" });
+});
+
 test("the raw stubs carry the token", async () => {
   const spec = {
     run: { eval: { expression: "input" }, limits: { max_steps: 1 } },

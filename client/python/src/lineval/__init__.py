@@ -7,10 +7,11 @@ The generated messages are in `lineval.v1`.
 """
 
 from ._async_client import AsyncClient
-from ._budgeting import Fitted
 from ._client import Client
 from ._decode import parse
-from ._recorded import PEEK_TOOL, AsyncRecordedLoop, FittedRequest, RecordedLoop, RecordOptions
+from ._fit import FitOptions, Fitted
+from ._messages import PEEK_TOOL
+from ._recorded import AsyncRecordedLoop, FittedRequest, RecordedLoop, RecordOptions
 from ._report import SuiteReport
 from ._runs import Answer, Spec
 from ._server import ServerOptions
@@ -44,6 +45,7 @@ __all__ = [
     "AsyncRecordedLoop",
     "Client",
     "FailedPreconditionError",
+    "FitOptions",
     "Fitted",
     "FittedRequest",
     "InvalidArgumentError",

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import grpc
 
-from . import _budgeting, _runs, _suites
-from ._budgeting import Fitted
+from . import _budgeting, _fit, _runs, _suites
 from ._connection import Connection
 from ._decode import parse
+from ._fit import FitOptions, Fitted
 from ._recorded import AsyncRecordedLoop, RecordOptions
 from ._report import SuiteReport
 from ._runs import Answer, AsyncFunc, Driver, Spec
@@ -19,7 +19,6 @@ from ._server import Server, ServerOptions
 from ._suites import AsyncScorer, DatasetSource, SuiteOptions, SuiteSource
 from ._tools import ToolFunc
 from ._transport import Asyncio
-from .v1.context_pb2 import ContextStrategy
 from .v1.distill_pb2 import DistillResponse, PeekRequest
 from .v1.paging_pb2 import Page
 from .v1.run_pb2 import Run, Step
@@ -204,17 +203,13 @@ class AsyncClient:
         fields = {"baseline_suite_id": baseline, "baseline_variant": baseline_variant}
         return await _suites.compare(self._connection, fields | {"suite_id": suite_id, "variant": variant})
 
-    async def fit(
-        self,
-        messages: Iterable[Any],
-        budget: int,
-        *,
-        state: bytes = b"",
-        reserved_tokens: int = 0,
-        context: ContextStrategy | Mapping[str, Any] | None = None,
-    ) -> Fitted:
-        """Fits OpenAI-style messages to a budget. Give the whole original chat each time, and the last `state`."""
-        return await _budgeting.fit(self._connection, messages, budget, state, reserved_tokens, context)
+    async def fit(self, messages: Iterable[Any], budget: int, **options: Unpack[FitOptions]) -> Fitted:
+        """Fits messages in any wire format to a budget. Give the whole original list each time, and the last `state`."""
+        return await _fit.fit(self._connection, messages, budget, options)
+
+    async def answer_peek(self, fitted: Fitted, arguments: str | Mapping[str, Any]) -> str:
+        """Returns the result for a call of `PEEK_TOOL`, by the model that was sent `fitted`."""
+        return await _fit.answer_peek(self._connection, fitted, arguments)
 
     def record(self, budget: int, **options: Unpack[RecordOptions]) -> AsyncRecordedLoop:
         """Starts a loop that you drive. Its run is made at the first call that needs the server."""

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
 
-from . import _budgeting, _runs, _suites
-from ._budgeting import Fitted
+from . import _budgeting, _fit, _runs, _suites
 from ._connection import Connection
 from ._decode import parse
+from ._fit import FitOptions, Fitted
 from ._recorded import RecordedLoop, RecordOptions
 from ._report import SuiteReport
 from ._runs import Answer, Driver, Func, Spec
@@ -19,7 +19,6 @@ from ._suites import DatasetSource, Scorer, SuiteOptions, SuiteSource
 from ._tools import ToolFunc
 from ._transport import Blocking
 from ._transport import wait as _wait
-from .v1.context_pb2 import ContextStrategy
 from .v1.distill_pb2 import DistillResponse, PeekRequest
 from .v1.eval_service_pb2_grpc import EvalServiceStub
 from .v1.paging_pb2 import Page
@@ -212,17 +211,13 @@ class Client:
         fields = {"baseline_suite_id": baseline, "baseline_variant": baseline_variant}
         return _wait(_suites.compare(self._connection, fields | {"suite_id": suite_id, "variant": variant}))
 
-    def fit(
-        self,
-        messages: Iterable[Any],
-        budget: int,
-        *,
-        state: bytes = b"",
-        reserved_tokens: int = 0,
-        context: ContextStrategy | Mapping[str, Any] | None = None,
-    ) -> Fitted:
-        """Fits OpenAI-style messages to a budget. Give the whole original chat each time, and the last `state`."""
-        return _wait(_budgeting.fit(self._connection, messages, budget, state, reserved_tokens, context))
+    def fit(self, messages: Iterable[Any], budget: int, **options: Unpack[FitOptions]) -> Fitted:
+        """Fits messages in any wire format to a budget. Give the whole original list each time, and the last `state`."""
+        return _wait(_fit.fit(self._connection, messages, budget, options))
+
+    def answer_peek(self, fitted: Fitted, arguments: str | Mapping[str, Any]) -> str:
+        """Returns the result for a call of `PEEK_TOOL`, by the model that was sent `fitted`."""
+        return _wait(_fit.answer_peek(self._connection, fitted, arguments))
 
     def record(self, budget: int, **options: Unpack[RecordOptions]) -> RecordedLoop:
         """Starts a loop that you drive. Its run is made at the first call that needs the server."""

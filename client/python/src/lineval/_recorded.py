@@ -11,14 +11,12 @@ from typing import Any, TypedDict
 
 from ._connection import Connection
 from ._decode import parse
+from ._messages import arguments_json, as_list, encode, encode_each, restore_media, set_budget, with_peek_tool
 from ._transport import wait
-from .errors import LinevalError, invalid
+from .errors import LinevalError
 from .v1.context_pb2 import ContextStrategy
 from .v1.record_pb2 import RecordRequest, RecordResponse
 from .v1.run_pb2 import Run
-
-PEEK_TOOL = "lineval_peek"
-"""The name of the tool by which a model reads what its prompt hides."""
 
 
 class RecordOptions(TypedDict, total=False):
@@ -52,23 +50,8 @@ class FittedRequest:
     warnings: list[str]
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", exclude_none=True, by_alias=True)
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"a {type(value).__name__} can't be written as JSON")
-
-
-def _encode(field: str, value: Any) -> bytes:
-    try:
-        return b"" if value is None else json.dumps(value, default=_plain, allow_nan=False).encode()
-    except (TypeError, ValueError) as error:
-        raise invalid(field, str(error)) from None
-
-
-def _step(value: Any, key: str) -> Any:
-    return int(key) if isinstance(value, list) else key
+def _optional(field: str, value: Any) -> bytes:
+    return b"" if value is None else encode(field, value)
 
 
 class _Loop:
@@ -78,27 +61,25 @@ class _Loop:
         self._tools = list(fields.pop("tools", None) or ())
         self._messages: list[Any] = []
         self._encoded: list[bytes] = []
-        system = _encode("system", fields.pop("system", None))
+        system = _optional("system", fields.pop("system", None))
         # What the server doesn't have yet, but for the messages.
         self._next = parse(RecordRequest, fields)
-        self._next.system_json, self._next.tools_json = system, _encode("tools", self._tools)
+        self._next.system_json, self._next.tools_json = system, encode("tools", self._tools)
         strategy = self._next.context
-        strategy.token_budget = parse(ContextStrategy, {"token_budget": budget}, "context").token_budget
-        if strategy.token_budget < 1:
-            raise invalid("context.token_budget", "must be at least 1")
+        set_budget(strategy, budget)
         if not strategy.WhichOneof("kind"):
             strategy.distance.recall, strategy.distance.allow_peek = True, bool(self._tools)
         self.run_id = self._next.run_id = self._next.run_id or secrets.token_hex(8)
 
     def add(self, *messages: Any, usage: Any = None) -> None:
         """Appends messages, as dicts or an SDK's objects. With the model's reply, give the `usage` that came with it."""
-        encoded = [_encode(f"messages[{len(self._messages) + i}]", message) for i, message in enumerate(messages)]
-        self._next.usage_json = self._next.usage_json or _encode("usage", usage)
+        encoded = encode_each(messages, len(self._messages))
+        self._next.usage_json = self._next.usage_json or _optional("usage", usage)
         self._messages += messages
         self._encoded += encoded
 
     async def _send(self, **action: Any) -> RecordResponse:
-        request = RecordRequest(messages_json=b"[%s]" % b",".join(self._encoded[self._next.after :]), **action)
+        request = RecordRequest(messages_json=as_list(self._encoded[self._next.after :]), **action)
         request.MergeFrom(self._next)
         sent = len(self._encoded)
         reply: RecordResponse = await self._connection.call(self._connection.stub.Record, request)
@@ -110,17 +91,12 @@ class _Loop:
     async def _fit(self) -> FittedRequest:
         reply = await self._send(fit=True)
         messages = [json.loads(each.json) if each.json else self._messages[each.source] for each in reply.messages]
-        for ref in reply.media_refs:
-            into, original = messages[ref.message], json.loads(self._encoded[reply.messages[ref.message].source])
-            for key in ref.path[:-1]:
-                into, original = into[_step(into, key)], original[_step(original, key)]
-            into[ref.path[-1]] = original[ref.path[-1]]
-        tools = [*self._tools, json.loads(reply.peek_tool_json)] if reply.peek_tool_json else list(self._tools)
+        restore_media(messages, reply.media_refs, lambda i: self._encoded[reply.messages[i].source])
+        tools = with_peek_tool(self._tools, reply.peek_tool_json)
         return FittedRequest(messages, tools, reply.token_count, reply.compacted, list(reply.warnings))
 
     async def _peek(self, arguments: str | Mapping[str, Any]) -> str:
-        text = arguments if isinstance(arguments, str) else _encode("arguments", arguments).decode()
-        return (await self._send(peek=text)).peek.text
+        return (await self._send(peek=arguments_json(arguments))).peek.text
 
     async def _finish(self) -> Run:
         return (await self._send(finish=True)).run

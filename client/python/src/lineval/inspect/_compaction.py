@@ -6,19 +6,12 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-from inspect_ai.model import (
-    ChatMessage,
-    ChatMessageUser,
-    CompactionStrategy,
-    ContentReasoning,
-    ContentText,
-    Model,
-    get_model_info,
-)
+from inspect_ai.model import ChatMessage, ChatMessageUser, CompactionStrategy, ContentReasoning, ContentText, Model
+from inspect_ai.model._model_info import get_model_input_tokens
 from inspect_ai.tool import ToolInfo
 
-from .._budgeting import Fitted
 from .._decode import parse
+from .._fit import Fitted
 from .._server import ServerOptions
 from ..errors import InvalidArgumentError
 from ..v1.context_pb2 import ContextStrategy
@@ -108,8 +101,7 @@ class CompactionDistance(CompactionStrategy):
     def _limit(self, model: Model) -> int:
         if isinstance(self.threshold, int) or self.threshold > 1:
             return int(self.threshold)
-        info = get_model_info(model)
-        return int(self.threshold * ((info and info.input_tokens) or _DEFAULT_WINDOW))
+        return int(self.threshold * (get_model_input_tokens(model) or _DEFAULT_WINDOW))
 
 
 def _recall(messages: list[ChatMessage]) -> tuple[list[ChatMessage], bytes]:
@@ -140,7 +132,7 @@ def _as_openai(message: ChatMessage) -> dict[str, Any]:
 def _part(part: Any, index: int) -> dict[str, Any]:
     """Only text can be shortened. Any other part is sent as its place, and what it costs."""
     if isinstance(part, ContentText):
-        return {"type": "text", "text": part.text}
+        return {"type": "text", "text": part.text, "index": index}
     thought = part.reasoning if isinstance(part, ContentReasoning) and not part.redacted else ""
     return {"type": part.type, "index": index, "reasoning": thought}
 
@@ -163,4 +155,12 @@ def _as_inspect(fitted: Fitted, raw: list[ChatMessage]) -> list[ChatMessage]:
 def _content(content: Any, source: ChatMessage) -> Any:
     if not isinstance(content, list):
         return content or ""
-    return [ContentText(text=p["text"]) if "text" in p else source.content[int(p["index"])] for p in content]
+    return [_restored(part, source) for part in content]
+
+
+def _restored(part: dict[str, Any], source: ChatMessage) -> Any:
+    """A shortened text keeps its other fields, such as its citations. A part that lineval added has no index."""
+    if "index" not in part:
+        return ContentText(text=part["text"])
+    original: Any = source.content[part["index"]]
+    return original.model_copy(update={"text": part["text"]}) if "text" in part else original
