@@ -26,7 +26,7 @@ def test_fit_keeps_a_chat_within_its_budget(client):
         assert fitted.compacted or json.dumps(fitted.messages[: len(before)]) == json.dumps(before)
         before, state, compactions = fitted.messages, fitted.state, compactions + fitted.compacted
     assert 0 < compactions < 10
-    assert "<quoted_history>" in before[1]["content"]
+    assert "[…" in before[1]["content"]
     assert list(before[1].items())[2] == ("n", 2**60 + 1)
     assert client.peek(fitted.items[0].handle, last_line=1) == "room 0 is empty\n"
     assert client.fit([], 700).messages == []
@@ -103,7 +103,7 @@ def test_images_dont_fill_the_reply(client):
     assert all(a is b for a, b in zip(client.fit(chat, 32_000).messages, chat, strict=True))
     first = client.fit(chat, 8000).messages[0]["content"]
     assert first[0] == image(0)
-    assert "<quoted_history>" in first[1]["text"]
+    assert "[…" in first[1]["text"]
 
 
 def test_how_json_is_escaped_changes_no_count(client):

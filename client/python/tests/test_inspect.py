@@ -131,7 +131,7 @@ def test_compaction_starts_from_each_samples_raw_messages(monkeypatch, threshold
         last = inputs[sample.input][-1]
         assert [m.role for m in last].count("user") == 1
         assert last[-1].text == room(sample.input, 25)
-        assert "<quoted_history>" in last[1].text
+        assert any("[…" in m.text for m in last)
     for chat in compressed:
         results = [m["content"] for m in chat if m["role"] == "tool"]
         assert results == [room(chat[1]["content"], number + 1) for number in range(len(results))]
@@ -139,7 +139,11 @@ def test_compaction_starts_from_each_samples_raw_messages(monkeypatch, threshold
 
 def test_a_shortened_part_keeps_its_other_fields():
     page = ContentText(text="\n".join(room("oak", number) for number in range(40)), internal={"phase": "final"})
-    messages = [ChatMessageUser(content="Go."), ChatMessageAssistant(content="Paste it."), ChatMessageUser(content=[page])]
+    messages = [
+        ChatMessageUser(content="Go."),
+        ChatMessageAssistant(content="Paste it."),
+        ChatMessageUser(content=[page]),
+    ]
     shown, _ = asyncio.run(CompactionDistance(threshold=2000).compact(get_model("mockllm/model"), messages, []))
     assert len(shown[-1].text) < len(page.text) / 2
     assert shown[-1].content[0].internal == {"phase": "final"}

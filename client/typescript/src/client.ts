@@ -258,7 +258,11 @@ export class Client {
   }
 
   /** Returns the result for a call of `peekTool`, by the model that was sent `fitted`. */
-  async answerPeek(fitted: FittedWithTools<object, object>, args: unknown, { signal }: CallOptions = {}): Promise<string> {
+  async answerPeek(
+    fitted: FittedWithTools<object, object>,
+    args: unknown,
+    { signal }: CallOptions = {},
+  ): Promise<string> {
     const request = { history: fitted.history, arguments: argumentsJson(args) };
     return (await this.#connection.call(this.service.answerPeek, request, signal)).text;
   }

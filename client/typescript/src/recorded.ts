@@ -6,7 +6,16 @@ import { decode, type Fields } from "./decode.js";
 import { type ContextStrategy, type ContextStrategyJson, DistanceContextSchema } from "./gen/lineval/v1/context_pb.js";
 import { type RecordRequest, RecordRequestSchema, type RecordResponse } from "./gen/lineval/v1/record_pb.js";
 import type { Run } from "./gen/lineval/v1/run_pb.js";
-import { argumentsJson, asList, encodeEach, type Format, parseJson, restoreMedia, withBudget, withPeekTool } from "./messages.js";
+import {
+  argumentsJson,
+  asList,
+  encodeEach,
+  type Format,
+  parseJson,
+  restoreMedia,
+  withBudget,
+  withPeekTool,
+} from "./messages.js";
 import { newRunId, runOf } from "./runs.js";
 import type { CallOptions } from "./transport.js";
 

@@ -89,7 +89,8 @@ func (l *List) hiddenItems(newLayout bool) (items []*pb.ContextItem) {
 		l.described = map[*layout.Item]*pb.ContextItem{}
 	}
 	for _, item := range l.Items() {
-		if item.Kind == layout.Media || item.Kind == layout.OldDigest || l.ShowsWhole(item) {
+		isShortCall := item.Kind == layout.Arguments && len(item.Sections) == 0
+		if item.Kind == layout.Media || item.Kind == layout.OldDigest || isShortCall || l.ShowsWhole(item) {
 			continue
 		}
 		if last := l.described[item]; last == nil || newLayout {

@@ -204,7 +204,7 @@ class AsyncClient:
         return await _suites.compare(self._connection, fields | {"suite_id": suite_id, "variant": variant})
 
     async def fit(self, messages: Iterable[Any], budget: int, **options: Unpack[FitOptions]) -> Fitted:
-        """Fits messages in any wire format to a budget. Give the whole original list each time, and the last `state`."""
+        """Fits messages in any format to a budget. Give the whole original list each time, and the last `state`."""
         return await _fit.fit(self._connection, messages, budget, options)
 
     async def answer_peek(self, fitted: Fitted, arguments: str | Mapping[str, Any]) -> str:

@@ -212,7 +212,7 @@ class Client:
         return _wait(_suites.compare(self._connection, fields | {"suite_id": suite_id, "variant": variant}))
 
     def fit(self, messages: Iterable[Any], budget: int, **options: Unpack[FitOptions]) -> Fitted:
-        """Fits messages in any wire format to a budget. Give the whole original list each time, and the last `state`."""
+        """Fits messages in any format to a budget. Give the whole original list each time, and the last `state`."""
         return _wait(_fit.fit(self._connection, messages, budget, options))
 
     def answer_peek(self, fitted: Fitted, arguments: str | Mapping[str, Any]) -> str:

@@ -72,7 +72,7 @@ class _Loop:
         self.run_id = self._next.run_id = self._next.run_id or secrets.token_hex(8)
 
     def add(self, *messages: Any, usage: Any = None) -> None:
-        """Appends messages, as dicts or an SDK's objects. With the model's reply, give the `usage` that came with it."""
+        """Appends messages, as dicts or an SDK's objects. With the model's reply, give its `usage`."""
         encoded = encode_each(messages, len(self._messages))
         self._next.usage_json = self._next.usage_json or _optional("usage", usage)
         self._messages += messages

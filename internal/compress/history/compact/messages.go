@@ -36,7 +36,7 @@ type messagePlan struct {
 	live int
 }
 
-// messages gives out the room in the order of docs/reference/context.md.
+// messages gives out the room in the order of docs/reference/conversations.md.
 func (c *compaction) messages(entries []*layout.Entry) Outcome {
 	byModel := c.byModel()
 	p := &messagePlan{tierPlan: c.newPlan(c.unfold(entries, byModel))}
