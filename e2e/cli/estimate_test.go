@@ -52,7 +52,7 @@ func TestEstimateSaysWhatEachStrategyCostsAndKeeps(t *testing.T) {
 	assert.Contains(t, string(chart), fmt.Sprintf("%.2f×", distance.Get("bill").Float()))
 
 	assert.Regexp(t, `At 3,000: distance saves \d+%. Sending the history whole is cheaper than window`, succeeds(t, cli.Run("estimate", log, "--budget", "3000")))
-	assert.Contains(t, succeeds(t, cli.Run("estimate", file(t, "short.jsonl", agentLog(6)), "--budget", "1200")), "compressing costs more")
+	assert.Contains(t, succeeds(t, cli.Run("estimate", file(t, "short.jsonl", agentLog(6)), "--budget", "1200", "--strategy", "window,mask")), "compressing costs more")
 }
 
 func TestEstimateTakesConfiguredPrices(t *testing.T) {

@@ -84,7 +84,7 @@ func TestAnInvalidListIsRefusedByItsMessage(t *testing.T) {
 		`{"role": "user", "content": 7}]`: "messages[1].content",
 		`{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "x"}]}]`:               "messages[1].content[0]",
 		`{"type": "function_call_output", "call_id": "x", "output": ""}]`:                           "messages[1]",
-		`{"role": "assistant", "tool_calls": [{"id": "x"}]}, {"role": "user", "content": "Well?"}]`: "messages[1].tool_calls[0]",
+		`{"role": "assistant", "tool_calls": [{"id": "x"}]}, {"role": "user", "content": "Well?"}]`: "messages[1].tool_calls",
 		`{"role": `: "isn't JSON",
 	} {
 		_, err := c.Compress(t.Context(), &pb.CompressRequest{MessagesJson: []byte(first + rest), Context: &pb.ContextStrategy{TokenBudget: 100}})

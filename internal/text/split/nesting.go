@@ -7,6 +7,7 @@ import "strings"
 func (p *parser) nestLines() {
 	format := p.guessFormat()
 	if format == Lines {
+		p.nestLists()
 		return
 	}
 	for i := range p.Pieces {
@@ -17,6 +18,7 @@ func (p *parser) nestLines() {
 	}
 	if format == Document {
 		p.nestSections()
+		p.nestLists()
 	} else {
 		p.nestByIndent(format)
 	}

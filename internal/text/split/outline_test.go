@@ -112,3 +112,16 @@ func checkOutline(t *testing.T, o *split.Outline) {
 	}
 	checkGap(int32(len(o.Source)))
 }
+
+func TestAListsItemIsUnderTheItemAboveIt(t *testing.T) {
+	const list = "Flights:\n\n1. HAT175\n   - Arrives at 20:00\n\n2. HAT266\n   - Arrives at 16:00\nWhich one?\n  - Neither\n"
+	for _, text := range []string{list, "## Options\n\n" + list} {
+		outline, parents := split.Parse(text), map[string]string{}
+		for i, piece := range outline.Pieces {
+			if piece.Parent != split.None && outline.Text(int(piece.Parent)) != "## Options" {
+				parents[strings.TrimSpace(outline.Text(i))] = outline.Text(int(piece.Parent))
+			}
+		}
+		assert.Equal(t, map[string]string{"- Arrives at 20:00": "1. HAT175", "- Arrives at 16:00": "2. HAT266"}, parents)
+	}
+}

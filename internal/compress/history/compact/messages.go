@@ -105,29 +105,35 @@ func (p *messagePlan) hold(from int, entries ...*layout.Entry) {
 // holdNewest gives the newest step half of the room, or more if the others don't want it.
 func (p *messagePlan) holdNewest() {
 	p.live = p.newestStart(p.before)
-	limit, wanted := share(wholeShare, p.Room), 0
-	for _, e := range p.before[:p.live] {
-		if wanted > p.target() || e.IsFold() {
-			wanted = p.target()
-			break
-		}
-		wanted += p.estimate(e.Item.Whole()) + p.Overhead
-	}
+	limit := share(wholeShare, p.Room)
 	if p.Cost(layout.Layout{Entries: uncut(p.before[p.live:])}) > limit {
 		limit = share(newestCutShare, p.Room)
 	}
-	step := p.fitStep(max(limit, p.target()-wanted))
+	step := p.fitStep(max(limit, p.target()-p.wanted()))
 	p.hold(p.live, step.Entries...)
 	if p.quoted = step.Quoted; p.quoted == 0 && p.live > 0 {
 		p.quoted = p.before[p.live-1].Last.Key
 	}
 }
 
-// holdRecent keeps the steps before the newest as messages, while they are small.
+// wanted returns what the digest would take to quote all its texts whole, up to the target.
+func (p *messagePlan) wanted() (tokens int) {
+	for _, e := range p.before[:p.live] {
+		if tokens > p.target() || e.IsFold() {
+			return p.target()
+		}
+		tokens += p.estimate(e.Item.Whole()) + p.Overhead
+	}
+	return tokens
+}
+
+// holdRecent keeps the steps before the newest as messages, while they are small or
+// the digest doesn't want the room. Media can be shown nowhere else.
 func (p *messagePlan) holdRecent() {
 	limit, spent := share(recentTurnsShare, p.Room), 0
 	// The user's words and the digest's label must still have room.
 	left := p.target() - p.Cost(p.layout()) - min(share(typedShare, p.Room), p.typedTokens())
+	unwanted := left - p.wanted()
 	for p.live > 0 && p.quoted < p.before[p.live].First.Key {
 		start := p.live - 1
 		for start > 0 && p.before[start-1].Last.Step == p.before[p.live-1].Last.Step {
@@ -144,7 +150,7 @@ func (p *messagePlan) holdRecent() {
 				left += e.Tokens(p.Counter)
 			}
 		}
-		if spent += p.Cost(layout.Layout{Entries: step}); spent > min(limit, left) {
+		if spent += p.Cost(layout.Layout{Entries: step}); spent > min(max(limit, unwanted), left) {
 			return
 		}
 		p.hold(start, step...)

@@ -103,9 +103,16 @@ var failure = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^\W{0,4}(?:(?:\w*error|exception|fatal|failed|traceback)\b["']?\s*(?:[^\s:]|:\s*[^\snf0]|:\s*(?:n[^u]|f[^a]|fai))|exit (?:code|status):? [1-9])`)
 })
 
-// reportsFailure reads the start of a result, since only Anthropic's format has a
+// reportsFailure reads the ends of a result, since only Anthropic's format has a
 // flag for it. A field such as "error": null reports none.
 func reportsFailure(result string) bool {
-	const start = 60
-	return failure().MatchString(result[:min(len(result), start)])
+	const start, end = 60, 160
+	if failure().MatchString(result[:min(len(result), start)]) {
+		return true
+	}
+	// An MCP server's reply is often passed on as JSON, quoted once or more.
+	ends := unquoted.Replace(result[:min(len(result), start)] + result[max(len(result)-end, 0):])
+	return strings.Contains(ends, "isError:true") || strings.Contains(ends, "success:false")
 }
+
+var unquoted = strings.NewReplacer(`\`, "", `"`, "", " ", "")

@@ -98,6 +98,22 @@ func TestAFoldedCallKeepsALine(t *testing.T) {
 	})
 }
 
+func TestACallsLineSaysWhetherItFailed(t *testing.T) {
+	for result, failed := range map[string]bool{
+		"Error: no such file": true, `{"error": null, "rows": 3}`: false, `{"success": false}`: true,
+		`{"content": [{"text": "No canvas."}], "isError": false}`: false, `text='{\"text\": \"No canvas.\", \"isError\": true}'`: true,
+	} {
+		c := start(t, chat.OpenAI, `"distance": {}`, 1500)
+		say(c, chat.User, "Draw.")
+		call(t, c, "draw", object{"shape": "box"}, result)
+		for n := range 5 {
+			read(t, c, n, 40)
+		}
+		require.Contains(t, textOf(c.Prompt().Messages), "[#1 called draw shape: box")
+		assert.Equal(t, failed, strings.Contains(textOf(c.Prompt().Messages), "box (failed)]"), result)
+	}
+}
+
 func TestTheNewestResultsKeepTheirErrors(t *testing.T) {
 	inEachFormat(t, distance, 4000, func(t *testing.T, c *conversation.Conversation) {
 		reply, results := chat.Message{Role: chat.Assistant}, []chat.Message(nil)
@@ -146,6 +162,19 @@ func TestAPictureInAResultCountsByItsPixels(t *testing.T) {
 	fitted := fit(t, c)
 	assert.False(t, fitted.Changed)
 	assert.InDelta(t, 500*300/750, fitted.Tokens, 60)
+}
+
+func TestRoomThatNoTextWantsGoesToTheLastPictures(t *testing.T) {
+	c := start(t, chat.Anthropic, `"distance": {}`, 4000)
+	say(c, chat.User, "Describe these.")
+	for range 20 {
+		say(c, chat.Assistant, "Next.")
+		c.Append(chat.Message{Role: chat.User, Parts: []chat.Part{chat.NewFile("image/png", picture(t, 560, 560))}})
+		if fitted := fit(t, c); fitted.Compacted {
+			assert.GreaterOrEqual(t, len(chat.PartsOf(chat.Media, fitted.Messages...)), 3)
+		}
+	}
+	assert.Less(t, len(c.Prompt().Messages), c.Len())
 }
 
 func TestACompactionStripsAllButTheOpenStepsThinking(t *testing.T) {
