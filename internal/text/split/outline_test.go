@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/lineval/lineval/internal/text/split"
 )
 
@@ -122,6 +124,6 @@ func TestAListsItemIsUnderTheItemAboveIt(t *testing.T) {
 				parents[strings.TrimSpace(outline.Text(i))] = outline.Text(int(piece.Parent))
 			}
 		}
-		assert.Equal(t, map[string]string{"- Arrives at 20:00": "1. HAT175", "- Arrives at 16:00": "2. HAT266"}, parents)
+		require.Equal(t, map[string]string{"- Arrives at 20:00": "1. HAT175", "- Arrives at 16:00": "2. HAT266"}, parents)
 	}
 }

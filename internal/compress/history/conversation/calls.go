@@ -100,14 +100,15 @@ func oneLine(text string, longest int) string {
 }
 
 var failure = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\W{0,4}(?:(?:\w*error|exception|fatal|failed|traceback)\b["']?\s*(?:[^\s:]|:\s*[^\snf0]|:\s*(?:n[^u]|f[^a]|fai))|exit (?:code|status):? [1-9])`)
+	const word, nothing = `(?:\w*error|exception|fatal|failed|traceback)\b`, `(["']?\s*:\s*(?:(?:null|none|false|0)\b|""))?`
+	return regexp.MustCompile(`(?i)^\W{0,6}(?:` + word + nothing + `|exit (?:code|status):? [1-9])`)
 })
 
 // reportsFailure reads the ends of a result, since only Anthropic's format has a
 // flag for it. A field such as "error": null reports none.
 func reportsFailure(result string) bool {
 	const start, end = 60, 160
-	if failure().MatchString(result[:min(len(result), start)]) {
+	if match := failure().FindStringSubmatch(result[:min(len(result), start)]); match != nil && match[1] == "" {
 		return true
 	}
 	// An MCP server's reply is often passed on as JSON, quoted once or more.
