@@ -28,6 +28,8 @@ type work struct {
 	streamed                      bool
 	// tool, if set, is the kind that answers each reply's one call: "function" or "command".
 	tool string
+	// window gives lineval the strategy that the bare loop has.
+	window bool
 }
 
 var (
@@ -50,6 +52,9 @@ func (w work) spec() *pb.RunSpec {
 	context := &pb.ContextStrategy{Kind: &pb.ContextStrategy_Simple{Simple: &pb.SimpleContext{}}}
 	if w.budget > 0 {
 		context = &pb.ContextStrategy{Kind: &pb.ContextStrategy_Distance{Distance: &pb.DistanceContext{}}, TokenBudget: int32(w.budget)}
+	}
+	if w.window {
+		context.Kind = &pb.ContextStrategy_Window{Window: &pb.WindowContext{}}
 	}
 	return &pb.RunSpec{
 		Input:   new(input),

@@ -35,7 +35,12 @@ func (b *bench) toolRuns() error {
 }
 
 func (b *bench) oneLongToolRun() error {
-	_, err := b.compare("D", "B with a tool call in each step", workD)
+	if _, err := b.compare("D", "B with a tool call in each step", workD); err != nil {
+		return err
+	}
+	w := workD
+	w.window = true
+	_, err := b.compare("D, window", "with the strategy `window` in place of `distance`", w)
 	return err
 }
 

@@ -41,9 +41,11 @@ func (p *tierPlan) tierByExtract() {
 	})
 }
 
-// fillTo resizes a selection, which goes by estimates, until its true cost is near the goal.
+// fillTo resizes a selection, which goes by estimates, until its true cost is near
+// the goal, and then releases it.
 func (p *tierPlan) fillTo(selection *extract.Selection, apply func()) {
 	const rounds, nearEnough = 4, 0.03
+	defer selection.Release()
 	for round := 1; ; round++ {
 		apply()
 		over := p.Cost(p.layout()) - p.goal

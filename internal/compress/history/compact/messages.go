@@ -247,7 +247,7 @@ func (p *messagePlan) listCalls() {
 }
 
 func (c *compaction) lineTokens(call *layout.Call) int {
-	return c.Counter.Count(call.Line) + c.Overhead
+	return call.LineTokens(c.Counter) + c.Overhead
 }
 
 // keepOfOldDigest keeps the newest wanted parts of a digest that was sent back.

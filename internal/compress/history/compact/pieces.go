@@ -28,7 +28,7 @@ func (p *messagePlan) choosePieces() {
 
 // sources returns the items to choose among or beside, and their indexes in the plan.
 func (p *messagePlan) sources() (sources []extract.Source, at []int) {
-	var items []*layout.Item
+	items, at := make([]*layout.Item, 0, len(p.before)), make([]int, 0, len(p.before))
 	horizon := p.horizon().Key
 	for i, e := range p.before {
 		switch {
@@ -40,6 +40,7 @@ func (p *messagePlan) sources() (sources []extract.Source, at []int) {
 			items, at = append(items, e.Item), append(at, i)
 		}
 	}
+	sources = make([]extract.Source, 0, len(items))
 	for n, usage := range usageOf(items) {
 		i, item := at[n], items[n]
 		source := extract.Source{Doc: p.doc(item), Place: item.Place, Usage: usage, Heading: p.Overhead, Forced: layout.Tidy(item.Raw, p.kept[i])}

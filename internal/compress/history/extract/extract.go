@@ -8,6 +8,8 @@
 package extract
 
 import (
+	"sync"
+
 	"github.com/lineval/lineval/internal/compress/history/layout"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -67,6 +69,20 @@ type Selection struct {
 	sources []source
 	facts   []fact
 	picker
+	// The sources' ids and units are slices of these.
+	ids    []int32
+	states []unitState
+	index  index
+}
+
+// released keeps the memory of selections, which is most of what a compaction allocates.
+var released = sync.Pool{New: func() any { return &Selection{} }}
+
+// Release lets a later selection use this one's memory. Its choices stay valid.
+func (s *Selection) Release() {
+	clear(s.sources)
+	*s = Selection{sources: s.sources, facts: s.facts[:0], picker: picker{queue: s.queue[:0]}, ids: s.ids, states: s.states, index: s.index}
+	released.Put(s)
 }
 
 // Select chooses among sources, oldest first, for about room tokens. The input

@@ -2,6 +2,7 @@ package extract
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/lineval/lineval/internal/compress/history/layout"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
@@ -69,9 +70,16 @@ type index struct {
 	shift int
 }
 
-func newIndex(terms int) index {
+func (x *index) reset(terms int) {
 	size := bits.Len(uint(terms + terms/2 + 1))
-	return index{slots: make([]int32, 1<<size), shift: 32 - size}
+	x.slots, x.shift = zeroed(x.slots, 1<<size), 32-size
+}
+
+// zeroed returns n zero values, in old's memory if they fit.
+func zeroed[T any](old []T, n int) []T {
+	list := slices.Grow(old[:0], n)[:n]
+	clear(list)
+	return list
 }
 
 // slot returns where a hash is or would go. A slot holds a fact's index plus 1.
@@ -90,8 +98,11 @@ func gather(input *Doc, sources []Source) *Selection {
 	for _, src := range sources {
 		terms, units = terms+len(src.Doc.terms), units+len(src.Doc.units)
 	}
-	s := &Selection{sources: make([]source, len(sources)), facts: make([]fact, 0, terms/2+1)}
-	x, ids, states := newIndex(terms), make([]int32, terms), make([]unitState, units)
+	s := released.Get().(*Selection)
+	s.sources, s.facts = zeroed(s.sources, len(sources)), slices.Grow(s.facts, terms/2+1)
+	s.ids, s.states = zeroed(s.ids, terms), zeroed(s.states, units)
+	s.index.reset(terms)
+	x, ids, states := s.index, s.ids, s.states
 	for i, given := range sources {
 		src := &s.sources[i]
 		*src = source{Source: given, age: int(sources[len(sources)-1].Place.Step - given.Place.Step)}

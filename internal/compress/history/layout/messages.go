@@ -40,6 +40,16 @@ type Call struct {
 	Failed  bool
 	// IsPeek says that the result is a page of hidden text that the model asked for.
 	IsPeek bool
+
+	lineTokens int
+}
+
+// LineTokens counts Line, once.
+func (c *Call) LineTokens(counter Counter) int {
+	if c.lineTokens == 0 {
+		c.lineTokens = counter.Count(c.Line)
+	}
+	return c.lineTokens
 }
 
 // Section is a part of an item's text under a heading of its own.
