@@ -1,7 +1,7 @@
 # An agent reads Go's own documentation with a tool. That is many times what its
 # budget holds, so older pages shrink to excerpts, which it can search with
 # lineval_peek. A script plays the agent; with --model NAME a model does.
-input: How do I stop an http.Server gracefully on SIGTERM, with a deadline?
+input: How do I stop an http.Server gracefully on SIGTERM, with a deadline, and release all that it uses?
 tools:
   - name: go_doc
     description: Show the documentation of a Go package or symbol, such as net/http.Server.
@@ -78,6 +78,35 @@ eval:
       - tool_calls: [{name: go_doc, arguments: {name: net/http/httptest.Server}}]
       - tool_calls: [{name: go_doc, arguments: {name: net/http.Transport}}]
       - tool_calls: [{name: go_doc, arguments: {name: net/http.Client}}]
+      - tool_calls: [{name: go_doc, arguments: {name: database/sql}}]
+      - tool_calls: [{name: go_doc, arguments: {name: database/sql.DB}}]
+      - tool_calls: [{name: go_doc, arguments: {name: database/sql.DB.Close}}]
+      - tool_calls: [{name: go_doc, arguments: {name: database/sql.Tx}}]
+      - tool_calls: [{name: go_doc, arguments: {name: database/sql.Conn}}]
+      - tool_calls: [{name: go_doc, arguments: {name: database/sql.Rows}}]
+      - tool_calls: [{name: go_doc, arguments: {name: log/slog.Logger}}]
+      - tool_calls: [{name: go_doc, arguments: {name: log/slog.Handler}}]
+      - tool_calls: [{name: go_doc, arguments: {name: bufio.Writer}}]
+      - tool_calls: [{name: go_doc, arguments: {name: bufio.Writer.Flush}}]
+      - tool_calls: [{name: go_doc, arguments: {name: os.File}}]
+      - tool_calls: [{name: go_doc, arguments: {name: os.File.Sync}}]
+      - tool_calls: [{name: go_doc, arguments: {name: os/exec.Cmd}}]
+      - tool_calls: [{name: go_doc, arguments: {name: os.Process}}]
+      - tool_calls: [{name: go_doc, arguments: {name: crypto/tls.Conn}}]
+      - tool_calls: [{name: go_doc, arguments: {name: crypto/tls.Conn.Close}}]
+      - tool_calls: [{name: go_doc, arguments: {name: net.TCPConn}}]
+      - tool_calls: [{name: go_doc, arguments: {name: net.TCPListener}}]
+      - tool_calls: [{name: go_doc, arguments: {name: net/http/httputil.ReverseProxy}}]
+      - tool_calls: [{name: go_doc, arguments: {name: net/http.Flusher}}]
+      - tool_calls: [{name: go_doc, arguments: {name: io.Closer}}]
+      - tool_calls: [{name: go_doc, arguments: {name: io.Pipe}}]
+      - tool_calls: [{name: go_doc, arguments: {name: sync.Once}}]
+      - tool_calls: [{name: go_doc, arguments: {name: sync/atomic.Bool}}]
+      - tool_calls: [{name: go_doc, arguments: {name: time.Ticker}}]
+      - tool_calls: [{name: go_doc, arguments: {name: context.WithCancelCause}}]
+      - tool_calls: [{name: go_doc, arguments: {name: context.Cause}}]
+      - tool_calls: [{name: go_doc, arguments: {name: runtime.Goexit}}]
+      - tool_calls: [{name: go_doc, arguments: {name: testing/synctest}}]
       - tool_calls: [{name: lineval_peek, arguments: {query: Shutdown hijacked connections}}]
       - text: >-
           Wait on signal.NotifyContext, and then call Shutdown with a context.WithTimeout. If that times out, call Close.

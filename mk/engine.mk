@@ -1,9 +1,12 @@
 .PHONY: demo soak check-transcripts
 
-demo: build ## Run an offline example, and show how its history was compressed
+demo: build ## Offline: an agent with tools stays in its budget, and what that saved
 	@rm -f bin/demo.db bin/demo.db-wal bin/demo.db-shm
-	bin/lineval run examples/read-docs.yaml --db bin/demo.db --id demo >/dev/null
+	bin/lineval run examples/docs-agent.yaml --db bin/demo.db --id demo --quiet
 	bin/lineval show demo --db bin/demo.db
+	bin/lineval export demo --db bin/demo.db >bin/demo.json
+	bin/lineval estimate bin/demo.json --budget 6000
+	@printf '\nSee what each step saw, in a browser, with: bin/lineval view --db bin/demo.db\n'
 
 soak: ## kill -9 runs, a suite and a proxy 1,000 times, with 30% of the provider's replies bad; SEED=N
 	go test -count=1 -v -timeout 30m ./e2e/soak -kills 1000 -runs 50 -steps 40 -seed $(or $(SEED),1)
