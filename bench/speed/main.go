@@ -43,6 +43,8 @@ var parts = []struct {
 	{"proxy", withCodingLogs((*bench).proxiedTurns)},
 	{"other-proxies", withCodingLogs((*bench).otherProxies)},
 	{"million", withCodingLogs((*bench).longProxiedTurns)},
+	{"compress", compressWith("messages", asStructs)},
+	{"compress-json", compressWith("messages_json", asJSON)},
 	{"recorded", withCodingLogs((*bench).recordedTurns)},
 	{"streams", withCodingLogs((*bench).manyStreams)},
 	{"limits", (*bench).proxyLimits},

@@ -142,12 +142,13 @@ func (r *Report) finding(rows []Row) string {
 
 // Legend explains the columns.
 func (r *Report) Legend() []string {
-	prices := "a cached token at 0.1 and any other at 1.25; --config and --model give dollars"
+	prices := "A cached token costs 0.1 and any other 1.25; --config and --model give dollars."
 	if r.InDollars {
-		prices = "your prices"
+		prices = "The prices are those of your configuration."
 	}
 	return []string{
-		"bill: input, beside the history sent whole, with a cache that never expires, at " + prices + ".",
+		"bill: input, beside the history sent whole, with a cache that never expires.",
+		prices,
 		"whole calls: of the steps over the budget whose calls reuse a name or a line, the share whose prompt shows them all.",
 		"It is a proxy for task success: an agent that saw less might have acted otherwise.",
 	}
