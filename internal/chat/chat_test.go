@@ -306,3 +306,18 @@ func FuzzCodecs(f *testing.F) {
 		}
 	})
 }
+
+func FuzzSplitAfter(f *testing.F) {
+	const a, b = `{"role":"user","content":"a"}`, `{"role":"assistant","content":"b"}`
+	known, err := chat.OpenAI.ReadEach([]string{a, b})
+	require.NoError(f, err)
+	for _, list := range []string{"[" + a + "]", " [ " + a + " ,\n" + b + ", {} ] ", "[" + a + "," + a + "]", "[" + a + b + "]", "[" + a + ",]", "[" + a + "," + b, a, "[]"} {
+		f.Add([]byte(list))
+	}
+	f.Fuzz(func(t *testing.T, list []byte) {
+		want, wantErr := chat.Split(list)
+		got, err := chat.SplitAfter(known, list)
+		require.Equal(t, want, got)
+		require.Equal(t, fmt.Sprint(wantErr), fmt.Sprint(err))
+	})
+}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,6 +76,30 @@ func Split(list []byte) ([]string, error) {
 		elements = append(elements, element.Raw)
 	}
 	return elements, nil
+}
+
+// SplitAfter is Split for a list that may start with known messages, which it
+// compares instead of reading them again.
+func SplitAfter(known []Message, list []byte) ([]string, error) {
+	const space = " \t\r\n"
+	elements, rest, separator := make([]string, 0, len(known)+2), bytes.TrimLeft(list, space), byte('[')
+	for _, m := range known {
+		if len(rest) == 0 || rest[0] != separator {
+			break
+		}
+		next := bytes.TrimLeft(rest[1:], space)
+		if len(next) < len(m.Raw) || string(next[:len(m.Raw)]) != m.Raw {
+			break
+		}
+		elements, rest, separator = append(elements, m.Raw), bytes.TrimLeft(next[len(m.Raw):], space), ','
+	}
+	if len(elements) > 0 {
+		// One element stands for the known ones. An error is found again below, at its own offset.
+		if more, err := Split(append([]byte("[{}"), rest...)); err == nil {
+			return append(elements, more[1:]...), nil
+		}
+	}
+	return Split(list)
 }
 
 // Detect returns the format that the first telling message or tool is in. It

@@ -5,8 +5,6 @@ package messagelist
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -26,7 +24,10 @@ type List struct {
 	req      *pb.CompressRequest
 	context  *pb.ContextStrategy
 	messages []chat.Message
+	structs  structJSON
 	warnings []string
+	// edited has the messages that the last reply changed, by their JSON.
+	edited map[string]*structpb.Struct
 	// described has the hidden items as the last reply gave them.
 	described map[*layout.Item]*pb.ContextItem
 }
@@ -41,11 +42,11 @@ func Open(req *pb.CompressRequest, last *List) (*List, error) {
 	if err := check(req); err != nil {
 		return nil, err
 	}
-	elements, err := elementsOf(req)
+	elements, structs, err := elementsOf(req, last)
 	if err != nil {
 		return nil, err
 	}
-	tools, err := jsonOfEach("tools", req.GetTools())
+	tools, _, err := structJSON{}.encode("tools", req.GetTools())
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func Open(req *pb.CompressRequest, last *List) (*List, error) {
 		system = toJSON(req.GetSystem())
 	}
 	l.SetFixed(system, tools)
-	l.req = req
+	l.req, l.structs = req, structs
 	return l, nil
 }
 
@@ -82,30 +83,14 @@ func check(req *pb.CompressRequest) error {
 	return nil
 }
 
-func elementsOf(req *pb.CompressRequest) ([]string, error) {
+// elementsOf returns each message's JSON. What the last list had is neither checked nor encoded again.
+func elementsOf(req *pb.CompressRequest, last *List) ([]string, structJSON, error) {
+	last = cmp.Or(last, &List{})
 	if list := req.GetMessagesJson(); len(list) > 0 {
-		return chat.Split(bytes.TrimPrefix(list, []byte("\uFEFF")))
+		elements, err := chat.SplitAfter(last.messages, bytes.TrimPrefix(list, []byte("\uFEFF")))
+		return elements, nil, err
 	}
-	return jsonOfEach("messages", req.GetMessages())
-}
-
-func jsonOfEach(field string, objects []*structpb.Struct) ([]string, error) {
-	elements := make([]string, len(objects))
-	for i, object := range objects {
-		if elements[i] = toJSON(object.AsMap()); elements[i] == "" {
-			return nil, fault.Field(fmt.Sprintf("%s[%d]", field, i), "can't be written as JSON")
-		}
-	}
-	return elements, nil
-}
-
-// toJSON sorts keys, so that the same Struct always gives the same text.
-func toJSON(value any) string {
-	var written strings.Builder
-	encoder := json.NewEncoder(&written)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(written.String(), "\n")
+	return last.structs.encode("messages", req.GetMessages())
 }
 
 func formatOf(req *pb.CompressRequest, elements, tools []string) (chat.Format, error) {

@@ -1,7 +1,6 @@
 package messagelist
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -15,7 +14,7 @@ import (
 )
 
 // Compress fits the list, making the calls that its strategy needs through call.
-// The reply's items are shared with later replies, so the caller doesn't change them.
+// The reply's items and messages are shared with later replies, so the caller doesn't change them.
 func (l *List) Compress(call func(*compact.Request) (compact.Result, error)) (*pb.CompressResponse, error) {
 	fitted, err := l.FitWith(conversation.Limits{Reserved: int(l.req.GetReservedTokens()), DropReasoning: l.req.GetDropReasoning()}, call)
 	if err != nil {
@@ -45,7 +44,7 @@ func (l *List) writePeekTool(res *pb.CompressResponse) (err error) {
 }
 
 // writeMessages answers in kind.
-func (l *List) writeMessages(res *pb.CompressResponse, prompt conversation.Prompt) error {
+func (l *List) writeMessages(res *pb.CompressResponse, prompt conversation.Prompt) (err error) {
 	for i, source := range prompt.Sources {
 		res.SourceIndexes = append(res.SourceIndexes, int32(source))
 		if !l.req.GetMediaRefs() {
@@ -63,24 +62,21 @@ func (l *List) writeMessages(res *pb.CompressResponse, prompt conversation.Promp
 		}
 		return nil
 	}
-	res.Messages = make([]*structpb.Struct, len(prompt.Messages))
+	edited := map[string]*structpb.Struct{}
 	for i, m := range prompt.Messages {
-		var err error
 		if source := prompt.Sources[i]; source >= 0 && m.Raw == l.messages[source].Raw {
-			res.Messages[i] = l.req.GetMessages()[source]
-		} else if res.Messages[i], err = toStruct(m.Raw); err != nil {
-			return err
+			res.Messages = append(res.Messages, l.req.GetMessages()[source])
+			continue
 		}
+		if edited[m.Raw] = l.edited[m.Raw]; edited[m.Raw] == nil {
+			if edited[m.Raw], err = toStruct(m.Raw); err != nil {
+				return err
+			}
+		}
+		res.Messages = append(res.Messages, edited[m.Raw])
 	}
+	l.edited = edited
 	return nil
-}
-
-func toStruct(raw string) (*structpb.Struct, error) {
-	var fields map[string]any
-	if err := json.Unmarshal([]byte(raw), &fields); err != nil {
-		return nil, err
-	}
-	return structpb.NewStruct(fields)
 }
 
 // hiddenItems describes the texts that aren't shown whole. Only a new layout changes that.

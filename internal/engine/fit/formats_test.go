@@ -91,3 +91,18 @@ func TestAnInvalidListIsRefusedByItsMessage(t *testing.T) {
 		assert.ErrorContains(t, err, says, rest)
 	}
 }
+
+func TestAMessageThatChangesIsNeverTakenForTheLast(t *testing.T) {
+	c := enginetest.New(t).Client
+	req := &pb.CompressRequest{Context: &pb.ContextStrategy{TokenBudget: 400}}
+	for _, extra := range []any{nil, false, 0.0, 1.0, "", "1", []any{}, []any{"a", "b"}, []any{"b", "a"}, object{}, object{"a": "b"}, object{"b": "a"}} {
+		req.Messages = nil
+		add(t, req, object{"role": "user", "content": "Go.", "extra": extra}, say("assistant", strings.Repeat("Hm. ", 300)), say("user", "Well?"))
+		res, err := c.Compress(t.Context(), req)
+		require.NoError(t, err)
+		first := res.GetMessages()[0].AsMap()
+		require.NotEqual(t, "Go.", first["content"], "it holds the digest, so it is made from the JSON")
+		assert.Equal(t, extra, first["extra"])
+		req.State = res.GetState()
+	}
+}
