@@ -419,6 +419,28 @@ func TestABadSpecOfAConversationNamesItsField(t *testing.T) {
 	}
 }
 
+func TestManyCallsShareTheLimitOfAStep(t *testing.T) {
+	e := start(t)
+	run := e.run(`{context: {token_budget: 30000}, tools: [{name: ask, client: {}}], ` + calling(strings.Repeat("{name: ask},", 256)) + `}`)
+	answer := &pb.AdvanceRequest{RunId: run.GetId(), Step: 1, ToolResults: []*pb.ToolResult{{CallId: "call_1_1", Text: strings.Repeat("line\n", 30_000)}}}
+	e.advance(answer)
+	for _, call := range e.advance(answer).GetPending().GetToolCalls() {
+		answer.ToolResults = append(answer.ToolResults, &pb.ToolResult{CallId: call.GetId(), Text: "short"})
+	}
+	require.Equal(t, answered, e.advance(answer).GetStopReason())
+	kept, note, _ := strings.Cut(e.results(run.GetId())[0], "\n[… ")
+	assert.Len(t, kept, 128<<10)
+	assert.Equal(t, "cut at the limit of one result, 128 KiB in a step of 256 calls]", note)
+}
+
+func TestArgumentsThatNestTooDeepAreAResult(t *testing.T) {
+	e := start(t)
+	deep := `{"a":` + strings.Repeat("[", 10_000) + strings.Repeat("]", 10_000) + "}"
+	run := e.run(`{tools: [{name: t, expression: step}], ` + calling(`{name: t, arguments: '`+deep+`'}`) + `}`)
+	require.Equal(t, answered, run.GetStopReason(), run.GetError())
+	assert.Contains(t, e.results(run.GetId())[0], "exceeded max depth")
+}
+
 func TestTheLimitsOfToolsAndCalls(t *testing.T) {
 	e := start(t, enginetest.WithAnyCommand)
 	tools := func(count int) (list string) {

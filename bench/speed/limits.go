@@ -15,8 +15,15 @@ import (
 	engine "github.com/lineval/lineval/internal/engine/proxy"
 )
 
-// The caps that a proxy is held to while it takes a request at one of its limits.
+// The caps that a process is held to while it takes a request at one of its limits.
 const capBytes, capSeconds = 2 << 30, 60
+
+func (p *process) applyCaps() error {
+	limit := func(resource int, most uint64) error {
+		return unix.Prlimit(p.cmd.Process.Pid, resource, &unix.Rlimit{Cur: most, Max: most}, nil)
+	}
+	return cmp.Or(limit(unix.RLIMIT_DATA, capBytes), limit(unix.RLIMIT_CPU, capSeconds))
+}
 
 // repeated joins so many texts with commas, each with its number for every #.
 func repeated(count int, text string) string {
@@ -66,10 +73,7 @@ func (b *bench) tryLimit(upstream, name, body string) error {
 		return err
 	}
 	defer p.stop()
-	limit := func(resource int, most uint64) error {
-		return unix.Prlimit(p.cmd.Process.Pid, resource, &unix.Rlimit{Cur: most, Max: most}, nil)
-	}
-	if err := cmp.Or(limit(unix.RLIMIT_DATA, capBytes), limit(unix.RLIMIT_CPU, capSeconds)); err != nil {
+	if err := p.applyCaps(); err != nil {
 		return err
 	}
 	res, err := http.Post(p.url+"/v1/chat/completions", "application/json", strings.NewReader(body))

@@ -48,6 +48,7 @@ var parts = []struct {
 	{"recorded", withCodingLogs((*bench).recordedTurns)},
 	{"streams", withCodingLogs((*bench).manyStreams)},
 	{"limits", (*bench).proxyLimits},
+	{"run-limits", (*bench).runLimits},
 }
 
 func main() {

@@ -130,7 +130,8 @@ func (b *bench) withServer(database, baseURL string, work func(context.Context, 
 	if s.address, err = freeAddress(); err != nil {
 		return used{}, err
 	}
-	if s.process, err = start(baseURL, b.lineval, "serve", "--listen", s.address, "--db", database, "--allow-command", "cat"); err != nil {
+	if s.process, err = start(baseURL, b.lineval, "serve", "--listen", s.address, "--db", database,
+		"--allow-workspace", "--allow-command", "cat", "--allow-command", "cat log"); err != nil {
 		return used{}, err
 	}
 	var wall time.Duration

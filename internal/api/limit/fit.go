@@ -20,7 +20,8 @@ const (
 	// MaxOutputBytes is the most that one output, feedback or model's reply may hold.
 	MaxOutputBytes = 16 << 20
 	// MaxResultBytes is the most that a tool's result may hold of text, and again of files.
-	MaxResultBytes = 4 << 20
+	// MaxStepBytes is the same for all of a step's results, which are held in memory together.
+	MaxResultBytes, MaxStepBytes = 4 << 20, 32 << 20
 	// MaxTools bounds the tools of a run, MaxCalls the calls of a step, and MaxCallsAtOnce those that run together.
 	MaxTools, MaxCalls, MaxCallsAtOnce = 1024, 256, 32
 	// MaxWorkspaceBytes and MaxWorkspaceFiles bound what a spec puts in its workspace.

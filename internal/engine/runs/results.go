@@ -69,7 +69,7 @@ func (e *Engine) newResults(ctx context.Context, run store.Run, req *pb.AdvanceR
 	for i, result := range req.GetToolResults() {
 		id := result.GetCallId()
 		switch at := slices.IndexFunc(calls, func(call transcript.Call) bool { return call.ID == id }); {
-		case at >= 0 && loop.IsResultOf(calls[at], result):
+		case at >= 0 && loop.IsResultOf(calls, at, result):
 		case at >= 0 && calls[at].Result != nil:
 			return nil, fault.New(fault.Aborted, "ALREADY_ANSWERED", "the call %.100q of step %d already has another result", id, req.GetStep())
 		case !awaited:

@@ -88,22 +88,32 @@ func failure(format string, args ...any) chat.Part {
 	return textResult("Error: "+fmt.Sprintf(format, args...), true)
 }
 
-// newResult joins a result's texts, and keeps them and its files within the limit.
 func newResult(parts []chat.Part, isError bool) chat.Part {
-	text := strings.ToValidUTF8(chat.JoinText(parts), "\uFFFD")
-	if len(text) > limit.MaxResultBytes {
-		text = limit.Prefix(text, limit.MaxResultBytes) + "\n[… cut at the limit of 4 MiB for one result]"
+	return chat.Part{Kind: chat.ToolResult, IsError: isError, Parts: parts}
+}
+
+// limitResult joins a result's texts, and keeps them and its files within its share of a step
+// of so many calls. Shares are equal, so that the order in which calls end changes nothing.
+func limitResult(result chat.Part, calls int) chat.Part {
+	room := min(limit.MaxResultBytes, limit.MaxStepBytes/calls)
+	size := "4 MiB"
+	if room < limit.MaxResultBytes {
+		size = fmt.Sprintf("%d KiB in a step of %d calls", room>>10, calls)
+	}
+	text := strings.ToValidUTF8(chat.JoinText(result.Parts), "\uFFFD")
+	if len(text) > room {
+		text = limit.Prefix(text, room) + "\n[… cut at the limit of one result, " + size + "]"
 	}
 	var files []chat.Part
-	room := limit.MaxResultBytes
-	for _, part := range chat.PartsOf(chat.Media, chat.Message{Parts: parts}) {
-		if size := len(part.File.Data) / 4 * 3; size <= room {
-			files, room = append(files, part), room-size
+	for _, part := range chat.PartsOf(chat.Media, chat.Message{Parts: result.Parts}) {
+		if bytes := len(part.File.Data) / 4 * 3; bytes <= room {
+			files, room = append(files, part), room-bytes
 		} else {
-			text += "\n[… a file was left out: a result's files may hold 4 MiB]"
+			text += "\n[… a file was left out: a result's files may hold " + size + "]"
 		}
 	}
-	return chat.Part{Kind: chat.ToolResult, IsError: isError, Parts: append([]chat.Part{{Kind: chat.Text, Text: text}}, files...)}
+	result.Parts = append([]chat.Part{{Kind: chat.Text, Text: text}}, files...)
+	return result
 }
 
 // callsEnded keeps the results that came, even if another call fails the run.
@@ -143,6 +153,7 @@ func commandResult(call *CommandCall, r Result) chat.Part {
 }
 
 func (l *Loop) setResult(id string, result chat.Part, duration *durationpb.Duration) {
+	result = limitResult(result, len(l.calls))
 	result.ID = id
 	for i := range l.calls {
 		if l.calls[i].ID == id {
@@ -192,9 +203,9 @@ func (p *Program) AwaitedCalls(calls []transcript.Call) []*pb.ToolCall {
 	return awaited
 }
 
-// IsResultOf reports whether a call already has the result that a client gives.
-func IsResultOf(call transcript.Call, given *pb.ToolResult) bool {
-	result := clientResult(given)
+// IsResultOf reports whether one of a step's calls already has the result that a client gives.
+func IsResultOf(calls []transcript.Call, index int, given *pb.ToolResult) bool {
+	call, result := calls[index], limitResult(clientResult(given), len(calls))
 	return !unanswered(call) && call.Result.IsError == result.IsError &&
 		strings.TrimSpace(chat.JoinText(call.Result.Parts)) == strings.TrimSpace(chat.JoinText(result.Parts))
 }
