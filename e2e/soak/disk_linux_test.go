@@ -1,7 +1,11 @@
 package soak
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -45,4 +49,46 @@ func TestARunThatCannotBeStoredSaysSoAndGoesOnWhenItCan(t *testing.T) {
 		}
 	}
 	assert.Len(t, s.fake.Requests(), 20, "the reply that couldn't be stored was kept, not asked for again")
+}
+
+func TestEveryCommandReportsAFullDisk(t *testing.T) {
+	t.Parallel()
+	cli := enginetest.NewCLI(t)
+	cli.Dir = t.TempDir()
+	long := strings.Repeat("a line of text\n", 100_000)
+	for name, text := range map[string]string{
+		"long.txt":    long,
+		"small.yaml":  `{input: x, eval: {expression: step}, limits: {max_steps: 2}}`,
+		"waits.yaml":  `{input: x, eval: {client: {}}}`,
+		"long.yaml":   `{eval: {command: {argv: [cat, long.txt]}}}`,
+		"tool.yaml":   `{tools: [{name: t, command: {argv: [cat, long.txt]}}], eval: {script: {replies: [{tool_calls: [{name: t}]}]}}}`,
+		"data.csv":    "input\na\n",
+		"suite.yaml":  `{run: {eval: {command: {argv: [cat, long.txt]}}}, dataset: {path: data.csv}}`,
+		"short.json":  `{"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"b"}]}`,
+		"longer.json": fmt.Sprintf(`{"messages":[{"role":"user","content":"a"},{"role":"assistant","content":%q}]}`, long),
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(cli.Dir, name), []byte(text), 0o600))
+	}
+	require.Zero(t, cli.Run("run", "small.yaml", "--id", "r").Code)
+	require.Zero(t, cli.Run("run", "waits.yaml", "--id", "w").Code)
+
+	// The disk is full from the start, or it fills, or it is standard output's.
+	for before, commands := range map[string][]string{
+		"ulimit -f 1": {"run small.yaml", "resume r --max-steps 3", "cancel w", "delete r", "gc", "show r", "serve --listen 127.0.0.1:0"},
+		"ulimit -f 1024": {
+			"run long.yaml", "run tool.yaml", "advance w --text-file long.txt", "fork r --after-step 1 --overrides long.yaml",
+			"suite suite.yaml", "import longer.json", "distill <long.txt",
+		},
+		"exec >/dev/full": {"run small.yaml", "show r", "runs", "export r", "import short.json", "estimate short.json", "page data.csv --budget 9"},
+	} {
+		for _, command := range commands {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			var stderr strings.Builder
+			cmd := exec.CommandContext(ctx, "sh", "-c", before+`; exec "$0" `+command, cli.Binary)
+			cmd.Dir, cmd.Env, cmd.Stderr = cli.Dir, cli.Command().Env, &stderr
+			assert.EqualError(t, cmd.Run(), "exit status 1", command)
+			assert.Regexp(t, "disk is full|no space left", stderr.String(), command)
+			cancel()
+		}
+	}
 }

@@ -74,8 +74,11 @@ func (f *importFlags) run(app *app, cmd *cobra.Command, paths []string) error {
 			did = "already imported"
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s, with %s\n", printable(log.Path), did, counted(run.GetStepCount(), "step"))
-		if !app.json {
-			fmt.Fprintln(cmd.OutOrStdout(), run.GetId())
+		if app.json {
+			continue
+		}
+		if err := printText(cmd.OutOrStdout(), run.GetId()); err != nil {
+			return err
 		}
 	}
 	if app.json {
