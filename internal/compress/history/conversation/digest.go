@@ -111,11 +111,13 @@ type quotation struct {
 // quote writes each result straight after its call.
 func quote(entries []*layout.Entry) *quotation {
 	q, ofCall := &quotation{calls: map[string]int{}}, map[*layout.Call][]*layout.Entry{}
+	size := 0
 	for _, e := range entries {
-		if !e.IsFold() && e.Item.Call != nil {
+		if size += len(e.Text); !e.IsFold() && e.Item.Call != nil {
 			ofCall[e.Item.Call] = append(ofCall[e.Item.Call], e)
 		}
 	}
+	q.Grow(size)
 	for _, e := range entries {
 		switch {
 		case e.IsSummary():
@@ -196,7 +198,8 @@ var (
 
 // escape keeps quoted text from ending the quotation, or from passing for the user's.
 func escape(text string) string {
-	if !strings.Contains(text, "[#") && !strings.Contains(strings.ToLower(text), "quoted_history") {
+	mayHaveTag := strings.Contains(text, "_h") || strings.Contains(text, "_H")
+	if !strings.Contains(text, "[#") && (!mayHaveTag || !strings.Contains(strings.ToLower(text), "quoted_history")) {
 		return text
 	}
 	return lookalike().ReplaceAllString(text, `$1$2$4\$3$5`)

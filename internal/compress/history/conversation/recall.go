@@ -123,9 +123,7 @@ func (c *Conversation) search(query string) []recall.Hit {
 }
 
 func (c *Conversation) searchBefore(key int, query string) []recall.Hit {
-	for _, item := range c.items[c.index.Items():max(key-c.items[0].Key, c.index.Items())] {
-		c.index.Add(item)
-	}
+	c.index.Add(c.items[c.index.Items():max(key-c.items[0].Key, c.index.Items())]...)
 	return c.index.Search(query, key)
 }
 

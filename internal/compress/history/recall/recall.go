@@ -35,7 +35,9 @@ const (
 type Index struct {
 	items    []*layout.Item
 	passages []passage
-	words    map[uint32]word
+	// words are in the order that they came, and numbers has their places by hash.
+	words    []word
+	numbers  map[uint32]int32
 	postings []posting
 	// length counts the words of all the passages.
 	length int
@@ -59,26 +61,44 @@ type posting struct {
 // Items counts those that were added.
 func (x *Index) Items() int { return len(x.items) }
 
-// Add takes the next item. A page of an earlier search only repeats others, so it is left out.
-func (x *Index) Add(item *layout.Item) {
+// Add takes the next items.
+func (x *Index) Add(items ...*layout.Item) {
+	const bytesPerPosting = 10
+	size := 0
+	for _, item := range items {
+		size += len(item.Raw)
+	}
+	if x.postings = slices.Grow(x.postings, size/bytesPerPosting); x.numbers == nil {
+		// The first word stands for any that isn't there.
+		x.words, x.numbers = []word{{}}, map[uint32]int32{}
+	}
+	for _, item := range items {
+		x.add(item)
+	}
+}
+
+// add leaves out a page of an earlier search, which only repeats others.
+func (x *Index) add(item *layout.Item) {
 	if x.items = append(x.items, item); item.Kind == layout.Media || item.Call != nil && item.Call.IsPeek {
 		return
-	}
-	if x.words == nil {
-		x.words = map[uint32]word{}
 	}
 	for start := 0; start < len(item.Raw); {
 		end := passageEnd(item.Raw, start)
 		p, index := passage{item: int32(len(x.items) - 1), start: int32(start), end: int32(end)}, int32(len(x.passages))
 		scanWords(item.Raw[start:end], func(hash uint32) {
 			p.length++
-			w := x.words[hash]
+			number := x.numbers[hash]
+			if number == 0 {
+				number = int32(len(x.words))
+				x.words, x.numbers[hash] = append(x.words, word{}), number
+			}
+			w := &x.words[number]
 			if w.newest > 0 && x.postings[w.newest-1].passage == index {
 				x.postings[w.newest-1].count = min(x.postings[w.newest-1].count, math.MaxUint8-1) + 1
 				return
 			}
 			x.postings = append(x.postings, posting{passage: index, next: w.newest, count: 1})
-			x.words[hash] = word{newest: int32(len(x.postings)), passages: w.passages + 1}
+			*w = word{newest: int32(len(x.postings)), passages: w.passages + 1}
 		})
 		if start = end; p.length > 0 {
 			x.passages, x.length = append(x.passages, p), x.length+int(p.length)
@@ -97,8 +117,9 @@ func (x *Index) Search(query string, before int) []Hit {
 	for _, p := range x.passages[passages:] {
 		length -= int(p.length)
 	}
-	own, ofItem, meanLength := map[int32]float32{}, map[int32]float32{}, float32(length)/float32(passages)
-	weights := map[uint32]float32{}
+	s := takeScores(passages, len(x.items))
+	defer s.release(x)
+	weights, meanLength := map[uint32]float32{}, float32(length)/float32(passages)
 	for _, w := range x.rarest(query, int32(passages)) {
 		weight, lastItem := rarity(int(w.passages), passages)/rarity(1, passages), int32(-1)
 		weights[w.hash] = weight
@@ -106,13 +127,16 @@ func (x *Index) Search(query string, before int) []Hit {
 			post := x.postings[at-1]
 			p, count := x.passages[post.passage], float32(post.count)
 			damping := float32(saturation * (1 - lengthWeight + float32(lengthWeight*float32(p.length))/meanLength))
-			own[post.passage] += float32(weight*count) * (saturation + 1) / (count + damping)
+			if s.own[post.passage] == 0 {
+				s.matching = append(s.matching, post.passage)
+			}
+			s.own[post.passage] += float32(weight*count) * (saturation + 1) / (count + damping)
 			if p.item != lastItem {
-				ofItem[p.item], lastItem = ofItem[p.item]+float32(weight*weight), p.item
+				s.ofItem[p.item], lastItem = s.ofItem[p.item]+float32(weight*weight), p.item
 			}
 		}
 	}
-	return x.best(own, ofItem, int32(passages), weights)
+	return x.best(s, int32(passages), weights)
 }
 
 type queryWord struct {
@@ -125,7 +149,7 @@ func (x *Index) rarest(query string, passages int32) []queryWord {
 	var words []queryWord
 	seen := map[uint32]bool{}
 	scanWords(query, func(hash uint32) {
-		w := x.words[hash]
+		w := x.words[x.numbers[hash]]
 		for w.newest > 0 && x.postings[w.newest-1].passage >= passages {
 			w = word{newest: x.postings[w.newest-1].next, passages: w.passages - 1}
 		}
@@ -146,34 +170,30 @@ func rarity(holding, all int) float32 {
 	return float32(math.Log(1 + (float64(all-holding)+0.5)/(float64(holding)+0.5)))
 }
 
-func (x *Index) best(own, ofItem map[int32]float32, passages int32, weights map[uint32]float32) []Hit {
-	type scored struct {
-		index int32
-		score float32
-	}
+func (x *Index) best(s *scores, passages int32, weights map[uint32]float32) []Hit {
 	var top float32
-	for _, score := range own {
-		top = max(top, score)
+	for _, matching := range s.matching {
+		top = max(top, s.own[matching])
 	}
-	var all []scored
-	seen := map[int32]bool{}
-	for matching, score := range own {
-		if score < top/8 {
+	// A rank is a score's bits and then a passage, which sorts as the pair would and far faster.
+	var ranks []uint64
+	for _, matching := range s.matching {
+		if s.own[matching] < top/8 {
 			continue
 		}
 		for i := max(matching-1, 0); i <= min(matching+1, passages-1); i++ {
-			if !seen[i] {
-				around := float32(neighbourShare*(own[i-1]+own[i+1])) + float32(itemShare*min(ofItem[x.passages[i].item], top))
-				all, seen[i] = append(all, scored{i, own[i] + around}), true
-			}
+			around := float32(neighbourShare*(s.at(i-1)+s.at(i+1))) + float32(itemShare*min(s.ofItem[x.passages[i].item], top))
+			ranks = append(ranks, uint64(math.Float32bits(s.own[i]+around))<<32|uint64(i))
 		}
 	}
-	slices.SortFunc(all, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(b.index, a.index)) })
-	hits := make([]Hit, min(len(all), mostHits))
+	slices.Sort(ranks)
+	ranks = slices.Compact(ranks)
+	hits := make([]Hit, min(len(ranks), mostHits))
 	for i := range hits {
-		p := x.passages[all[i].index]
-		hits[i] = Hit{Item: x.items[p.item], Span: layout.Span{Start: int(p.start), End: int(p.end)}, Strength: all[i].score / (1 + itemShare)}
-		if own[all[i].index] > 0 {
+		rank := ranks[len(ranks)-1-i]
+		p, score := x.passages[uint32(rank)], math.Float32frombits(uint32(rank>>32))
+		hits[i] = Hit{Item: x.items[p.item], Span: layout.Span{Start: int(p.start), End: int(p.end)}, Strength: score / (1 + itemShare)}
+		if s.own[uint32(rank)] > 0 {
 			hits[i].weights = weights
 		}
 	}

@@ -127,7 +127,10 @@ func hashOf(word string, letters int) uint32 {
 		if letters--; letters < 0 {
 			break
 		}
-		hash = (hash ^ uint32(unicode.ToLower(r))) * hashPrime
+		if r < 'a' || r > 'z' {
+			r = unicode.ToLower(r)
+		}
+		hash = (hash ^ uint32(r)) * hashPrime
 	}
 	return hash
 }
