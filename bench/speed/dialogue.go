@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/compress/history/conversation"
+	engine "github.com/lineval/lineval/internal/engine/proxy"
 	"github.com/lineval/lineval/internal/text/tokens"
 )
 
@@ -96,6 +98,9 @@ func (p *provider) ask(url string, d *dialogue, at int) (delay time.Duration, er
 	text, err := io.ReadAll(reply)
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if notice := res.Header.Get(engine.NoticeHeader); notice != "" {
+		err = errors.New(notice)
+	}
 	if err == nil && (res.StatusCode != http.StatusOK || len(d.prompts) != asked+1 || !bytes.Contains(text, []byte(`"prompt_tokens"`))) {
 		err = fmt.Errorf("%s, after %d calls upstream: %.300s", res.Status, len(d.prompts)-asked, text)
 	}

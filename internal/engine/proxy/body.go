@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/klauspost/compress/gzip"
@@ -77,17 +78,44 @@ func unpack(body, encoding string) (string, error) {
 	return body, err
 }
 
-// upload lets go of a body once that is sent, since a transport holds the request for as long as the reply streams.
-type upload struct{ rest string }
+// pieces are a body in parts. Most are messages that a conversation holds anyway, so a body needs no memory of its own.
+type pieces []string
 
-func (u *upload) Read(into []byte) (int, error) {
-	if len(u.rest) == 0 {
-		u.rest = ""
-		return 0, io.EOF
+func (p pieces) length() (total int64) {
+	for _, piece := range p {
+		total += int64(len(piece))
 	}
-	n := copy(into, u.rest)
-	u.rest = u.rest[n:]
+	return total
+}
+
+// upload lets go of a body once that is sent, since a transport holds the request for as long as the reply streams.
+type upload struct {
+	piece string
+	rest  pieces
+}
+
+func (u *upload) Read(into []byte) (n int, err error) {
+	for n < len(into) {
+		if u.piece == "" && len(u.rest) == 0 {
+			*u = upload{}
+			return n, io.EOF
+		} else if u.piece == "" {
+			u.piece, u.rest = u.rest[0], u.rest[1:]
+		}
+		copied := copy(into[n:], u.piece)
+		u.piece, n = u.piece[copied:], n+copied
+	}
 	return n, nil
 }
 
 func (*upload) Close() error { return nil }
+
+// copyBuffers spares each reply a new buffer to be copied through.
+type copyBuffers struct{}
+
+const copyBufferBytes = 16 << 10
+
+var spareBuffers = sync.Pool{New: func() any { return new([copyBufferBytes]byte) }}
+
+func (copyBuffers) Get() []byte       { return spareBuffers.Get().(*[copyBufferBytes]byte)[:] }
+func (copyBuffers) Put(buffer []byte) { spareBuffers.Put((*[copyBufferBytes]byte)(buffer)) }

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/compress/history/conversation"
@@ -70,7 +69,7 @@ func (r *request) historyIndex(run *recorded.Run, at int) int {
 }
 
 // write returns the request's JSON with another list, and with other values for some fields.
-func (r *request) write(list []string, changes ...field) string {
+func (r *request) write(list []string, changes ...field) pieces {
 	fields := slices.Clone(r.fields)
 	for _, change := range changes {
 		if i := slices.IndexFunc(fields, func(f field) bool { return f.name == change.name }); i >= 0 {
@@ -79,31 +78,21 @@ func (r *request) write(list []string, changes ...field) string {
 			fields = append(fields, change)
 		}
 	}
-	size := len(list) + len("{[]}")
-	for _, raw := range list {
-		size += len(raw)
-	}
+	body, separator := make(pieces, 0, 2*(len(list)+len(fields)+1)), "{"
 	for _, f := range fields {
-		size += len(f.name) + len(f.value) + len(`"":,`)
-	}
-	var body strings.Builder
-	body.Grow(size)
-	separator := "{"
-	for _, f := range fields {
-		body.WriteString(separator + quote(f.name) + ":")
+		body = append(body, separator+quote(f.name)+":")
 		if separator = ","; f.name != r.listName() {
-			body.WriteString(f.value)
+			body = append(body, f.value)
 			continue
 		}
-		body.WriteByte('[')
+		body = append(body, "[")
 		for i, raw := range list {
 			if i > 0 {
-				body.WriteByte(',')
+				body = append(body, ",")
 			}
-			body.WriteString(raw)
+			body = append(body, raw)
 		}
-		body.WriteByte(']')
+		body = append(body, "]")
 	}
-	body.WriteByte('}')
-	return body.String()
+	return append(body, "}")
 }

@@ -182,7 +182,7 @@ func (p *Proxy) serveTurn(w http.ResponseWriter, r *http.Request, format chat.Fo
 
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, format chat.Format, via http.RoundTripper) {
 	(&httputil.ReverseProxy{
-		Rewrite: p.rewrite, Transport: via, ErrorLog: p.errorLog,
+		Rewrite: p.rewrite, Transport: via, ErrorLog: p.errorLog, BufferPool: copyBuffers{},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			if r.Context().Err() == nil {
 				p.Logger.Warn("upstream failed", "error", err.Error())

@@ -29,6 +29,8 @@ type request struct {
 	system    string
 	systemKey key
 	tools     []string
+	// original is the whole request, byte for byte.
+	original pieces
 }
 
 // field has its name as text, and its value as JSON.
@@ -62,6 +64,8 @@ func (r *request) get(name string) gjson.Result {
 type reading struct {
 	*request
 	scanner
+	// uncopied is the end of the body that isn't in original yet.
+	uncopied string
 	sessions *sessions
 	scope    key
 	// seen is the last list of a conversation that this one has matched so far.
@@ -73,7 +77,7 @@ type reading struct {
 
 // readRequest's error says why the request can't be fitted.
 func (p *Proxy) readRequest(format chat.Format, body string) (*request, error) {
-	r := &reading{request: &request{format: format}, scanner: scanner{body}, sessions: p.sessions, scope: p.scope}
+	r := &reading{request: &request{format: format}, scanner: scanner{body}, uncopied: body, sessions: p.sessions, scope: p.scope}
 	if err := r.each("{", "}", r.readField); err != nil {
 		return nil, err
 	}
@@ -94,6 +98,7 @@ func (p *Proxy) readRequest(format chat.Format, body string) (*request, error) {
 		r.endHead()
 	}
 	r.readSystem()
+	r.original = append(r.original, strings.Clone(r.uncopied))
 	return r.request, r.check()
 }
 
@@ -130,13 +135,24 @@ func (r *reading) readElement() error {
 	}
 	if at < len(r.seen) && r.take(r.seen[at].raw) {
 		r.elements, r.known = append(r.elements, r.seen[at]), at+1
+		r.share(r.seen[at].raw)
 		return nil
 	}
 	raw, err := r.value()
 	if err != nil {
 		return err
 	}
+	r.share(raw)
 	return r.add(raw)
+}
+
+// share adds to the original the text up to a message that was just read, and then that message's own copy.
+func (r *reading) share(raw string) {
+	before := ","
+	if between := r.uncopied[:len(r.uncopied)-len(r.rest)-len(raw)]; between != before {
+		before = strings.Clone(between)
+	}
+	r.original, r.uncopied = append(r.original, before, raw), r.rest
 }
 
 func (r *reading) add(raw string) error {

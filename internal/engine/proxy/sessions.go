@@ -10,8 +10,9 @@ import (
 	"github.com/lineval/lineval/internal/engine/recorded"
 )
 
-// The conversations that are kept in memory. One that is dropped is read from the store again.
-const mostSessions, mostSessionBytes = 4096, 256 << 20
+// The conversations that are kept in memory, by the bytes of their requests. One that is
+// dropped is read from the store again. Only the most recent keep their caches.
+const mostSessions, mostSessionBytes, mostCachedBytes = 4096, 256 << 20, 24 << 20
 
 // session is a conversation in memory. One request at a time claims it.
 type session struct {
@@ -25,9 +26,8 @@ type session struct {
 
 	// The rest is guarded by the lock of sessions.
 	summary
-	// seen is the client's last list, and bytes its size.
-	seen  []*element
-	bytes int
+	// seen is the client's last list.
+	seen []*element
 	// released is nil unless the session is claimed, and is closed when it no longer is.
 	released chan struct{}
 }
@@ -49,20 +49,51 @@ func summarize(run *recorded.Run) summary {
 type sessions struct {
 	mu       sync.Mutex
 	families map[key][]*session
-	recent   *simplelru.LRU[*session, struct{}]
-	bytes    int
+	// recent has them all, and cached those that may have caches.
+	recent, cached *recency
 }
 
 func newSessions() *sessions {
 	all := &sessions{families: map[key][]*session{}}
-	// Only a size below 1 is an error.
-	all.recent, _ = simplelru.NewLRU(mostSessions, func(s *session, _ struct{}) {
-		all.bytes -= s.bytes
+	all.cached = newRecency(mostCachedBytes, func(s *session) {
+		// Whoever has the lock is about to make this the most recent again.
+		if s.mu.TryLock() {
+			defer s.mu.Unlock()
+			s.run.History().DropCaches()
+		}
+	})
+	all.recent = newRecency(mostSessionBytes, func(s *session) {
+		all.cached.Remove(s)
 		if all.families[s.family] = slices.DeleteFunc(all.families[s.family], func(other *session) bool { return other == s }); len(all.families[s.family]) == 0 {
 			delete(all.families, s.family)
 		}
 	})
 	return all
+}
+
+// recency keeps the most recently used sessions, up to a total size.
+type recency struct {
+	*simplelru.LRU[*session, int]
+	bytes, mostBytes int
+}
+
+func newRecency(mostBytes int, evicted func(*session)) *recency {
+	r := &recency{mostBytes: mostBytes}
+	// Only a size below 1 is an error.
+	r.LRU, _ = simplelru.NewLRU(mostSessions, func(s *session, bytes int) {
+		r.bytes -= bytes
+		evicted(s)
+	})
+	return r
+}
+
+// use makes a session the most recent.
+func (r *recency) use(s *session, bytes int) {
+	before, _ := r.Peek(s)
+	r.Add(s, bytes)
+	for r.bytes += bytes - before; r.bytes > r.mostBytes && r.Len() > 1; {
+		r.RemoveOldest()
+	}
 }
 
 // listWith returns the longest list of a family that has a prefix, or nil.
@@ -87,7 +118,7 @@ func (all *sessions) add(family key, run *recorded.Run, claimed bool) *session {
 	defer all.mu.Unlock()
 	if !slices.ContainsFunc(all.families[family], func(other *session) bool { return other.id == s.id }) {
 		all.families[family] = append(all.families[family], s)
-		all.recent.Add(s, struct{}{})
+		all.recent.use(s, 0)
 	}
 	return s
 }
@@ -100,12 +131,10 @@ func (all *sessions) update(s *session, now summary, seen []*element) {
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if _, kept := all.recent.Get(s); kept {
-		all.bytes += size - s.bytes
-		s.summary, s.seen, s.bytes = now, seen, size
-	}
-	for all.bytes > mostSessionBytes && all.recent.Len() > 1 {
-		all.recent.RemoveOldest()
+	if all.recent.Contains(s) {
+		s.summary, s.seen = now, seen
+		all.recent.use(s, size)
+		all.cached.use(s, size)
 	}
 }
 

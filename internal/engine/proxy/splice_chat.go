@@ -76,7 +76,7 @@ func (s *chatSplicer) event(data string) (now, later string) {
 	if s.opened = true; s.id == "" || s.id == `""` {
 		s.id = gjson.Get(data, "id").Raw
 	}
-	if !s.later && len(s.calls) == 0 && !(s.hides && strings.Contains(data, `"tool_calls"`)) {
+	if !s.later && len(s.calls) == 0 && !(s.hides && strings.Contains(data, `"tool_calls"`)) || s.goesOnWithACall(data) {
 		return data, ""
 	}
 	if s.later {
@@ -101,6 +101,13 @@ func (s *chatSplicer) event(data string) (now, later string) {
 	// One chunk may hold both the last of the text and the end, which may not be the client's.
 	s.finished = true
 	return remove(set(data, "choices.0.finish_reason", "null"), "usage"), set(data, delta, "{}")
+}
+
+// goesOnWithACall spares most of a call's deltas from being parsed: while every call so far
+// is the client's, one that names no call can only add to their arguments.
+func (s *chatSplicer) goesOnWithACall(data string) bool {
+	_, choices, _ := strings.Cut(data, `"choices"`)
+	return !s.later && s.shown > 0 && s.shown == len(s.calls) && choices != "" && !strings.Contains(choices, `"name"`) && !strings.Contains(choices, `"id"`)
 }
 
 // continued makes a chunk of a later reply one of the first. Clients join every string of a delta, so the role can't come again.

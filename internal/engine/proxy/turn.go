@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/chat"
+	"github.com/lineval/lineval/internal/compress/history/compact"
 	"github.com/lineval/lineval/internal/compress/history/conversation"
 	"github.com/lineval/lineval/internal/engine/recorded"
 	"github.com/lineval/lineval/internal/provider/model/wire"
@@ -28,13 +30,17 @@ const (
 	maxOverflows  = 4
 )
 
+// fitSlots bounds the prompts that are fitted at once. More would end no sooner, and each
+// would hold its working memory meanwhile.
+var fitSlots = make(chan struct{}, 4*runtime.GOMAXPROCS(0))
+
 // turn is one request of a client, and the calls that are made upstream for it.
 type turn struct {
 	*Proxy
 	ctx    context.Context
 	format chat.Format
 
-	// request and session are nil if the request couldn't be read. session is nil again once the turn has ended.
+	// session is nil if the request couldn't be read, and again once the turn has ended.
 	request *request
 	session *session
 	runID   string
@@ -45,7 +51,7 @@ type turn struct {
 
 	// out is the request to upstream, and body what it carries next. packed says that this is the client's, as it came.
 	out    *http.Request
-	body   string
+	body   pieces
 	packed bool
 	// tokens counts the last prompt.
 	tokens int
@@ -59,17 +65,17 @@ type turn struct {
 }
 
 // begin reads the request, and fits it if it can. An error means that there is nothing to forward.
-func (t *turn) begin(r *http.Request) (err error) {
-	if t.body, err = readBody(r); err != nil {
+func (t *turn) begin(r *http.Request) error {
+	body, err := readBody(r)
+	if err != nil {
 		return err
 	}
-	t.packed, r.Body, r.ContentLength = true, http.NoBody, 0
-	text, err := unpack(t.body, r.Header.Get("Content-Encoding"))
-	if errors.Is(err, errTooLarge) {
+	t.body, t.packed, r.Body, r.ContentLength = pieces{body}, true, http.NoBody, 0
+	if err = t.guard(func() error { return t.read(r.Header.Get("Content-Encoding")) }); errors.Is(err, errTooLarge) {
 		return err
 	}
 	if err == nil {
-		err = t.guard(func() error { return t.prepare(text) })
+		err = t.guard(t.prepare)
 	}
 	if err != nil && t.OnUnfitted != nil {
 		t.refused = t.OnUnfitted(err)
@@ -94,18 +100,25 @@ func (t *turn) guard(work func() error) (err error) {
 	return work()
 }
 
-func (t *turn) prepare(body string) error {
-	r, err := t.readRequest(t.format, body)
+func (t *turn) read(encoding string) error {
+	text, err := unpack(t.body[0], encoding)
 	if err != nil {
 		return err
 	}
+	if t.request, err = t.readRequest(t.format, text); err == nil && encoding == "" {
+		t.body = t.request.original
+	}
+	return err
+}
+
+func (t *turn) prepare() (err error) {
+	r := t.request
 	if t.Model != "" {
 		r.fields = append(slices.DeleteFunc(r.fields, func(f field) bool { return f.name == "model" }), field{"model", quote(t.Model)})
 	}
 	if t.session, err = t.claim(t.ctx, r); err != nil {
 		return err
 	}
-	t.request = r
 	return t.withRun(func(run *recorded.Run) error {
 		if err := catchUp(run, r); err != nil {
 			return err
@@ -136,6 +149,11 @@ func (t *turn) withRun(work func(*recorded.Run) error) error {
 }
 
 func (t *turn) fit(run *recorded.Run) error {
+	// A compressor's model would hold a slot while it only waits.
+	if _, model := compact.Model(t.Context); model == nil {
+		fitSlots <- struct{}{}
+		defer func() { <-fitSlots }()
+	}
 	_, strict := t.strictModels.Load(t.request.get("model").Str)
 	fitted, err := run.Fit(t.ctx, strict)
 	if err == nil {
@@ -165,7 +183,7 @@ func (t *turn) use(run *recorded.Run, fitted conversation.Fitted) {
 		}
 		changes = append(changes, field{"tool_choice", none})
 	}
-	if list, changed := t.request.listToSend(run, fitted.Prompt); changed || len(changes) > 0 || t.body == "" || t.Model != "" {
+	if list, changed := t.request.listToSend(run, fitted.Prompt); changed || len(changes) > 0 || t.body == nil || t.Model != "" {
 		t.body, t.packed = t.request.write(list, changes...), false
 	}
 }
@@ -285,8 +303,8 @@ func (t *turn) send() (*http.Response, error) {
 
 func (t *turn) post() (*http.Response, error) {
 	out, body := t.out.Clone(t.ctx), t.body
-	defer func() { body = "" }()
-	if t.body = ""; !t.packed {
+	defer func() { body = nil }()
+	if t.body = nil; !t.packed {
 		for _, name := range []string{"Content-Encoding", "Content-Md5", "Content-Digest", "Digest"} {
 			out.Header.Del(name)
 		}
@@ -295,9 +313,9 @@ func (t *turn) post() (*http.Response, error) {
 		// A provider would answer the same key with the reply that it has already given.
 		out.Header.Del("Idempotency-Key")
 	}
-	out.ContentLength, out.TransferEncoding = int64(len(body)), nil
-	if body != "" {
-		out.Body, out.GetBody = &upload{body}, func() (io.ReadCloser, error) { return &upload{body}, nil }
+	out.ContentLength, out.TransferEncoding = body.length(), nil
+	if out.ContentLength > 0 {
+		out.Body, out.GetBody = &upload{rest: body}, func() (io.ReadCloser, error) { return &upload{rest: body}, nil }
 	}
 	return t.via().RoundTrip(out)
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -44,6 +45,9 @@ type proxyFlags struct {
 	log                       logFlags
 	http                      httpFlags
 }
+
+// proxyMemory holds all that the proxy caches. Without it, garbage could double that.
+const proxyMemory = 896 << 20
 
 // useStore gives a server its database.
 type useStore func(context.Context, *setup.Server) error
@@ -118,6 +122,9 @@ func (f *proxyFlags) strategy() (*pb.ContextStrategy, error) {
 }
 
 func (f *proxyFlags) run(app *app, cmd *cobra.Command, argv []string, use useStore) (err error) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(proxyMemory)
+	}
 	parts := &setup.Server{}
 	defer func() { err = errors.Join(err, parts.Close()) }()
 	options, err := f.configure(app, cmd, parts, len(argv) > 0)

@@ -139,12 +139,12 @@ func (n *node) element(delta gjson.Result) *node {
 
 // agrees reports false if the node and a delta each have a value for a key, and they differ.
 func (n *node) agrees(delta gjson.Result, key string) bool {
-	ours, theirs := n.find(key), delta.Get(key).String()
-	if ours == nil || theirs == "" {
+	ours, theirs := n.find(key), delta.Get(key)
+	if ours == nil || ours.raw == theirs.Raw && ours.kind == rawNode || theirs.String() == "" {
 		return true
 	}
 	value := gjson.Parse(ours.String()).String()
-	return value == "" || value == theirs
+	return value == "" || value == theirs.String()
 }
 
 // String returns the node's JSON.
