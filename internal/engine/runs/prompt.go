@@ -20,6 +20,8 @@ import (
 type rebuiltPrompt struct {
 	loop.RebuiltPrompt
 	firstStep int32
+	// compresses says that a compaction costs more to choose again than to read.
+	compresses bool
 	// A conversation has chat in place of History.
 	chat    *transcript.History
 	chatKey historyKey
@@ -93,7 +95,7 @@ func (e *Engine) rebuildPrompt(ctx context.Context, run store.Run, step int32, r
 	if err == nil && shown.Prompt == nil {
 		err = fault.New(fault.DataLoss, "DATABASE_CORRUPT", "the record of step %d's prompt is incomplete", step)
 	}
-	found := rebuiltPrompt{RebuiltPrompt: shown, firstStep: 1}
+	found := rebuiltPrompt{RebuiltPrompt: shown, firstStep: 1, compresses: program.Spec().GetContext().GetDistance() != nil}
 	if program.Spec().GetContext().GetLinear() != nil {
 		found.firstStep = max(step-1, 1)
 	}

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 
@@ -14,7 +15,7 @@ import (
 
 // eachPrompt visits the eval's prompts from first to last, or to the run's end. Each is valid until
 // the next, which costs no more for being late in the run: a conversation's history is cached, and
-// a plain prompt that only grew is made from the one before it.
+// a plain prompt is usually made from the one before it.
 func (e *Engine) eachPrompt(ctx context.Context, run store.Run, first, last int32, visit func(rebuiltPrompt) error) error {
 	var shown rebuiltPrompt
 	rebuild := func(step int32) (err error) {
@@ -29,11 +30,11 @@ func (e *Engine) eachPrompt(ctx context.Context, run store.Run, first, last int3
 	err := e.eachStep(ctx, run, first, min(last, count), true, func(step store.Step) error {
 		defer func() { before = step }()
 		number := step.Record.GetStep().GetNumber()
-		if shown.History == nil || len(step.Record.GetNotes()) > 0 || len(run.Lineage(number)) != len(run.Lineage(number-1)) {
-			return rebuild(number)
-		}
-		if err := cmp.Or(ctx.Err(), shown.grow(before)); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
+		}
+		if len(run.Lineage(number)) != len(run.Lineage(number-1)) || !shown.advance(before, step) {
+			return rebuild(number)
 		}
 		return visit(shown)
 	})
@@ -46,17 +47,21 @@ func (e *Engine) eachPrompt(ctx context.Context, run store.Run, first, last int3
 	return nil
 }
 
-// grow turns a plain step's prompt into that of the next step, which has no notes.
-func (p *rebuiltPrompt) grow(taken store.Step) error {
-	number := p.Prompt.GetStep()
+// advance fits the next plain step's prompt as the run did, which reads nothing from the store. It
+// reports whether the result is the one that was stored. If not, the prompt must be rebuilt.
+func (p *rebuiltPrompt) advance(taken, next store.Step) bool {
+	stored, notes := next.Record.GetStep(), next.Record.GetNotes()
+	if p.History == nil || len(notes) == 0 || p.compresses && stored.GetCompacted() {
+		return false
+	}
 	for _, role := range []pb.Role{pb.Role_ROLE_OUTPUT, pb.Role_ROLE_FEEDBACK} {
 		if text, handle := taken.Text(role); handle != "" {
-			p.History.Append(number, role, text)
+			p.History.Append(p.Prompt.GetStep(), role, text)
 		}
 	}
-	fitted, err := p.History.Fit(strategies.Ask{Step: number + 1, Role: pb.Role_ROLE_OUTPUT})
+	fitted, err := p.History.Fit(strategies.Ask{Step: stored.GetNumber(), Role: pb.Role_ROLE_OUTPUT})
 	p.Prompt = fitted.Prompt
-	return err
+	return err == nil && bytes.Equal(fitted.Note, notes[0]) && fitted.Prompt.GetTokenCount() == stored.GetPromptTokens()
 }
 
 func (p rebuiltPrompt) shownItems() []*pb.ContextItem {

@@ -134,7 +134,9 @@ async function refresh() {
   if (!lost) {
     const view = outcome instanceof Error ? errorView(outcome) : outcome;
     document.title = `${view.title} · lineval`;
+    const atEnd = scrollY > 0 && scrollY + innerHeight > document.documentElement.scrollHeight - 4;
     drawParts([masthead(route), ...view.parts]);
+    if (view.grows && atEnd && !arriving) scrollTo(0, document.documentElement.scrollHeight);
     main.querySelector(".current")?.classList.remove("current");
     document.getElementById(view.target ?? "")?.classList.add("current");
     if (arriving) {

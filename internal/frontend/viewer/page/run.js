@@ -14,8 +14,11 @@ import { tierMap } from "./tiers.js";
 
 const stepsPerPage = 20;
 
-/** The step that a run is taking, or failed at, has a prompt too. @type {(run: Run) => number} */
-export const lastStepOf = (run) => Math.max(1, (run.stepCount ?? 0) + Number(run.state !== "RUN_STATE_FINISHED"));
+/**
+ * The step that a run is taking, or failed at, has a prompt too. A recorded run's client may never take another.
+ * @type {(run: Run) => number}
+ */
+export const lastStepOf = (run) => Math.max(1, (run.stepCount ?? 0) + Number(run.state !== "RUN_STATE_FINISHED" && !run.recorded));
 
 /**
  * @param {number} step
@@ -138,6 +141,7 @@ export async function runView(id, route) {
   const targets = { prompt: route.at ? "history" : "prompt", tiers: "tiers" };
   return {
     title: `${id}, ${route.step ? `step ${route.step}` : counted(run.stepCount, "step")}`,
+    grows: isLive(run) && !route.step && !route.tab,
     target: missing ? "missing" : route.step && (targets[/** @type {"prompt"} */ (route.tab)] ?? `step-${step}`),
     parts: [
       ...runHeader(summary, siblings.find((result) => result.runId === id), route),

@@ -69,10 +69,10 @@ export function showCommand(id, step) {
  */
 export function runFacts({ run, model, context }) {
   const { fitted, whole } = run.savings ?? {};
-  const bill = (/** @type {Usage=} */ usage) => costOf(usage) || `${count(usage?.inputTokens)} tokens in`;
+  const bill = (/** @type {Usage=} */ usage) => costOf(usage) || `${count(usage?.inputTokens)} input tokens`;
   return [
     ["Steps", count(run.stepCount)], ["Model", model ?? run.labels?.["lineval.model"]], ["Context", describeStrategy(context)], ["Tokens and cost", describeUsage(run.usage)],
-    [run.savings?.observed ? "The budget would make it" : "With the budget", whole && `${bill(fitted)}, against ${bill(whole)} sent whole`], ["Started", when(run.createTime)],
+    [run.savings?.observed ? "The budget would make it" : "With the budget", whole && `${bill(fitted)}, against ${bill(whole)} with the whole history`], ["Started", when(run.createTime)],
   ];
 }
 

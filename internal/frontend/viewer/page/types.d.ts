@@ -84,5 +84,5 @@ interface PageData {
 type Route = Record<string, string | undefined>;
 /** A piece of a page. It is built again only when its key changes, so that what the reader has opened stays open. */
 interface Part { key: unknown[]; build: () => HTMLElement }
-/** `target` is the id of what a link to this view should bring on screen. */
-interface View { title: string; parts: (Part | false | undefined)[]; target?: string }
+/** `target` is the id of what a link to this view should bring on screen. `grows` keeps a reader at its end. */
+interface View { title: string; parts: (Part | false | undefined)[]; target?: string; grows?: boolean }
