@@ -5,10 +5,14 @@ package soak
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -42,7 +46,7 @@ func newChaos(t *testing.T, script func(modeltest.Request) modeltest.Response) *
 }
 
 func (c *chaos) reply(req modeltest.Request) modeltest.Response {
-	for call := fingerprint(req); req.Context.Err() == nil; time.Sleep(2 * time.Millisecond) {
+	for call := fingerprint(req); req.Context.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		if random, bad := c.admit(call); bad {
 			return spoil(c.script(req), req, random)
 		} else if random != nil {
@@ -108,13 +112,20 @@ func (c *chaos) killOften(calls int, restart func()) {
 	for kill := range c.kills {
 		before, quota := kill*calls/(c.kills+1), (kill+1)*calls/(c.kills+1)
 		moment := before + random.IntN(quota-before) + 1
-		for deadline := time.Now().Add(2 * time.Minute); c.allow(quota) < moment; time.Sleep(200 * time.Microsecond) {
+		for deadline := time.Now().Add(2 * time.Minute); c.allow(quota) < moment; time.Sleep(time.Millisecond) {
 			require.True(c.t, time.Now().Before(deadline), "the work hangs after %d kills", kill)
 		}
 		time.Sleep(time.Duration(random.IntN(2000)) * time.Microsecond)
 		restart()
 	}
 	c.allow(math.MaxInt)
+}
+
+// refusals leaves out the requests that a kill cut short.
+func refusals(fake *modeltest.Server) []string {
+	return slices.DeleteFunc(fake.Refusals(), func(message string) bool {
+		return message == io.ErrUnexpectedEOF.Error() || strings.HasSuffix(message, syscall.ECONNRESET.Error())
+	})
 }
 
 func (c *chaos) report(calls int) {

@@ -86,7 +86,7 @@ type conversation struct {
 // conversations waits for the agents, and checks that a prompt's start changed only at a compaction.
 func (p *proxied) conversations() map[string]conversation {
 	p.work.Wait()
-	require.Empty(p.t, p.fake.Refusals())
+	require.Empty(p.t, refusals(p.fake))
 	requests := map[string][]modeltest.Request{}
 	for _, req := range p.fake.Requests() {
 		name := string(agentName.Find(req.Raw))

@@ -205,7 +205,7 @@ func TestRunsSurviveKillsAndBadReplies(t *testing.T) {
 // at a time, so only its newest may come again, and then it is the same call.
 func (s *site) checkRepeats(undisturbed []modeltest.Request) {
 	assert.Equal(s.t, sequences(undisturbed), sequences(s.fake.Requests()))
-	assert.Empty(s.t, s.fake.Refusals())
+	assert.Empty(s.t, refusals(s.fake))
 	s.checkExecutions()
 	repeats := 0
 	for _, count := range s.executed {
