@@ -18,11 +18,14 @@ import (
 
 // BenchmarkLarge distills 10 MB and 100 MB of each shape of text. MB/s shows
 // whether time is linear. peak/size is the most memory that the process held,
-// the text included, as a multiple of the text's size; above 3 at 100 MB it fails.
+// the text included, as a multiple of the text's size. Above 3 at 100 MB it fails,
+// unless the text has a structure, which takes memory for each value.
 func BenchmarkLarge(b *testing.B) {
 	for _, shape := range []struct {
 		name, open, repeated, close string
 		req                         *pb.DistillRequest
+		// nests repeats close as often as repeated.
+		nests, structured bool
 	}{
 		{name: "log", repeated: buildLog(2000, 700), req: &pb.DistillRequest{}},
 		{name: "log-tokens", repeated: buildLog(2000, 700), req: &pb.DistillRequest{MaxTokens: 2000, Plain: true, Question: "which cart?", Keep: "absent"}},
@@ -33,10 +36,18 @@ func BenchmarkLarge(b *testing.B) {
 		{name: "long-lines", repeated: "\x1b[1m" + strings.Repeat("some words \xff", 80_000) + "\r\n", req: &pb.DistillRequest{Plain: true}},
 		{name: "records", open: "[", repeated: `{"id":7,"state":"ok"},`, close: "0]", req: &pb.DistillRequest{}},
 		{name: "sentences", repeated: "It rained all day. ", req: &pb.DistillRequest{Unit: pb.TextUnit_TEXT_UNIT_SENTENCE}},
+		{name: "diff", repeated: repeat(1000, fileDiff), req: &pb.DistillRequest{}, structured: true},
+		{name: "table", open: "Id,City,Reading\n", repeated: repeat(1000, "#,The harbour of Oslo,1#\n"), req: &pb.DistillRequest{}, structured: true},
+		{name: "json", open: `{"all":[`, repeated: strings.TrimSpace(pods("")) + ",", close: "0]}", req: &pb.DistillRequest{MaxTokens: 4000}, structured: true},
+		{name: "nested-json", repeated: `{"the next level":[`, close: "]}", req: &pb.DistillRequest{MaxTokens: 4000}, nests: true, structured: true},
 	} {
 		for _, megabytes := range []int{10, 100} {
 			b.Run(fmt.Sprintf("%s/%dMB", shape.name, megabytes), func(b *testing.B) {
-				text := shape.open + strings.Repeat(shape.repeated, megabytes*1e6/len(shape.repeated)) + shape.close
+				count := megabytes * 1e6 / len(shape.repeated)
+				text := shape.open + strings.Repeat(shape.repeated, count) + shape.close
+				if shape.nests {
+					text += strings.Repeat(shape.close, count-1)
+				}
 				req := proto.CloneOf(shape.req)
 				req.Source = &pb.DistillRequest_Text{Text: text}
 				b.SetBytes(int64(len(text)))
@@ -47,7 +58,7 @@ func BenchmarkLarge(b *testing.B) {
 				}
 				ratio := peak() / float64(len(text))
 				b.ReportMetric(ratio, "peak/size")
-				if megabytes == 100 && ratio > 3 {
+				if megabytes == 100 && ratio > 3 && !shape.structured {
 					b.Errorf("held %.1f times the text's size", ratio)
 				}
 			})

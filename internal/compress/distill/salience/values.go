@@ -45,12 +45,13 @@ type value struct {
 
 // scoreValues favours the records and rows that stand out, then one that is typical, then the others' names.
 func (s *pieceScorer) scoreValues() {
+	const mostCounts = 1 << 24
 	c := &valueCounter{fields: map[uint64]*field{}}
 	values := s.values(c)
 	if len(values) == 0 {
 		return
 	}
-	c.counts = make([]int32, 8<<bits.Len(uint(len(values))))
+	c.counts = make([]int32, min(8<<bits.Len(uint(len(values))), mostCounts))
 	slots := make([][2]uint32, len(values))
 	for i, v := range values {
 		slots[i] = c.add(v)

@@ -14,9 +14,10 @@ const replyWarning = "the view was trimmed to fit a 4 MiB reply; Peek reads the 
 // first. It grows into whatever the other units leave.
 const partShare = 0.2
 
-// candidate is a ranked unit with its price.
+// candidate is a ranked unit with its price. It holds no text, since many may be very long.
 type candidate struct {
-	pick
+	number  int
+	cost    cost
 	worth   float64
 	value   float64 // Worth for each token.
 	tooLong bool
@@ -50,7 +51,7 @@ func (s *selection) price(ranked []salience.Unit, limit cost) []candidate {
 	var terminal split.Terminal
 	candidates := make([]candidate, len(ranked))
 	for i, unit := range ranked {
-		candidates[i] = candidate{pick: pick{number: unit.Number}, worth: unit.Worth}
+		candidates[i] = candidate{number: unit.Number, worth: unit.Worth}
 		if j.MaxTokens > 0 {
 			candidates[i].cost.tokens = len(j.plainIn(&terminal, j.Text.Unit(unit.Number))) / typicalTokenBytes
 		}
@@ -65,7 +66,7 @@ func (s *selection) price(ranked []salience.Unit, limit cost) []candidate {
 			break
 		}
 		c := &candidates[i]
-		c.pick = j.pick(c.number, limit.tokens)
+		c.cost = j.pick(c.number, limit.tokens).cost
 		c.tooLong = !c.cost.plus(s.marker).within(limit)
 		counted += min(c.cost.tokens, limit.tokens/4)
 	}
@@ -99,7 +100,7 @@ func (s *selection) try(c candidate, limit cost) {
 	}
 	room := limit.minus(s.spent).minus(s.markersFor(c.number, c.number))
 	if c.cost.within(room) {
-		s.add(c.pick)
+		s.add(s.job.pick(c.number, limit.tokens))
 		return
 	}
 	if c.cost.bytes > room.bytes && c.cost.tokens <= room.tokens {
