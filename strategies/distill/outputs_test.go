@@ -159,6 +159,13 @@ func TestOverwrittenFramesGoFirst(t *testing.T) {
 	shown := "[… part of line 2: 900 overwritten frames]\nerror: the mirror is down\n[… part of line 2: 1100 overwritten frames]\ndownloaded\n"
 	assert.Equal(t, "start\n"+shown+"end", within(t, 40, "start\n"+bar+"end\n", ""))
 	assert.Contains(t, within(t, 20, buildLog(300, 0)+bar+buildLog(300, 200), ""), "\nerror: the mirror is down\n")
+	failures := "error: no such file\nerror: bad type\nerror: too few arguments\n"
+	assert.NotContains(t, within(t, 10, buildLog(300, 0)+bar+buildLog(300, 200)+failures, ""), "mirror", "errors that stayed on the screen come first")
+	var notices string
+	for _, word := range strings.Fields("a b c d e f") {
+		notices += "\rtimeout of " + word + " set"
+	}
+	assert.Contains(t, within(t, 40, notices+bar, ""), "\nerror: the mirror is down\n", "an error comes before what only sounds like one")
 }
 
 func TestAViewIsNeverLongerThanItsText(t *testing.T) {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 // withoutFrames shows a line that redraws itself as a terminal leaves it, after
 // any errors among its earlier frames. It is not ok if that would save little.
 func (j *Job) withoutFrames(n int) (string, bool) {
-	const leastFrames, leastBytes, mostErrors, longestError = 4, 160, 5, 1000
+	const leastFrames, leastBytes = 4, 160
 	if j.req.GetFlat() || j.req.GetPlain() || j.Text.Kind() != pb.TextUnit_TEXT_UNIT_LINE {
 		return "", false
 	}
@@ -22,8 +23,8 @@ func (j *Job) withoutFrames(n int) (string, bool) {
 	if last < leastBytes || strings.Count(line[:last], "\r") < leastFrames {
 		return "", false
 	}
-	var rows, errors []string
-	hidden := 0
+	var rows []string
+	errors, hidden := errorsAmong(line[:last]), 0
 	mark := func() {
 		if hidden > 0 {
 			rows = append(rows, fmt.Sprintf("[… part of line %d: %s]", n, counted(hidden, "overwritten frame")))
@@ -31,18 +32,56 @@ func (j *Job) withoutFrames(n int) (string, bool) {
 		hidden = 0
 	}
 	for frame := range strings.SplitSeq(line[:last], "\r") {
-		switch {
-		case frame == "":
-		case len(errors) < mostErrors && len(frame) < longestError && salience.SoundsWrong(frame) && !slices.Contains(errors, withoutDigits(frame)):
+		if at := slices.Index(errors, frame); at >= 0 {
 			mark()
-			rows, errors = append(rows, frame), append(errors, withoutDigits(frame))
-		default:
+			rows, errors = append(rows, frame), slices.Delete(errors, at, at+1)
+		} else if frame != "" {
 			hidden++
 		}
 	}
 	mark()
 	text := strings.Join(append(rows, line[last:]), "\n")
 	return split.Valid(text), len(text) < len(line)
+}
+
+// errorsAmong returns a few different frames: those that announce an error, and then those that only sound wrong.
+func errorsAmong(frames string) (errors []string) {
+	const most, longest = 5, 1000
+	var patterns []string
+	for _, isError := range []func(string) bool{salience.AnnouncesError, salience.SoundsWrong} {
+		for frame := range strings.SplitSeq(frames, "\r") {
+			if len(errors) < most && len(frame) < longest && isError(frame) && !slices.Contains(patterns, withoutDigits(frame)) {
+				errors, patterns = append(errors, frame), append(patterns, withoutDigits(frame))
+			}
+		}
+	}
+	return errors
+}
+
+// liftOverwrittenErrors puts lines with an error among their overwritten frames
+// among the best, since ranking reads only what a terminal is left showing.
+// Where that has several errors of its own, one that was overwritten adds little.
+func (j *Job) liftOverwrittenErrors(ranked []salience.Unit) []salience.Unit {
+	const most = 3
+	s := j.structure()
+	if s == nil || len(ranked) == 0 || j.req.GetPlain() {
+		return ranked
+	}
+	worth, errors, last := ranked[min(len(ranked)-1, j.roomInLines()/2)].Worth, 0, 0
+	for _, unit := range ranked[:min(len(ranked), j.roomInLines())] {
+		if line := j.Text.Unit(unit.Number); errors < most && salience.AnnouncesError(line[split.LastFrame(line):]) {
+			errors++
+		}
+	}
+	from, to := s.piecesOf(j.First, j.Last)
+	for i := from; i < to && errors < most; i++ {
+		if n := int(s.unitOf[i]); s.Pieces[i].Role == split.Overwritten && n != last && salience.AnnouncesError(s.Text(i)) {
+			ranked = append(ranked, salience.Unit{Number: n, Worth: worth})
+			errors, last = errors+1, n
+		}
+	}
+	slices.SortStableFunc(ranked, func(a, b salience.Unit) int { return cmp.Compare(b.Worth, a.Worth) })
+	return ranked
 }
 
 // withoutDigits makes the frames of one counter alike.

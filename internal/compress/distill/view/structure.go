@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -10,8 +9,8 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// mostStructuredUnits bounds the memory that an outline takes. A longer text is only lines.
-const mostStructuredUnits = 4 << 20
+// These bound the memory that an outline takes. A longer text is only lines.
+const mostStructuredUnits, mostStructuredBytes = 4 << 20, 128 << 20
 
 // structure is a text's outline, tied to its units.
 type structure struct {
@@ -25,7 +24,7 @@ type structure struct {
 // newStructure returns nil where units are chosen each by itself.
 func (j *Job) newStructure() *structure {
 	if j.req.GetFlat() || j.req.GetFollow() || j.Text.Kind() == pb.TextUnit_TEXT_UNIT_SENTENCE ||
-		j.total() == 0 || j.Text.Len() > mostStructuredUnits {
+		j.total() == 0 || j.Text.Len() > mostStructuredUnits || len(j.Text.Source()) > mostStructuredBytes {
 		return nil
 	}
 	o := split.Parse(j.Text.Source())
@@ -221,24 +220,4 @@ func (s *selection) pickWithin(n int, share, room cost) (pick, bool) {
 		return pick{}, false
 	}
 	return s.part(n, share)
-}
-
-// liftOverwrittenErrors puts lines with an error among their overwritten frames
-// among the best, since ranking reads only what a terminal is left showing.
-func (j *Job) liftOverwrittenErrors(ranked []salience.Unit) []salience.Unit {
-	const most = 3
-	s := j.structure()
-	if s == nil || len(ranked) == 0 || j.req.GetPlain() {
-		return ranked
-	}
-	worth, lifted, last := ranked[min(len(ranked)-1, j.roomInLines()/2)].Worth, 0, 0
-	from, to := s.piecesOf(j.First, j.Last)
-	for i := from; i < to && lifted < most; i++ {
-		if n := int(s.unitOf[i]); s.Pieces[i].Role == split.Overwritten && n != last && salience.AnnouncesError(s.Text(i)) {
-			ranked = append(ranked, salience.Unit{Number: n, Worth: worth})
-			lifted, last = lifted+1, n
-		}
-	}
-	slices.SortStableFunc(ranked, func(a, b salience.Unit) int { return cmp.Compare(b.Worth, a.Worth) })
-	return ranked
 }
