@@ -173,3 +173,30 @@ func TestAReplyThatFillsTheWindow(t *testing.T) {
 	assert.EqualValues(t, 1, run.GetUsage().GetModelCalls())
 	assert.Contains(t, strings.Join(steps[0].GetWarnings(), "\n"), "cut short")
 }
+
+// A script makes the calls, since so small a model seldom does. The model then answers from a fork.
+func TestAToolHistory(t *testing.T) {
+	engine := newEngine(t)
+	var replies string
+	for n := range 12 {
+		replies += fmt.Sprintf(`{tool_calls: [{name: build, arguments: {part: %d}}, {name: build, arguments: {part: lost}}]},`, n)
+	}
+	parent, _ := evaluate(t, engine, enginetest.Spec(t, `
+input: Build each part, and say what failed.
+tools:
+  - {name: build, description: Builds a part., parameters: {properties: {part: {type: integer}}}, expression: "'part ' + string(args.part) + ' compiled with no warnings'"}
+eval: {script: {replies: [`+replies+`]}}
+context: {distance: {allow_peek: true}, token_budget: 600}`))
+	for _, after := range []int32{1, 12} {
+		fork, err := engine.ForkRun(t.Context(), &pb.ForkRunRequest{
+			RunId: parent.GetId(), AfterStep: after,
+			Overrides: enginetest.Spec(t, fmt.Sprintf(`{eval: {model: {%s}}, limits: {max_steps: %d}}`, local, after+1)),
+		})
+		require.NoError(t, err)
+		run := fork.GetRun()
+		t.Logf("after step %d: output %q, usage {%v}", after, run.GetOutput(), run.GetUsage())
+		require.Equal(t, pb.RunState_RUN_STATE_FINISHED, run.GetState(), run.GetError())
+		assert.EqualValues(t, 1, run.GetUsage().GetModelCalls())
+		assert.Equal(t, after+1, run.GetStepCount())
+	}
+}
