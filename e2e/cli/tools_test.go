@@ -40,6 +40,7 @@ func TestTheDocsAgentStaysInItsBudget(t *testing.T) {
 	}
 	assert.Equal(t, []string{`{"name":"net/http.Server.Stop"}`}, failed)
 	assert.Contains(t, steps[len(steps)-2].GetToolCalls()[0].GetResult().GetText(), "hijacked")
+	assert.Regexp(t, `TIME +OUTPUT\n1 .* \d+\.\d\ds +go_doc`, succeeds(t, cli.Run("show", "r")))
 	shown := succeeds(t, cli.Run("show", "r", "--step", "2"))
 	assert.Regexp(t, `(?s)── tool go_doc ──.*── call call_1_1: go_doc ──\n\{"name":"net/http"\}\n── result of call_1_1 ──.*── result of call_2_1, in \d`, shown)
 }

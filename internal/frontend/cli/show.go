@@ -115,11 +115,8 @@ func printSteps(cmd *cobra.Command, c *client.Client, found *pb.GetRunResponse, 
 	run := found.GetRun()
 	nextPrompt, stop := iter.Pull2(c.Prompts(cmd.Context(), &pb.ReplayPromptsRequest{RunId: run.GetId(), AfterStep: after, LastStep: run.GetStepCount(), TiersOnly: true}))
 	defer stop()
-	table, billed := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0), ""
-	if usedAnything(run.GetUsage()) {
-		billed = "IN\tCACHED\tOUT\tCOST\t"
-	}
-	fmt.Fprintf(table, "\nSTEP\tPROMPT\tITEMS SEEN\t%sOUTPUT\n", billed)
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	var columns []stepColumn
 	var notes []string
 	seen := tierCounter{tiers: map[itemKey]pb.Tier{}, unlisted: map[int32]int32{}, lastStepOnly: found.GetSpec().GetContext().GetLinear() != nil}
 	compacted := false
@@ -141,10 +138,19 @@ func printSteps(cmd *cobra.Command, c *client.Client, found *pb.GetRunResponse, 
 			if step.GetCompacted() {
 				tokens, compacted = tokens+" *", true
 			}
-			if used := step.GetUsage(); billed != "" {
-				billed = fmt.Sprintf("%s\t%s\t%s\t%s\t", grouped(used.GetInputTokens()), grouped(used.GetCachedInputTokens()), grouped(used.GetOutputTokens()), report.Cost(used))
+			if step.GetNumber() == after+1 {
+				columns = spendingColumns(run, step)
+				fmt.Fprint(table, "\nSTEP\tPROMPT\tITEMS SEEN\t")
+				for _, column := range columns {
+					fmt.Fprint(table, column.title, "\t")
+				}
+				fmt.Fprintln(table, "OUTPUT")
 			}
-			fmt.Fprintf(table, "%d\t%s\t%s\t%s%s\n", step.GetNumber(), tokens, seen.String(), billed, excerpt(replyOf(step), 48))
+			fmt.Fprintf(table, "%d\t%s\t%s\t", step.GetNumber(), tokens, seen.String())
+			for _, column := range columns {
+				fmt.Fprint(table, column.cell(step), "\t")
+			}
+			fmt.Fprintln(table, excerpt(replyOf(step), 48))
 			for _, warning := range step.GetWarnings() {
 				notes = append(notes, fmt.Sprintf("warning at step %d: %s", step.GetNumber(), printable(warning)))
 			}
@@ -158,6 +164,27 @@ func printSteps(cmd *cobra.Command, c *client.Client, found *pb.GetRunResponse, 
 		fmt.Fprintln(table, note)
 	}
 	return table.Flush()
+}
+
+type stepColumn struct {
+	title string
+	cell  func(*pb.Step) string
+}
+
+// spendingColumns leaves out what a run has none of. Only a conversation's steps are timed.
+func spendingColumns(run *pb.Run, first *pb.Step) (columns []stepColumn) {
+	if usedAnything(run.GetUsage()) {
+		columns = []stepColumn{
+			{"IN", func(s *pb.Step) string { return grouped(s.GetUsage().GetInputTokens()) }},
+			{"CACHED", func(s *pb.Step) string { return grouped(s.GetUsage().GetCachedInputTokens()) }},
+			{"OUT", func(s *pb.Step) string { return grouped(s.GetUsage().GetOutputTokens()) }},
+			{"COST", func(s *pb.Step) string { return report.Cost(s.GetUsage()) }},
+		}
+	}
+	if first.GetDuration() != nil {
+		columns = append(columns, stepColumn{"TIME", func(s *pb.Step) string { return fmt.Sprintf("%.2fs", s.GetDuration().AsDuration().Seconds()) }})
+	}
+	return columns
 }
 
 // replyOf returns a step's output, and then its calls.
