@@ -34,7 +34,7 @@ func withCodingLogs(measure func(*bench, []agentLog) error) func(*bench) error {
 		}
 		var all []agentLog
 		for _, name := range slices.Sorted(maps.Keys(files)) {
-			if strings.HasPrefix(name, "coding/") {
+			if strings.HasPrefix(name, "coding/") && len(all) < b.histories {
 				read, err := logs.Read([]byte(files[name]))
 				if err != nil {
 					return fmt.Errorf("%s: %w", name, err)

@@ -18,6 +18,7 @@ import (
 type bench struct {
 	lineval, tools, data string
 	repeats              int
+	histories            int
 	langGraph            bool
 	scratch              string
 	mock                 *mock
@@ -63,13 +64,14 @@ func main() {
 	flag.StringVar(&b.data, "data", "../shared/data", "the folder of real texts; without it, their rows are left out")
 	flag.IntVar(&b.repeats, "repeats", 11, "how many measurements each median is taken from")
 	flag.BoolVar(&b.langGraph, "langgraph", true, "measure LangGraph too, which takes most of the time")
+	flag.IntVar(&b.histories, "histories", 30, "how many of the coding agent's histories to use")
 	only := flag.String("only", strings.Join(names, ","), "the parts to run")
 	page := flag.String("write", "", "a Markdown page whose tables to replace")
 	flag.Parse()
 
 	chosen := strings.Split(*only, ",")
-	if b.repeats < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
-		log.Fatalf("-repeats must be 1 or more, and -only from %s", strings.Join(names, ","))
+	if b.repeats < 1 || b.histories < 1 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
+		log.Fatalf("-repeats and -histories must be 1 or more, and -only from %s", strings.Join(names, ","))
 	}
 	err := b.run(chosen)
 	fmt.Print(b.report.markdown())

@@ -56,15 +56,26 @@ func TestALongTaskStaysInItsBudgetAndIsRecorded(t *testing.T) {
 	})
 }
 
-func TestARestartOrAnotherProxyChangesNoPrompt(t *testing.T) {
+func TestARestartAnotherProxyOrALackOfMemoryChangesNoPrompt(t *testing.T) {
 	eachFormat(t, func(t *testing.T, format chat.Format) {
+		// With no function to call between turns, the conversation is shrunk before and during each call.
 		prompts := func(between func(s *site, step int)) (bodies []string) {
-			fake := modeltest.NewStrict(t, modeltest.Rules{TokenRatio: 1.3}, longTask.Reply)
-			s := newSite(t, fake.Root)
+			var s *site
+			fake := modeltest.NewStrict(t, modeltest.Rules{TokenRatio: 1.3}, func(r modeltest.Request) modeltest.Response {
+				if between == nil {
+					s.current.Load().ShrinkAll()
+				}
+				return longTask.Reply(r)
+			})
+			s = newSite(t, fake.Root)
 			a := s.agent(format)
 			a.Marks = true
 			for step, done := 0, false; !done; step++ {
-				between(s, step)
+				if between == nil {
+					s.current.Load().ShrinkAll()
+				} else {
+					between(s, step)
+				}
 				var err error
 				done, err = a.Step(t.Context())
 				require.NoError(t, err)
@@ -77,6 +88,7 @@ func TestARestartOrAnotherProxyChangesNoPrompt(t *testing.T) {
 		}
 		steady := prompts(func(*site, int) {})
 		assert.Equal(t, steady, prompts(func(s *site, _ int) { s.restart() }))
+		assert.Equal(t, steady, prompts(nil))
 		var pair []*proxy.Proxy
 		assert.Equal(t, steady, prompts(func(s *site, step int) {
 			if step == 0 {

@@ -11,8 +11,8 @@ import (
 )
 
 // The conversations that are kept in memory, by the bytes of their requests. One that is
-// dropped is read from the store again. Only the most recent keep their caches.
-const mostSessions, mostSessionBytes, mostCachedBytes = 4096, 256 << 20, 24 << 20
+// dropped is read from the store again. All but the most recent are shrunk.
+const mostSessions, mostSessionBytes, mostWholeBytes = 4096, 224 << 20, 16 << 20
 
 // session is a conversation in memory. One request at a time claims it.
 type session struct {
@@ -49,21 +49,21 @@ func summarize(run *recorded.Run) summary {
 type sessions struct {
 	mu       sync.Mutex
 	families map[key][]*session
-	// recent has them all, and cached those that may have caches.
-	recent, cached *recency
+	// recent has them all, and whole those that haven't been shrunk.
+	recent, whole *recency
 }
 
 func newSessions() *sessions {
 	all := &sessions{families: map[key][]*session{}}
-	all.cached = newRecency(mostCachedBytes, func(s *session) {
+	all.whole = newRecency(mostWholeBytes, func(s *session) {
 		// Whoever has the lock is about to make this the most recent again.
 		if s.mu.TryLock() {
 			defer s.mu.Unlock()
-			s.run.History().DropCaches()
+			s.run.Shrink()
 		}
 	})
 	all.recent = newRecency(mostSessionBytes, func(s *session) {
-		all.cached.Remove(s)
+		all.whole.Remove(s)
 		if all.families[s.family] = slices.DeleteFunc(all.families[s.family], func(other *session) bool { return other == s }); len(all.families[s.family]) == 0 {
 			delete(all.families, s.family)
 		}
@@ -134,7 +134,7 @@ func (all *sessions) update(s *session, now summary, seen []*element) {
 	if all.recent.Contains(s) {
 		s.summary, s.seen = now, seen
 		all.recent.use(s, size)
-		all.cached.use(s, size)
+		all.whole.use(s, size)
 	}
 }
 

@@ -27,7 +27,7 @@ const (
 // and stays. After an error the run is accounted as if its history were sent whole.
 func (r *Run) Fit(ctx context.Context, dropReasoning bool) (conversation.Fitted, error) {
 	budget := cmp.Or(r.account.GetBudget(), r.context.GetTokenBudget())
-	if budget == 0 || r.history.Tokens() <= int(budget) {
+	if budget == 0 || r.History().Tokens() <= int(budget) {
 		return r.fit(ctx, conversation.Limits{Budget: int(budget)})
 	}
 	r.stored.Head.DropReasoning = r.stored.Head.GetDropReasoning() || dropReasoning
@@ -43,7 +43,7 @@ func (r *Run) Fit(ctx context.Context, dropReasoning bool) (conversation.Fitted,
 
 // FitSmaller is for a prompt that the provider refused as too long. Later prompts stay as small.
 func (r *Run) FitSmaller(ctx context.Context) (conversation.Fitted, error) {
-	budget := max(int(overflowShare*float64(r.history.Tokens())), 1)
+	budget := max(int(overflowShare*float64(r.History().Tokens())), 1)
 	fitted, err := r.fit(ctx, conversation.Limits{Budget: budget})
 	if err == nil {
 		r.account.MostBudget = int32(budget)
@@ -62,7 +62,7 @@ func (r *Run) fit(ctx context.Context, limits conversation.Limits) (conversation
 	limits.DropReasoning = r.stored.Head.GetDropReasoning()
 	s := r.next()
 	s.preamble = r.currentPreamble()
-	fitted, err := r.history.FitWith(limits, func(request *compact.Request) (compact.Result, error) {
+	fitted, err := r.History().FitWith(limits, func(request *compact.Request) (compact.Result, error) {
 		result, used := r.recorder.Supplier.Get(ctx, &strategies.Need{Distill: request.Distill, Model: request.Model, Messages: request.Messages})
 		r.spend(s, used)
 		r.account.Savings.Fitted = usage.Add(r.account.GetSavings().GetFitted(), used)
@@ -85,15 +85,15 @@ func (r *Run) fit(ctx context.Context, limits conversation.Limits) (conversation
 
 // recallPrompt readies Answer for a prompt that was fitted before the run was loaded.
 func (r *Run) recallPrompt() {
-	if n := int(r.history.Steps()); r.prompt.at.IsZero() && n < len(r.steps) && r.steps[n].record.GetStep().GetPromptTokens() > 0 {
-		r.notePrompt(r.history.Prompt(), r.steps[n].record.GetStep().GetCompacted())
+	if n := int(r.History().Steps()); r.prompt.at.IsZero() && n < len(r.steps) && r.steps[n].record.GetStep().GetPromptTokens() > 0 {
+		r.notePrompt(r.History().Prompt(), r.steps[n].record.GetStep().GetCompacted())
 	}
 }
 
 // notePrompt takes the zero Prompt for a history that is sent whole.
 func (r *Run) notePrompt(p conversation.Prompt, compacted bool) {
 	peekTool, unsent := r.peekToolTokens()
-	whole := r.history.HeadTokens() - peekTool + r.historyTokens()
+	whole := r.History().HeadTokens() - peekTool + r.historyTokens()
 	if r.prompt = (prompt{fitted: whole, whole: whole, at: time.Now()}); p.Tokens > 0 {
 		r.prompt.fitted, r.prompt.kept, r.prompt.compacted = p.Tokens-unsent, keptTokens(p), compacted
 	}
@@ -101,8 +101,8 @@ func (r *Run) notePrompt(p conversation.Prompt, compacted bool) {
 
 // historyTokens counts each message once, when it is new.
 func (r *Run) historyTokens() int {
-	r.account.HistoryTokens += int64(r.history.StepTokens(int(r.account.GetCountedMessages())))
-	r.account.CountedMessages = int32(r.history.Len())
+	r.account.HistoryTokens += int64(r.History().StepTokens(int(r.account.GetCountedMessages())))
+	r.account.CountedMessages = int32(r.History().Len())
 	return int(r.account.GetHistoryTokens())
 }
 

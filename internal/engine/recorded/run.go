@@ -57,7 +57,8 @@ type Run struct {
 	preambleText store.Text
 	// storedPreamble is the handle that the stored head has for it.
 	storedPreamble string
-	history        *conversation.Conversation
+	// history is nil after Shrink.
+	history *conversation.Conversation
 	// steps are those of the history, and then any that hold a prompt's notes or a provisional reply.
 	steps []*step
 	// clean counts the steps that are stored as they stand.
@@ -121,13 +122,23 @@ func (r *Run) ID() string { return r.stored.Head.GetRun().GetId() }
 func (r *Run) Head() *record.Head { return r.stored.Head }
 
 // History returns the messages and how they are shown. The caller may read and peek, but adds nothing.
-func (r *Run) History() *conversation.Conversation { return r.history }
+func (r *Run) History() *conversation.Conversation {
+	if r.history == nil {
+		// The same steps and notes have been read before, so this can't fail.
+		_ = r.rebuild()
+	}
+	return r.history
+}
+
+// Shrink frees all that can be made again from the steps, which is most of a run's memory.
+// That changes no prompt, and costs the next call time.
+func (r *Run) Shrink() { r.history = nil }
 
 // Messages returns the whole history.
 func (r *Run) Messages() []chat.Message {
-	messages := make([]chat.Message, r.history.Len())
+	messages := make([]chat.Message, r.History().Len())
 	for i := range messages {
-		messages[i] = r.history.Message(i)
+		messages[i] = r.History().Message(i)
 	}
 	return messages
 }
@@ -145,7 +156,7 @@ func (r *Run) SetFixed(system string, tools []string) {
 	for _, tool := range tools {
 		r.preamble.Tools = append(r.preamble.Tools, strings.Clone(tool))
 	}
-	r.history.SetFixed(r.preamble.System, r.preamble.Tools)
+	r.History().SetFixed(r.preamble.System, r.preamble.Tools)
 }
 
 // SetSystemMessages replaces as many of the first messages, which must be system messages too.
@@ -162,14 +173,14 @@ func (r *Run) SetSystemMessages(messages []chat.Message) error {
 func (r *Run) Append(messages ...chat.Message) {
 	for _, m := range r.preamble.Format.Convert(messages) {
 		r.withdrawReply()
-		before := r.history.Steps()
-		r.history.Append(m)
-		if r.history.Steps() == 0 {
+		before := r.History().Steps()
+		r.History().Append(m)
+		if r.History().Steps() == 0 {
 			r.preamble.Messages, r.preambleText = append(slices.Clip(r.preamble.Messages), m), store.Text{}
 			continue
 		}
-		s := r.edit(r.history.Steps())
-		if r.history.Steps() > before && s.preamble.Handle == "" {
+		s := r.edit(r.History().Steps())
+		if r.History().Steps() > before && s.preamble.Handle == "" {
 			s.preamble = r.currentPreamble()
 		}
 		s.messages, r.finished = append(s.messages, m), false
@@ -178,7 +189,7 @@ func (r *Run) Append(messages ...chat.Message) {
 
 // Provisional returns the reply that [Run.Answer] was given, until the history goes on.
 func (r *Run) Provisional() []chat.Message {
-	if n := int(r.history.Steps()); n < len(r.steps) {
+	if n := int(r.History().Steps()); n < len(r.steps) {
 		return r.steps[n].messages
 	}
 	return nil
@@ -219,7 +230,7 @@ func (r *Run) Exchanges() (exchanges []*record.Exchange, sizes []int) {
 }
 
 // next returns the step that the next reply starts, to be changed.
-func (r *Run) next() *step { return r.edit(r.history.Steps() + 1) }
+func (r *Run) next() *step { return r.edit(r.History().Steps() + 1) }
 
 // edit returns a step to be changed, and adds it if it is new.
 func (r *Run) edit(number int32) *step {

@@ -46,7 +46,7 @@ func (r *Run) unfitted(s *step, call Call) *pb.Usage {
 	if r.context.GetTokenBudget() > 0 {
 		return call.Usage
 	}
-	whole, used := r.history.HeadTokens()+r.historyTokens(), call.Usage
+	whole, used := r.History().HeadTokens()+r.historyTokens(), call.Usage
 	if used.GetInputTokens() == 0 {
 		used = r.estimateSent(call, side{tokens: whole, last: &r.account.LastWhole})
 	}

@@ -182,7 +182,7 @@ func (req *request) apply(ctx context.Context, run *Run) (*pb.RecordResponse, er
 	if err != nil {
 		return nil, err
 	}
-	format, history := run.preamble.Format, run.history
+	format, history := run.preamble.Format, run.History()
 	if reply := firstReply(messages); len(reply) > 0 {
 		call := Call{Model: req.GetModel(), Reply: reply}
 		// If the run had some of the messages already, the usage was that of a reply among those.
@@ -220,7 +220,7 @@ func (req *request) apply(ctx context.Context, run *Run) (*pb.RecordResponse, er
 
 // newMessages leaves out those that the run already has, as it does when a request is sent again.
 func (req *request) newMessages(run *Run) ([]chat.Message, error) {
-	history, after := run.history, int(req.GetAfter())
+	history, after := run.History(), int(req.GetAfter())
 	if after < 0 || after > history.Len() {
 		return nil, fault.Field("after", "is %d, but the run has %d messages", after, history.Len())
 	}
@@ -253,7 +253,7 @@ func firstReply(messages []chat.Message) []chat.Message {
 }
 
 func (req *request) fit(ctx context.Context, run *Run, res *pb.RecordResponse) error {
-	if run.history.Len() == 0 {
+	if run.History().Len() == 0 {
 		return fault.Field("messages_json", "the run has no message to fit")
 	}
 	fitted, err := run.Fit(ctx, req.GetDropReasoning())
@@ -263,7 +263,7 @@ func (req *request) fit(ctx context.Context, run *Run, res *pb.RecordResponse) e
 	res.TokenCount, res.Compacted, res.Warnings = int32(fitted.Tokens), run.prompt.compacted, fitted.Warnings
 	for i, source := range fitted.Sources {
 		message := &pb.FittedMessage{Source: int32(source)}
-		if m := fitted.Messages[i]; source < 0 || m.Raw != run.history.Message(source).Raw {
+		if m := fitted.Messages[i]; source < 0 || m.Raw != run.History().Message(source).Raw {
 			raw, paths := m.WithoutMediaData()
 			message.Json = []byte(raw)
 			for _, path := range paths {

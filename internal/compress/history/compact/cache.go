@@ -47,9 +47,6 @@ func (c *compaction) forget(shown []*layout.Entry) {
 	maps.DeleteFunc(c.cache.matches, func(item *layout.Item, _ []layout.Span) bool { return unwanted(item) })
 }
 
-// DropCache frees what the compactor remembers, which the next compaction then reads again.
-func (c *Compactor) DropCache() { c.cache = analysisCache{} }
-
 func (c *compaction) inputDoc() *extract.Doc {
 	if c.cache.input == nil {
 		input := &layout.Item{Raw: c.input}

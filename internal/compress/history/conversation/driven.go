@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/lineval/lineval/internal/compress/history/layout"
-	"github.com/lineval/lineval/internal/compress/history/recall"
 )
 
 // What a conversation needs when its client sends the requests.
@@ -14,13 +13,6 @@ func (c *Conversation) SetBudget(budget int) {
 	if c.budget = int(c.strategy.GetTokenBudget()); budget > 0 && (c.budget == 0 || budget < c.budget) {
 		c.budget = budget
 	}
-}
-
-// DropCaches frees what has been read from the texts for recall and compaction, which is
-// several times their size. That changes no prompt, and costs the next Fit time.
-func (c *Conversation) DropCaches() {
-	c.index = recall.Index{}
-	c.compactor.DropCache()
 }
 
 // Tokens counts the last prompt with any later messages added whole. If that is over
