@@ -3,6 +3,7 @@ package chat
 import (
 	"cmp"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -48,10 +49,11 @@ func (c anthropic) read(message gjson.Result) (Message, error) {
 
 func (c anthropic) write(messages []Message) []string {
 	var written []string
+	ids := callIDs{used: map[string]bool{}, open: map[string][]string{}}
 	for _, t := range turnsOf(messages) {
 		var blocks []string
 		for _, result := range t.results {
-			fields := []string{"type", `"tool_result"`, "tool_use_id", c.callID(result.ID), "content", writeContent(result.Parts, c.textPart, c.mediaPart)}
+			fields := []string{"type", `"tool_result"`, "tool_use_id", quote(ids.ofResult(result.ID)), "content", writeContent(result.Parts, c.textPart, c.mediaPart)}
 			if result.IsError {
 				fields = append(fields, "is_error", "true")
 			}
@@ -59,7 +61,7 @@ func (c anthropic) write(messages []Message) []string {
 		}
 		blocks = append(blocks, writeBlocks(t.content, c.textPart, c.mediaPart)...)
 		for _, call := range t.calls {
-			blocks = append(blocks, object("type", `"tool_use"`, "id", c.callID(call.ID), "name", quote(call.Name), "input", c.input(call.Text)))
+			blocks = append(blocks, object("type", `"tool_use"`, "id", quote(ids.ofCall(call.ID)), "name", quote(call.Name), "input", c.input(call.Text)))
 		}
 		if len(blocks) == 0 {
 			blocks = []string{c.textPart(Empty)}
@@ -69,14 +71,38 @@ func (c anthropic) write(messages []Message) []string {
 	return written
 }
 
-// callID replaces what Anthropic refuses in another provider's id.
-func (anthropic) callID(id string) string {
-	return quote(strings.Map(func(r rune) rune {
+// callIDs gives calls the ids that Anthropic demands: of a few characters, and each used once.
+type callIDs struct {
+	used map[string]bool
+	// open has the new ids of the calls that wait for results, by their own ids.
+	open map[string][]string
+}
+
+func (ids callIDs) ofCall(own string) string {
+	id := plainID(own)
+	for n := len(ids.used); ids.used[id]; n++ {
+		id = plainID(own) + "_" + strconv.Itoa(n)
+	}
+	ids.used[id], ids.open[own] = true, append(ids.open[own], id)
+	return id
+}
+
+func (ids callIDs) ofResult(own string) string {
+	waiting := ids.open[own]
+	if len(waiting) == 0 {
+		return plainID(own)
+	}
+	ids.open[own] = waiting[1:]
+	return waiting[0]
+}
+
+func plainID(id string) string {
+	return strings.Map(func(r rune) rune {
 		if r == '-' || r >= '0' && r <= '9' || r|0x20 >= 'a' && r|0x20 <= 'z' {
 			return r
 		}
 		return '_'
-	}, id))
+	}, id)
 }
 
 // input wraps arguments that aren't an object, since here they must be one.

@@ -277,6 +277,14 @@ func editAll(t *testing.T, messages []chat.Message) []chat.Message {
 	return messages
 }
 
+func TestCallsThatShareAnIDGetTheirOwnForAnthropic(t *testing.T) {
+	messages := []chat.Message{chat.NewText(chat.User, "Go.")}
+	for _, id := range []string{"call.0", "call.0", "call_0", "call_0_1"} {
+		messages = append(messages, chat.Message{Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.ToolCall, ID: id, Name: "look"}}}, chat.NewResult(id, "Dust.", false))
+	}
+	require.NoError(t, wirecheck.Check(wirecheck.Anthropic, chat.Anthropic.Write(messages)))
+}
+
 func FuzzCodecs(f *testing.F) {
 	for _, list := range samples {
 		f.Add([]byte(list))
