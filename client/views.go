@@ -11,8 +11,8 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
-// Prompts yields what ReplayPrompts sends, as one reply for each step, with its
-// prompt whole. An error is the last thing yielded.
+// Prompts yields what ReplayPrompts sends, as one reply for each step, with no
+// text cut. An error is the last thing yielded.
 func (c *Client) Prompts(ctx context.Context, req *pb.ReplayPromptsRequest) iter.Seq2[*pb.ReplayPromptsResponse, error] {
 	return func(yield func(*pb.ReplayPromptsResponse, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -22,6 +22,7 @@ func (c *Client) Prompts(ctx context.Context, req *pb.ReplayPromptsRequest) iter
 			var reply *pb.ReplayPromptsResponse
 			if reply, err = stream.Recv(); err == nil {
 				step.Changes = append(step.Changes, reply.GetChanges()...)
+				step.RepeatedMessages = reply.GetRepeatedMessages()
 				step.Prompt, err = c.wholePrompt(ctx, reply.GetPrompt())
 			}
 			if err == nil && step.GetPrompt() != nil {

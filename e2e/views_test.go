@@ -28,9 +28,12 @@ func requireReplayIsGetPrompt(t *testing.T, engine *enginetest.Engine, run strin
 	found, err := engine.FindText(t.Context(), &pb.FindTextRequest{RunId: run, Text: strings.ToLower(find)})
 	require.NoError(t, err)
 	require.NotEmpty(t, found.GetShown())
+	var messages []*pb.ChatMessage
 	replayed, step := map[string]pb.Tier{}, after
-	for reply, err := range engine.Prompts(t.Context(), &pb.ReplayPromptsRequest{RunId: run, AfterStep: after}) {
+	for reply, err := range engine.Prompts(t.Context(), &pb.ReplayPromptsRequest{RunId: run, AfterStep: after, SkipRepeats: true}) {
 		require.NoError(t, err)
+		messages = append(messages[:reply.GetRepeatedMessages()], reply.GetPrompt().GetMessages()...)
+		reply.Prompt.Messages = messages
 		step++
 		for _, item := range reply.GetChanges() {
 			if replayed[name(item)] = item.GetTier(); item.GetTier() == pb.Tier_TIER_FOLDED {

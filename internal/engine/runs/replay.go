@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/limit"
 	"github.com/lineval/lineval/internal/eval/loop"
@@ -85,12 +87,18 @@ func (e *Engine) ReplayPrompts(ctx context.Context, req *pb.ReplayPromptsRequest
 	}
 	first, last := min(req.GetAfterStep(), loop.MaxSteps)+1, cmp.Or(req.GetLastStep(), loop.MaxSteps+1)
 	var before []*pb.ContextItem
+	var sent messageList
 	return e.eachPrompt(ctx, run, first, last, func(shown rebuiltPrompt) (err error) {
 		const bytesForChanges = 256 << 10
 		items, whole := shown.shownItems(), shown.Prompt
 		prompt := &pb.Prompt{Step: whole.GetStep(), Role: whole.GetRole(), TokenCount: whole.GetTokenCount(), Format: whole.GetFormat()}
 		if !req.GetTiersOnly() {
 			prompt.Messages, prompt.Tools = whole.GetMessages(), whole.GetTools()
+		}
+		repeated := 0
+		if req.GetSkipRepeats() {
+			repeated = sent.replace(prompt.GetMessages())
+			prompt.Messages = prompt.GetMessages()[repeated:]
 		}
 		if prompt, err = e.truncatePrompt(ctx, prompt, limit.MaxBytes-bytesForChanges); err != nil {
 			return err
@@ -99,7 +107,7 @@ func (e *Engine) ReplayPrompts(ctx context.Context, req *pb.ReplayPromptsRequest
 		for before = items; ; {
 			reply := &pb.ReplayPromptsResponse{Changes: limit.FirstPage(changes, bytesForChanges)}
 			if changes = changes[len(reply.GetChanges()):]; len(changes) == 0 {
-				reply.Prompt = prompt
+				reply.Prompt, reply.RepeatedMessages = prompt, int32(repeated)
 				return send(reply)
 			}
 			if err := send(reply); err != nil {
@@ -107,6 +115,21 @@ func (e *Engine) ReplayPrompts(ctx context.Context, req *pb.ReplayPromptsRequest
 			}
 		}
 	})
+}
+
+// messageList has copies of a prompt's messages, since a history may change its own.
+type messageList []*pb.ChatMessage
+
+// replace returns how many of the first messages were already there.
+func (l *messageList) replace(messages []*pb.ChatMessage) (same int) {
+	for same < min(len(*l), len(messages)) && proto.Equal((*l)[same], messages[same]) {
+		same++
+	}
+	*l = (*l)[:same]
+	for _, m := range messages[same:] {
+		*l = append(*l, proto.CloneOf(m))
+	}
+	return same
 }
 
 // changedItems compares the items that two prompts show, both oldest first.

@@ -117,7 +117,7 @@ func (r *Run) Read(ctx context.Context, c *client.Client, most int, stepRead fun
 			d.Steps = append(d.Steps, d.add(step))
 		}
 	}
-	for reply, err := range c.Prompts(ctx, &pb.ReplayPromptsRequest{RunId: r.ID, AfterStep: d.After, LastStep: count + 1}) {
+	for reply, err := range c.Prompts(ctx, &pb.ReplayPromptsRequest{RunId: r.ID, AfterStep: d.After, LastStep: count + 1, SkipRepeats: true}) {
 		if err == nil && brief.GetSummary().GetFeedbackPrompts() {
 			err = d.addFeedbackPrompt(ctx, c, r.ID, reply.GetPrompt().GetStep())
 		}
@@ -125,7 +125,7 @@ func (r *Run) Read(ctx context.Context, c *client.Client, most int, stepRead fun
 			return err
 		}
 		d.Prompts = append(d.Prompts, d.add(reply.GetPrompt()))
-		d.Changes = append(d.Changes, Reply{&pb.ReplayPromptsResponse{Changes: reply.GetChanges()}})
+		d.Changes = append(d.Changes, Reply{&pb.ReplayPromptsResponse{Changes: reply.GetChanges(), RepeatedMessages: reply.GetRepeatedMessages()}})
 		if reply.GetPrompt().GetStep() <= count {
 			stepRead()
 		}

@@ -278,7 +278,7 @@ type DistanceContext struct {
 	Compressor *Compressor `protobuf:"bytes,1,opt,name=compressor,proto3" json:"compressor,omitempty"`
 	// The share of the history's room that a compaction aims at, leaving the rest
 	// to append to. Above 0 and at most 1. Default: 0.73. In a conversation it is
-	// for the steps before the newest, and the default is 0.5.
+	// for the steps before the newest, and the default is 0.51.
 	TargetFraction float64 `protobuf:"fixed64,2,opt,name=target_fraction,json=targetFraction,proto3" json:"target_fraction,omitempty"`
 	// Steps to keep whole, for as long as they fit in half of the room.
 	PinnedSteps []int32 `protobuf:"varint,3,rep,packed,name=pinned_steps,json=pinnedSteps,proto3" json:"pinned_steps,omitempty"`

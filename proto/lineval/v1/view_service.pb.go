@@ -564,7 +564,9 @@ type ReplayPromptsRequest struct {
 	// End with this step. Zero, or past the run's end: with its last prompt.
 	LastStep int32 `protobuf:"varint,3,opt,name=last_step,json=lastStep,proto3" json:"last_step,omitempty"`
 	// Leave out the prompts' texts and tools.
-	TiersOnly     bool `protobuf:"varint,4,opt,name=tiers_only,json=tiersOnly,proto3" json:"tiers_only,omitempty"`
+	TiersOnly bool `protobuf:"varint,4,opt,name=tiers_only,json=tiersOnly,proto3" json:"tiers_only,omitempty"`
+	// Leave out the first messages of a prompt if the one before it began with them too.
+	SkipRepeats   bool `protobuf:"varint,5,opt,name=skip_repeats,json=skipRepeats,proto3" json:"skip_repeats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -627,6 +629,13 @@ func (x *ReplayPromptsRequest) GetTiersOnly() bool {
 	return false
 }
 
+func (x *ReplayPromptsRequest) GetSkipRepeats() bool {
+	if x != nil {
+		return x.SkipRepeats
+	}
+	return false
+}
+
 // One step's prompt. Many changes take several replies, of which the last has the prompt.
 type ReplayPromptsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -635,9 +644,11 @@ type ReplayPromptsResponse struct {
 	// A folded item has a `token_count` if a piece of it is recalled.
 	Changes []*ContextItem `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
 	// Without `context`, `previous` and `messages_json`, which repeat its messages.
-	Prompt        *Prompt `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Prompt *Prompt `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	// With `skip_repeats`: how many messages were left out.
+	RepeatedMessages int32 `protobuf:"varint,3,opt,name=repeated_messages,json=repeatedMessages,proto3" json:"repeated_messages,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ReplayPromptsResponse) Reset() {
@@ -682,6 +693,13 @@ func (x *ReplayPromptsResponse) GetPrompt() *Prompt {
 		return x.Prompt
 	}
 	return nil
+}
+
+func (x *ReplayPromptsResponse) GetRepeatedMessages() int32 {
+	if x != nil {
+		return x.RepeatedMessages
+	}
+	return 0
 }
 
 // Asks where a text is.
@@ -1280,17 +1298,19 @@ const file_lineval_v1_view_service_proto_rawDesc = "" +
 	"\x16GetPromptSizesResponse\x12+\n" +
 	"\x04runs\x18\x01 \x03(\v2\x17.lineval.v1.PromptSizesR\x04runs\"%\n" +
 	"\vPromptSizes\x12\x16\n" +
-	"\x06tokens\x18\x01 \x03(\x05R\x06tokens\"\x88\x01\n" +
+	"\x06tokens\x18\x01 \x03(\x05R\x06tokens\"\xab\x01\n" +
 	"\x14ReplayPromptsRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1d\n" +
 	"\n" +
 	"after_step\x18\x02 \x01(\x05R\tafterStep\x12\x1b\n" +
 	"\tlast_step\x18\x03 \x01(\x05R\blastStep\x12\x1d\n" +
 	"\n" +
-	"tiers_only\x18\x04 \x01(\bR\ttiersOnly\"v\n" +
+	"tiers_only\x18\x04 \x01(\bR\ttiersOnly\x12!\n" +
+	"\fskip_repeats\x18\x05 \x01(\bR\vskipRepeats\"\xa3\x01\n" +
 	"\x15ReplayPromptsResponse\x121\n" +
 	"\achanges\x18\x01 \x03(\v2\x17.lineval.v1.ContextItemR\achanges\x12*\n" +
-	"\x06prompt\x18\x02 \x01(\v2\x12.lineval.v1.PromptR\x06prompt\"<\n" +
+	"\x06prompt\x18\x02 \x01(\v2\x12.lineval.v1.PromptR\x06prompt\x12+\n" +
+	"\x11repeated_messages\x18\x03 \x01(\x05R\x10repeatedMessages\"<\n" +
 	"\x0fFindTextRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"\xae\x01\n" +

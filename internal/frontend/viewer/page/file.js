@@ -61,6 +61,23 @@ function joined({ pieces }, ranges) {
 }
 
 /**
+ * A prompt is kept without the messages that it repeats, so those are gathered from the ones before it.
+ * @param {Detail} detail
+ * @param {number} index
+ * @returns {Prompt}
+ */
+function promptAt(detail, index) {
+  const own = (/** @type {number} */ i) => /** @type {Prompt} */ (joined(detail, detail.prompts?.[i] ?? []));
+  const repeated = (/** @type {number} */ i) => detail.changes?.[i].repeatedMessages ?? 0;
+  const prompt = own(index);
+  const stretches = [prompt.messages ?? []];
+  for (let i = index - 1, missing = repeated(index); missing > 0; missing = Math.min(missing, repeated(i--))) {
+    if (repeated(i) < missing) stretches.push((own(i).messages ?? []).slice(0, missing - repeated(i)));
+  }
+  return { ...prompt, messages: stretches.reverse().flat() };
+}
+
+/**
  * @param {string} id
  * @param {number} afterStep
  * @returns {Promise<Detail>}
@@ -110,9 +127,9 @@ export const fileAnswers = {
   async ReplayPrompts({ runId, afterStep, lastStep, tiersOnly }) {
     const detail = await detailAfter(runId, afterStep);
     const [first, changes] = [afterStep - detail.after, detail.changes ?? []];
-    return (detail.prompts ?? []).slice(first, lastStep - detail.after).map((prompt, i) => ({
+    return (detail.prompts ?? []).slice(first, lastStep - detail.after).map((_, i) => ({
       changes: changes.slice(i === 0 ? 0 : first + i, first + i + 1).flatMap((step) => step.changes ?? []),
-      prompt: tiersOnly ? { step: afterStep + i + 1 } : joined(detail, prompt),
+      prompt: tiersOnly ? { step: afterStep + i + 1 } : promptAt(detail, first + i),
     }));
   },
 
@@ -127,11 +144,17 @@ export const fileAnswers = {
       const excerpt = whole.slice(Math.max(whole.lastIndexOf("\n", at) + 1, at - 60), at + 180).split("\n")[0].trim();
       found.matchCount = found.matches.push({ step, part: entry.part, tool: entry.tool, excerpt });
     };
-    for (const ranges of detail.prompts ?? []) {
+    let firstHolder = -1;
+    for (const [i, ranges] of (detail.prompts ?? []).entries()) {
       const { step, messages = [] } = /** @type {Prompt} */ (joined(detail, ranges));
       if (step === 1) messages.forEach((m) => search(0, { part: m.role === "system" ? "system" : "input", text: m.content ?? "" }));
       found.lastStep = step;
-      if (!messages.some((m) => holds(m.content, text) || m.toolCalls?.some((c) => holds(withoutEscapes(c.arguments), text)))) continue;
+      const repeated = detail.changes?.[i].repeatedMessages ?? 0;
+      if (firstHolder < 0 || firstHolder >= repeated) {
+        const at = messages.findIndex((m) => holds(m.content, text) || m.toolCalls?.some((c) => holds(withoutEscapes(c.arguments), text)));
+        firstHolder = at < 0 ? at : repeated + at;
+      }
+      if (firstHolder < 0) continue;
       const latest = found.shown.at(-1);
       if (latest?.last === step - 1) latest.last = step;
       else found.shown.push({ first: step, last: step });

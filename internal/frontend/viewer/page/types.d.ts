@@ -27,7 +27,7 @@ interface Prompt {
   tools?: { name?: string; description?: string; parameters?: string }[];
 }
 interface Item { step: number; role: string; tier: string; tokenCount?: number; pinned?: boolean; id?: number; callId?: string; tool?: string }
-interface Replayed { changes?: Item[]; prompt?: Prompt }
+interface Replayed { repeatedMessages?: number; changes?: Item[]; prompt?: Prompt }
 interface TextMatch { step?: number; part: string; tool?: string; excerpt?: string }
 interface Found { matches?: TextMatch[]; matchCount?: number; shown?: { first: number; last: number }[]; lastStep?: number }
 

@@ -124,7 +124,7 @@ class DistanceContext(google.protobuf.message.Message):
     target_fraction: builtins.float
     """The share of the history's room that a compaction aims at, leaving the rest
     to append to. Above 0 and at most 1. Default: 0.73. In a conversation it is
-    for the steps before the newest, and the default is 0.5.
+    for the steps before the newest, and the default is 0.51.
     """
     keep: builtins.str
     """Lines matching this RE2 pattern are kept before any others."""

@@ -28,7 +28,7 @@ from lineval.v1 import run_pb2 as lineval_dot_v1_dot_run__pb2
 from lineval.v1 import suite_pb2 as lineval_dot_v1_dot_suite__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dlineval/v1/view_service.proto\x12\nlineval.v1\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x16lineval/v1/suite.proto\"\xa6\x01\n\nRunSummary\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\x12\r\n\x05title\x18\x02 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\x08\x12\r\n\x05model\x18\x04 \x01(\t\x12,\n\x07\x63ontext\x18\x05 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12\x18\n\x10\x66\x65\x65\x64\x62\x61\x63k_prompts\x18\x06 \x01(\x08\"\x87\x02\n\x11SearchRunsRequest\x12\r\n\x05query\x18\x01 \x01(\t\x12\x39\n\x06labels\x18\x02 \x03(\x0b\x32).lineval.v1.SearchRunsRequest.LabelsEntry\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.lineval.v1.RunState\x12\x15\n\rconversations\x18\x04 \x01(\x08\x12\x16\n\x0eoutside_suites\x18\x05 \x01(\x08\x12\x11\n\tpage_size\x18\x06 \x01(\x05\x12\x12\n\npage_token\x18\x07 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"S\n\x12SearchRunsResponse\x12$\n\x04runs\x18\x01 \x03(\x0b\x32\x16.lineval.v1.RunSummary\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x14GetRunSummaryRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"@\n\x15GetRunSummaryResponse\x12\'\n\x07summary\x18\x01 \x01(\x0b\x32\x16.lineval.v1.RunSummary\"(\n\x15GetPromptSizesRequest\x12\x0f\n\x07run_ids\x18\x01 \x03(\t\"?\n\x16GetPromptSizesResponse\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.lineval.v1.PromptSizes\"\x1d\n\x0bPromptSizes\x12\x0e\n\x06tokens\x18\x01 \x03(\x05\"a\n\x14ReplayPromptsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nafter_step\x18\x02 \x01(\x05\x12\x11\n\tlast_step\x18\x03 \x01(\x05\x12\x12\n\ntiers_only\x18\x04 \x01(\x08\"e\n\x15ReplayPromptsResponse\x12(\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12\"\n\x06prompt\x18\x02 \x01(\x0b\x32\x12.lineval.v1.Prompt\"/\n\x0f\x46indTextRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x88\x01\n\x10\x46indTextResponse\x12&\n\x07matches\x18\x01 \x03(\x0b\x32\x15.lineval.v1.TextMatch\x12\x13\n\x0bmatch_count\x18\x02 \x01(\x05\x12$\n\x05shown\x18\x03 \x03(\x0b\x32\x15.lineval.v1.StepRange\x12\x11\n\tlast_step\x18\x04 \x01(\x05\"F\n\tTextMatch\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x0c\n\x04part\x18\x02 \x01(\t\x12\x0c\n\x04tool\x18\x03 \x01(\t\x12\x0f\n\x07\x65xcerpt\x18\x04 \x01(\t\"(\n\tStepRange\x12\r\n\x05\x66irst\x18\x01 \x01(\x05\x12\x0c\n\x04last\x18\x02 \x01(\x05\"2\n\x10\x45xportRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\"\"\n\x11\x45xportRunResponse\x12\r\n\x05piece\x18\x01 \x01(\x0c\"\xa5\x01\n\x14SearchSamplesRequest\x12\x10\n\x08suite_id\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12(\n\x06\x66ilter\x18\x03 \x01(\x0e\x32\x18.lineval.v1.SampleFilter\x12\x0e\n\x06scorer\x18\x04 \x01(\t\x12\x11\n\tsample_id\x18\x05 \x01(\t\x12\x0c\n\x04skip\x18\x06 \x01(\x05\x12\x11\n\tpage_size\x18\x07 \x01(\x05\"O\n\x15SearchSamplesResponse\x12\'\n\x07samples\x18\x01 \x03(\x0b\x32\x16.lineval.v1.SampleRuns\x12\r\n\x05total\x18\x02 \x01(\x05\"7\n\nSampleRuns\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.lineval.v1.SampleResult*~\n\x0cSampleFilter\x12\x1d\n\x19SAMPLE_FILTER_UNSPECIFIED\x10\x00\x12\x1c\n\x18SAMPLE_FILTER_NOT_PASSED\x10\x01\x12\x17\n\x13SAMPLE_FILTER_MIXED\x10\x02\x12\x18\n\x14SAMPLE_FILTER_FAILED\x10\x03\x32\xca\x04\n\x0bViewService\x12K\n\nSearchRuns\x12\x1d.lineval.v1.SearchRunsRequest\x1a\x1e.lineval.v1.SearchRunsResponse\x12T\n\rGetRunSummary\x12 .lineval.v1.GetRunSummaryRequest\x1a!.lineval.v1.GetRunSummaryResponse\x12W\n\x0eGetPromptSizes\x12!.lineval.v1.GetPromptSizesRequest\x1a\".lineval.v1.GetPromptSizesResponse\x12V\n\rReplayPrompts\x12 .lineval.v1.ReplayPromptsRequest\x1a!.lineval.v1.ReplayPromptsResponse0\x01\x12\x45\n\x08\x46indText\x12\x1b.lineval.v1.FindTextRequest\x1a\x1c.lineval.v1.FindTextResponse\x12J\n\tExportRun\x12\x1c.lineval.v1.ExportRunRequest\x1a\x1d.lineval.v1.ExportRunResponse0\x01\x12T\n\rSearchSamples\x12 .lineval.v1.SearchSamplesRequest\x1a!.lineval.v1.SearchSamplesResponseB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dlineval/v1/view_service.proto\x12\nlineval.v1\x1a\x18lineval/v1/context.proto\x1a\x17lineval/v1/prompt.proto\x1a\x14lineval/v1/run.proto\x1a\x16lineval/v1/suite.proto\"\xa6\x01\n\nRunSummary\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.lineval.v1.Run\x12\r\n\x05title\x18\x02 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x03 \x01(\x08\x12\r\n\x05model\x18\x04 \x01(\t\x12,\n\x07\x63ontext\x18\x05 \x01(\x0b\x32\x1b.lineval.v1.ContextStrategy\x12\x18\n\x10\x66\x65\x65\x64\x62\x61\x63k_prompts\x18\x06 \x01(\x08\"\x87\x02\n\x11SearchRunsRequest\x12\r\n\x05query\x18\x01 \x01(\t\x12\x39\n\x06labels\x18\x02 \x03(\x0b\x32).lineval.v1.SearchRunsRequest.LabelsEntry\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.lineval.v1.RunState\x12\x15\n\rconversations\x18\x04 \x01(\x08\x12\x16\n\x0eoutside_suites\x18\x05 \x01(\x08\x12\x11\n\tpage_size\x18\x06 \x01(\x05\x12\x12\n\npage_token\x18\x07 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"S\n\x12SearchRunsResponse\x12$\n\x04runs\x18\x01 \x03(\x0b\x32\x16.lineval.v1.RunSummary\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x14GetRunSummaryRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"@\n\x15GetRunSummaryResponse\x12\'\n\x07summary\x18\x01 \x01(\x0b\x32\x16.lineval.v1.RunSummary\"(\n\x15GetPromptSizesRequest\x12\x0f\n\x07run_ids\x18\x01 \x03(\t\"?\n\x16GetPromptSizesResponse\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.lineval.v1.PromptSizes\"\x1d\n\x0bPromptSizes\x12\x0e\n\x06tokens\x18\x01 \x03(\x05\"w\n\x14ReplayPromptsRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\nafter_step\x18\x02 \x01(\x05\x12\x11\n\tlast_step\x18\x03 \x01(\x05\x12\x12\n\ntiers_only\x18\x04 \x01(\x08\x12\x14\n\x0cskip_repeats\x18\x05 \x01(\x08\"\x80\x01\n\x15ReplayPromptsResponse\x12(\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x17.lineval.v1.ContextItem\x12\"\n\x06prompt\x18\x02 \x01(\x0b\x32\x12.lineval.v1.Prompt\x12\x19\n\x11repeated_messages\x18\x03 \x01(\x05\"/\n\x0f\x46indTextRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\x88\x01\n\x10\x46indTextResponse\x12&\n\x07matches\x18\x01 \x03(\x0b\x32\x15.lineval.v1.TextMatch\x12\x13\n\x0bmatch_count\x18\x02 \x01(\x05\x12$\n\x05shown\x18\x03 \x03(\x0b\x32\x15.lineval.v1.StepRange\x12\x11\n\tlast_step\x18\x04 \x01(\x05\"F\n\tTextMatch\x12\x0c\n\x04step\x18\x01 \x01(\x05\x12\x0c\n\x04part\x18\x02 \x01(\t\x12\x0c\n\x04tool\x18\x03 \x01(\t\x12\x0f\n\x07\x65xcerpt\x18\x04 \x01(\t\"(\n\tStepRange\x12\r\n\x05\x66irst\x18\x01 \x01(\x05\x12\x0c\n\x04last\x18\x02 \x01(\x05\"2\n\x10\x45xportRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x02 \x01(\t\"\"\n\x11\x45xportRunResponse\x12\r\n\x05piece\x18\x01 \x01(\x0c\"\xa5\x01\n\x14SearchSamplesRequest\x12\x10\n\x08suite_id\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12(\n\x06\x66ilter\x18\x03 \x01(\x0e\x32\x18.lineval.v1.SampleFilter\x12\x0e\n\x06scorer\x18\x04 \x01(\t\x12\x11\n\tsample_id\x18\x05 \x01(\t\x12\x0c\n\x04skip\x18\x06 \x01(\x05\x12\x11\n\tpage_size\x18\x07 \x01(\x05\"O\n\x15SearchSamplesResponse\x12\'\n\x07samples\x18\x01 \x03(\x0b\x32\x16.lineval.v1.SampleRuns\x12\r\n\x05total\x18\x02 \x01(\x05\"7\n\nSampleRuns\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.lineval.v1.SampleResult*~\n\x0cSampleFilter\x12\x1d\n\x19SAMPLE_FILTER_UNSPECIFIED\x10\x00\x12\x1c\n\x18SAMPLE_FILTER_NOT_PASSED\x10\x01\x12\x17\n\x13SAMPLE_FILTER_MIXED\x10\x02\x12\x18\n\x14SAMPLE_FILTER_FAILED\x10\x03\x32\xca\x04\n\x0bViewService\x12K\n\nSearchRuns\x12\x1d.lineval.v1.SearchRunsRequest\x1a\x1e.lineval.v1.SearchRunsResponse\x12T\n\rGetRunSummary\x12 .lineval.v1.GetRunSummaryRequest\x1a!.lineval.v1.GetRunSummaryResponse\x12W\n\x0eGetPromptSizes\x12!.lineval.v1.GetPromptSizesRequest\x1a\".lineval.v1.GetPromptSizesResponse\x12V\n\rReplayPrompts\x12 .lineval.v1.ReplayPromptsRequest\x1a!.lineval.v1.ReplayPromptsResponse0\x01\x12\x45\n\x08\x46indText\x12\x1b.lineval.v1.FindTextRequest\x1a\x1c.lineval.v1.FindTextResponse\x12J\n\tExportRun\x12\x1c.lineval.v1.ExportRunRequest\x1a\x1d.lineval.v1.ExportRunResponse0\x01\x12T\n\rSearchSamples\x12 .lineval.v1.SearchSamplesRequest\x1a!.lineval.v1.SearchSamplesResponseB7Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,8 +38,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'Z5github.com/lineval/lineval/proto/lineval/v1;linevalv1'
   _globals['_SEARCHRUNSREQUEST_LABELSENTRY']._loaded_options = None
   _globals['_SEARCHRUNSREQUEST_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_SAMPLEFILTER']._serialized_start=1804
-  _globals['_SAMPLEFILTER']._serialized_end=1930
+  _globals['_SAMPLEFILTER']._serialized_start=1854
+  _globals['_SAMPLEFILTER']._serialized_end=1980
   _globals['_RUNSUMMARY']._serialized_start=143
   _globals['_RUNSUMMARY']._serialized_end=309
   _globals['_SEARCHRUNSREQUEST']._serialized_start=312
@@ -59,27 +59,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROMPTSIZES']._serialized_start=875
   _globals['_PROMPTSIZES']._serialized_end=904
   _globals['_REPLAYPROMPTSREQUEST']._serialized_start=906
-  _globals['_REPLAYPROMPTSREQUEST']._serialized_end=1003
-  _globals['_REPLAYPROMPTSRESPONSE']._serialized_start=1005
-  _globals['_REPLAYPROMPTSRESPONSE']._serialized_end=1106
-  _globals['_FINDTEXTREQUEST']._serialized_start=1108
-  _globals['_FINDTEXTREQUEST']._serialized_end=1155
-  _globals['_FINDTEXTRESPONSE']._serialized_start=1158
-  _globals['_FINDTEXTRESPONSE']._serialized_end=1294
-  _globals['_TEXTMATCH']._serialized_start=1296
-  _globals['_TEXTMATCH']._serialized_end=1366
-  _globals['_STEPRANGE']._serialized_start=1368
-  _globals['_STEPRANGE']._serialized_end=1408
-  _globals['_EXPORTRUNREQUEST']._serialized_start=1410
-  _globals['_EXPORTRUNREQUEST']._serialized_end=1460
-  _globals['_EXPORTRUNRESPONSE']._serialized_start=1462
-  _globals['_EXPORTRUNRESPONSE']._serialized_end=1496
-  _globals['_SEARCHSAMPLESREQUEST']._serialized_start=1499
-  _globals['_SEARCHSAMPLESREQUEST']._serialized_end=1664
-  _globals['_SEARCHSAMPLESRESPONSE']._serialized_start=1666
-  _globals['_SEARCHSAMPLESRESPONSE']._serialized_end=1745
-  _globals['_SAMPLERUNS']._serialized_start=1747
-  _globals['_SAMPLERUNS']._serialized_end=1802
-  _globals['_VIEWSERVICE']._serialized_start=1933
-  _globals['_VIEWSERVICE']._serialized_end=2519
+  _globals['_REPLAYPROMPTSREQUEST']._serialized_end=1025
+  _globals['_REPLAYPROMPTSRESPONSE']._serialized_start=1028
+  _globals['_REPLAYPROMPTSRESPONSE']._serialized_end=1156
+  _globals['_FINDTEXTREQUEST']._serialized_start=1158
+  _globals['_FINDTEXTREQUEST']._serialized_end=1205
+  _globals['_FINDTEXTRESPONSE']._serialized_start=1208
+  _globals['_FINDTEXTRESPONSE']._serialized_end=1344
+  _globals['_TEXTMATCH']._serialized_start=1346
+  _globals['_TEXTMATCH']._serialized_end=1416
+  _globals['_STEPRANGE']._serialized_start=1418
+  _globals['_STEPRANGE']._serialized_end=1458
+  _globals['_EXPORTRUNREQUEST']._serialized_start=1460
+  _globals['_EXPORTRUNREQUEST']._serialized_end=1510
+  _globals['_EXPORTRUNRESPONSE']._serialized_start=1512
+  _globals['_EXPORTRUNRESPONSE']._serialized_end=1546
+  _globals['_SEARCHSAMPLESREQUEST']._serialized_start=1549
+  _globals['_SEARCHSAMPLESREQUEST']._serialized_end=1714
+  _globals['_SEARCHSAMPLESRESPONSE']._serialized_start=1716
+  _globals['_SEARCHSAMPLESRESPONSE']._serialized_end=1795
+  _globals['_SAMPLERUNS']._serialized_start=1797
+  _globals['_SAMPLERUNS']._serialized_end=1852
+  _globals['_VIEWSERVICE']._serialized_start=1983
+  _globals['_VIEWSERVICE']._serialized_end=2569
 # @@protoc_insertion_point(module_scope)

@@ -287,6 +287,7 @@ class ReplayPromptsRequest(google.protobuf.message.Message):
     AFTER_STEP_FIELD_NUMBER: builtins.int
     LAST_STEP_FIELD_NUMBER: builtins.int
     TIERS_ONLY_FIELD_NUMBER: builtins.int
+    SKIP_REPEATS_FIELD_NUMBER: builtins.int
     run_id: builtins.str
     """The run."""
     after_step: builtins.int
@@ -295,6 +296,8 @@ class ReplayPromptsRequest(google.protobuf.message.Message):
     """End with this step. Zero, or past the run's end: with its last prompt."""
     tiers_only: builtins.bool
     """Leave out the prompts' texts and tools."""
+    skip_repeats: builtins.bool
+    """Leave out the first messages of a prompt if the one before it began with them too."""
     def __init__(
         self,
         *,
@@ -302,8 +305,9 @@ class ReplayPromptsRequest(google.protobuf.message.Message):
         after_step: builtins.int = ...,
         last_step: builtins.int = ...,
         tiers_only: builtins.bool = ...,
+        skip_repeats: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "last_step", b"last_step", "run_id", b"run_id", "tiers_only", b"tiers_only"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["after_step", b"after_step", "last_step", b"last_step", "run_id", b"run_id", "skip_repeats", b"skip_repeats", "tiers_only", b"tiers_only"]) -> None: ...
 
 Global___ReplayPromptsRequest: typing_extensions.TypeAlias = ReplayPromptsRequest
 
@@ -315,6 +319,9 @@ class ReplayPromptsResponse(google.protobuf.message.Message):
 
     CHANGES_FIELD_NUMBER: builtins.int
     PROMPT_FIELD_NUMBER: builtins.int
+    REPEATED_MESSAGES_FIELD_NUMBER: builtins.int
+    repeated_messages: builtins.int
+    """With `skip_repeats`: how many messages were left out."""
     @property
     def changes(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lineval.v1.prompt_pb2.ContextItem]:
         """The items that this prompt shows differently from the one before. Before the
@@ -331,9 +338,10 @@ class ReplayPromptsResponse(google.protobuf.message.Message):
         *,
         changes: collections.abc.Iterable[lineval.v1.prompt_pb2.ContextItem] | None = ...,
         prompt: lineval.v1.prompt_pb2.Prompt | None = ...,
+        repeated_messages: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["prompt", b"prompt"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["changes", b"changes", "prompt", b"prompt"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["changes", b"changes", "prompt", b"prompt", "repeated_messages", b"repeated_messages"]) -> None: ...
 
 Global___ReplayPromptsResponse: typing_extensions.TypeAlias = ReplayPromptsResponse
 

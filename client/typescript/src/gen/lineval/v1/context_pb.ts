@@ -227,7 +227,7 @@ export type DistanceContext = Message<"lineval.v1.DistanceContext"> & {
   /**
    * The share of the history's room that a compaction aims at, leaving the rest
    * to append to. Above 0 and at most 1. Default: 0.73. In a conversation it is
-   * for the steps before the newest, and the default is 0.5.
+   * for the steps before the newest, and the default is 0.51.
    *
    * @generated from field: double target_fraction = 2;
    */
@@ -281,7 +281,7 @@ export type DistanceContextJson = {
   /**
    * The share of the history's room that a compaction aims at, leaving the rest
    * to append to. Above 0 and at most 1. Default: 0.73. In a conversation it is
-   * for the steps before the newest, and the default is 0.5.
+   * for the steps before the newest, and the default is 0.51.
    *
    * @generated from field: double target_fraction = 2;
    */
