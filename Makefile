@@ -21,6 +21,6 @@ generate: ## Regenerate the Go code from the protos
 	$(BUF) generate
 
 help: ## List the targets
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 20
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 25
 
 include $(wildcard mk/*.mk)
