@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lineval/lineval/internal/text/split"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -139,7 +140,8 @@ func TestATableKeepsItsHeaderAndItsOutlier(t *testing.T) {
 	csv := "Id,City,Reading\n" + repeat(300, "#,Oslo,1#\n") + "301,Oslo,-99999\n" + repeat(300, "1#,Oslo,2#\n")
 	for name, source := range map[string]string{
 		"CSV": csv, "TSV": strings.ReplaceAll(csv, ",", "\t"), "aligned": strings.ReplaceAll(csv, ",", "      "),
-		"Markdown": strings.Replace(strings.ReplaceAll(csv, ",", " | "), "\n", "\n---|---|---\n", 1),
+		"a comma at each line's end": strings.ReplaceAll(csv, "\n", ",\n"),
+		"Markdown":                   strings.Replace(strings.ReplaceAll(csv, ",", " | "), "\n", "\n---|---|---\n", 1),
 	} {
 		assert.Regexp(t, `(?s)^Id.*-99999`, within(t, 2, source, ""), name)
 	}
@@ -168,6 +170,12 @@ func TestOverwrittenFramesGoFirst(t *testing.T) {
 	assert.Contains(t, within(t, 40, notices+bar, ""), "\nerror: the mirror is down\n", "an error comes before what only sounds like one")
 }
 
+func TestLinesThatEndInCRAloneAreWarnedOf(t *testing.T) {
+	rows, req := repeat(2000, "#,Oslo\r"), &pb.DistillRequest{MaxTokens: 1000}
+	assert.Contains(t, fmt.Sprint(offline(t, rows, req).GetWarnings()), "if they end lines")
+	assert.Empty(t, offline(t, rows+"\n", req).GetWarnings())
+}
+
 func TestAViewIsNeverLongerThanItsText(t *testing.T) {
 	source := repeat(125, "#\n")
 	res := offline(t, source, &pb.DistillRequest{})
@@ -179,6 +187,22 @@ func TestAViewIsNeverLongerThanItsText(t *testing.T) {
 func TestALogKeepsItsFailureAroundADiffOrJSON(t *testing.T) {
 	for _, printed := range []string{repeat(3, fileDiff), repeat(200, fileDiff), pods("  "), pods("")} {
 		assert.Contains(t, within(t, 40, buildLog(30, 0)+printed+buildLog(30, 20), ""), failure)
+	}
+}
+
+func TestALogWithNoColourIsNotTakenForAnotherFormat(t *testing.T) {
+	const cause = "Undefined symbol: _checkout_total"
+	for name, c := range map[string]struct{ line, end string }{
+		"timestamps in brackets": {"[2024-05-06T07:02:21.709Z] Compiling unit #\n", ""},
+		"a few headings":         {"Fetching the part numbered #\n", "Notes\n-----\nNone.\n"},
+		"asides":                 {"  Device # is ready (0.# s)\n", ""},
+		"tests' names":           {"tests/test_cart.py::test_# skipped\n", ""},
+		"a tree":                 {"│ ├── package#@1.0.0\n", "The job exited with 1.\n"},
+		"lines like code":        {"  [font#]; [size = #];\n", "The check failed\n"},
+	} {
+		source := repeat(300, c.line) + cause + "\n" + repeat(30, c.line) + c.end
+		assert.Equal(t, split.Lines, split.Parse(source).Format, name)
+		assert.Contains(t, within(t, 20, source, ""), cause, name)
 	}
 }
 

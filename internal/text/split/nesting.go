@@ -47,17 +47,17 @@ func (p *parser) guessFormat() Format {
 	switch {
 	case n.all < 3:
 		return Lines
-	case 2*n.branches > n.all && 20*n.log < n.all:
+	case 2*n.branches > n.all && 20*n.log < n.all && !p.endsInVerdict():
 		return Listing
 	case strings.HasPrefix(p.Text(0), "#!"):
 		return Code
 	case p.startsAsDocument():
 		return Document
-	case !p.numbered && 150*n.log > n.all:
+	case !p.numbered && (150*n.log > n.all || p.endsInVerdict()):
 		return Lines
 	case n.indented > 0 && n.definitions == 0 && 4*n.keys > n.all && (10*(n.keys+n.items) > 7*n.all || 10*n.indented > 7*n.all && 4*n.code < n.all):
 		return Indented
-	case n.headings > 0 && 4*n.code < n.all && 50*n.definitions < n.all:
+	case 40*n.headings > n.all && 4*n.code < n.all && 50*n.definitions < n.all:
 		return Document
 	case n.indented > 0 && (3*n.code > n.all || 25*n.definitions > n.all || p.numbered && n.definitions > 0):
 		return Code
@@ -71,6 +71,23 @@ func (p *parser) startsAsDocument() bool {
 	for i := range min(len(p.Pieces)-1, top) {
 		if headingLevel(p.Text(i)) > 0 && p.Pieces[i+1].Role == Blank && (i == 0 || p.Pieces[i-1].Role == Blank) {
 			return strings.Contains(p.Source, "## ") && (strings.Contains(p.Source, "```") || strings.Contains(p.Source, " **"))
+		}
+	}
+	return false
+}
+
+// endsInVerdict recognises a log by how it ends, however much it prints that looks like something else.
+func (p *parser) endsInVerdict() bool {
+	const last, longest = 20, 120
+	for i := max(len(p.Pieces)-last, 0); i < len(p.Pieces); i++ {
+		text := p.Text(i)
+		if key, _ := cutKey(text); !p.isLoose(i) || key != "" || text == "" || len(text) > longest || !isLetter(text[0]) || isCode(trimSpace(text)) {
+			continue
+		}
+		for _, words := range [...]string{"exited with", "exit code", "exit status", " failed"} {
+			if strings.Contains(strings.ToLower(text), words) {
+				return true
+			}
 		}
 	}
 	return false
@@ -95,8 +112,18 @@ func (n *lineCounts) add(raw string) {
 	count(&n.keys, key != "")
 	count(&n.items, key == "" && (strings.Trim(text, "{}[],") == "" || hasAnyPrefix(text, "- ", `"`, "#")))
 	count(&n.definitions, isDefinition(text))
-	count(&n.code, strings.IndexByte("{};(),[>", text[len(text)-1]) >= 0 && !isLongSentence(text) || text == "end" ||
-		hasAnyPrefix(text, "//", "/*", "return ", "import ", "self.", "if ", `"""`, "#include") || strings.Contains(text, " = "))
+	count(&n.code, isCode(text))
+}
+
+func isCode(text string) bool {
+	return strings.IndexByte("{};(),[>", text[len(text)-1]) >= 0 && !isLongSentence(text) && !endsInAside(text) || text == "end" ||
+		hasAnyPrefix(text, "//", "/*", "return ", "import ", "self.", "if ", `"""`, "#include") || strings.Contains(text, " = ")
+}
+
+// endsInAside tells "passed (0.2 s)" from a call.
+func endsInAside(text string) bool {
+	open := strings.LastIndexByte(text, '(')
+	return text[len(text)-1] == ')' && open > 0 && text[open-1] == ' '
 }
 
 func isLongSentence(text string) bool { return strings.Count(text, " ") > 9 }

@@ -49,6 +49,9 @@ func cutMatch(text string) (file string, role Role) {
 	const longest = 400
 	text = text[:min(len(text), longest)]
 	colon := strings.IndexByte(text[min(2, len(text)):], ':') + 2
+	if colon > 1 && (strings.HasPrefix(text[colon:], "::") || isTime(text[colon-2:])) {
+		return "", Content // A test's name, or a timestamp.
+	}
 	if colon > 1 {
 		digits := countDigits(text[colon+1:])
 		if file = text[:colon]; digits > 0 && strings.HasPrefix(text[colon+1+digits:], ":") && isFileName(file) {
@@ -67,6 +70,11 @@ func cutMatch(text string) (file string, role Role) {
 		return file, Content
 	}
 	return "", Content
+}
+
+// isTime reports whether text starts as "07:02:21" does.
+func isTime(text string) bool {
+	return len(text) >= len("07:02:21") && countDigits(text) == 2 && countDigits(text[3:]) == 2 && text[5] == ':' && countDigits(text[6:]) == 2
 }
 
 // isFileName also allows a name such as "Makefile".
@@ -148,7 +156,7 @@ func (p *parser) readListing(l line) bool {
 	const leastRun = 4
 	if p.startsDirectory(l) {
 		directory := p.add(l, Listing, Opener, None)
-		for l = p.peek(); l.text != ""; l = p.peek() {
+		for l = p.peek(); l.text != "" && !strings.Contains(l.text, ": "); l = p.peek() { // No entry is a message.
 			p.add(l, Listing, entryRole(l.text), directory)
 		}
 		return true

@@ -137,7 +137,11 @@ func (p *parser) isHeader(l line, separator string, columns int) bool {
 func namesColumns(header, separator string) bool {
 	const longestName, mostWords = 60, 6
 	if strings.ContainsAny(header, "={}\x1b") || isLogLine(header, header) || separator != " " && isSpace(header[0]) && header[0] != '\t' ||
-		hasAnyPrefix(header, "//", "# ", "* ", "- ", "import ", "from ", "?", "[") || strings.HasSuffix(header, separator) && separator != "|" {
+		hasAnyPrefix(header, "//", "# ", "* ", "- ", "import ", "from ", "?", "[") {
+		return false
+	}
+	// A line of code may end in a comma. So may an export's header, but that has no space after the others.
+	if separator != "|" && strings.HasSuffix(header, separator) && (strings.Contains(header, separator+" ") || strings.ContainsAny(header, "(:")) {
 		return false
 	}
 	names, capitals, numbers := 0, 0, 0

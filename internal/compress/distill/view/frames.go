@@ -11,10 +11,13 @@ import (
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
+// leastFrames is how many make a line one that redraws itself.
+const leastFrames = 4
+
 // withoutFrames shows a line that redraws itself as a terminal leaves it, after
 // any errors among its earlier frames. It is not ok if that would save little.
 func (j *Job) withoutFrames(n int) (string, bool) {
-	const leastFrames, leastBytes = 4, 160
+	const leastBytes = 160
 	if j.req.GetFlat() || j.req.GetPlain() || j.Text.Kind() != pb.TextUnit_TEXT_UNIT_LINE {
 		return "", false
 	}
@@ -42,6 +45,12 @@ func (j *Job) withoutFrames(n int) (string, bool) {
 	mark()
 	text := strings.Join(append(rows, line[last:]), "\n")
 	return split.Valid(text), len(text) < len(line)
+}
+
+// mayEndLinesWithCR is true of a file from an old Mac, which can't be told from one progress bar.
+func (j *Job) mayEndLinesWithCR() bool {
+	source := j.Text.Source()
+	return !j.req.GetFlat() && !j.req.GetFollow() && !strings.Contains(source, "\n") && strings.Count(source, "\r") > leastFrames
 }
 
 // errorsAmong returns a few different frames: those that announce an error, and then those that only sound wrong.

@@ -77,6 +77,9 @@ func (s *selection) finish() *pb.DistillResponse {
 			return j.response(strings.Clone(whole), []*pb.Span{{First: int32(j.First), Last: int32(j.Last)}}, nil)
 		}
 	}
+	if s.job.mayEndLinesWithCR() {
+		s.warn(`the text has no "\n", so each "\r" was read as overwriting its line; if they end lines, replace them with "\n"`)
+	}
 	return s.job.response(view, kept, s.warnings)
 }
 
