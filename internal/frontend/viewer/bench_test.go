@@ -1,14 +1,31 @@
-//go:build browser
+//go:build browser && unix
 
 package viewer_test
 
 import (
 	"fmt"
+	"syscall"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/lineval/lineval/internal/frontend/report"
 	"github.com/lineval/lineval/internal/testkit/enginetest"
 )
+
+// loop also reports this process's CPU time, which is the server's and not the browser's.
+func loop(b *testing.B, work func()) {
+	cpu := func() int64 {
+		var used syscall.Rusage
+		require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+		return used.Utime.Nano() + used.Stime.Nano()
+	}
+	start := cpu()
+	for b.Loop() {
+		work()
+	}
+	b.ReportMetric(float64(cpu()-start)/1e6/float64(b.N), "cpu-ms/op")
+}
 
 // BenchmarkOpen times a fresh page, from its address to an element that shows that it is drawn.
 func BenchmarkOpen(b *testing.B) {
@@ -26,9 +43,7 @@ func BenchmarkOpen(b *testing.B) {
 		{"sample", "run=large.s9998.v2.e1&tab=prompt", "#variant-0"},
 	} {
 		b.Run(page[0], func(b *testing.B) {
-			for b.Loop() {
-				tab.open(site+"#"+page[1], page[2])
-			}
+			loop(b, func() { tab.open(site+"#"+page[1], page[2]) })
 		})
 	}
 }
@@ -39,9 +54,7 @@ func BenchmarkReport(b *testing.B) {
 		id := fmt.Sprint(steps)
 		evaluate(b, engine, id, longRun+"limits: {max_steps: "+id+"}")
 		b.Run(id, func(b *testing.B) {
-			for b.Loop() {
-				writeReport(b, engine, id, report.DefaultMaxSteps)
-			}
+			loop(b, func() { writeReport(b, engine, id, report.DefaultMaxSteps) })
 		})
 	}
 }
