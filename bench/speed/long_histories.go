@@ -79,55 +79,57 @@ func (b *bench) longTurn(l agentLog, tail, budget int) (mean longTurn, err error
 	return longTurn{mean.cpu / turns, mean.bareCPU / turns, mean.megabytes / turns, float64(sizeOf(ours.database)) / size}, nil
 }
 
+// recordedTurn is the server's mean CPU in milliseconds, over all turns and over those that didn't compact.
+type recordedTurn struct{ all, plain float64 }
+
 func (b *bench) recordedTurns(all []agentLog) error {
 	steps := stepsOf(all)
-	var cpu [2][]time.Duration
-	for range min(b.repeats, 3) {
-		for i, tokens := range []int{shortHistory, longHistory} {
-			l, tail := longLog("0", steps, 0, tokens, laterTurns)
-			taken, err := b.recordedTurn(l, tail)
-			if err != nil {
-				return err
-			}
-			cpu[i] = append(cpu[i], taken)
-		}
-	}
-	short, long := medianOf(cpu[0], millis), medianOf(cpu[1], millis)
-	b.report.add("A recorded loop's turn after 1,000,000 tokens, compactions included: the server's CPU",
-		"%.2f× that after 100,000 (%.2f ms, against %.2f)", long/short, long, short)
-	return nil
-}
-
-// recordedTurn runs a loop from its start, and returns the mean of the turns from tail on.
-func (b *bench) recordedTurn(l agentLog, tail int) (mean time.Duration, err error) {
-	database, err := b.newDatabase()
-	if err != nil {
-		return 0, err
-	}
-	_, err = b.withServer(database, b.mock.url, func(ctx context.Context, s *server) error {
-		c, err := client.Dial(s.address)
+	var means [3]recordedTurn
+	for i, tokens := range []int{shortHistory, longHistory, 2 * longHistory} {
+		l, tail := longLog("0", steps, 0, tokens, laterTurns)
+		database, err := b.newDatabase()
 		if err != nil {
 			return err
 		}
-		defer c.Close()
-		loop := client.Record[json.RawMessage](c, agentBudget, &client.RecordOptions{Tools: []json.RawMessage{json.RawMessage(l.Tools[0])}})
-		var before time.Duration
-		added := 0
-		for _, at := range l.replies(0) {
-			for ; added < at; added++ {
-				loop.Add(json.RawMessage(l.Messages[added].Raw))
-			}
-			if at == tail {
-				before = s.cpuSoFar()
-			}
-			if _, _, err := loop.Fit(ctx); err != nil {
-				return err
-			}
+		if _, err := b.withServer(database, b.mock.url, func(ctx context.Context, s *server) (err error) {
+			means[i], err = recordLoop(ctx, s, l, tail)
+			return err
+		}); err != nil {
+			return err
 		}
-		mean = (s.cpuSoFar() - before) / laterTurns
-		return nil
-	})
-	return mean, err
+	}
+	b.report.add("A recorded loop's turn after 100,000, 1,000,000 and 2,000,000 tokens: the server's CPU",
+		"%.1f, %.1f and %.1f ms if it doesn't compact; %.1f, %.1f and %.1f ms with compactions",
+		means[0].plain, means[1].plain, means[2].plain, means[0].all, means[1].all, means[2].all)
+	return nil
+}
+
+// recordLoop measures the turns after the one at tail, which takes all the history before it.
+func recordLoop(ctx context.Context, s *server, l agentLog, tail int) (mean recordedTurn, err error) {
+	c, err := client.Dial(s.address)
+	if err != nil {
+		return mean, err
+	}
+	defer c.Close()
+	loop := client.Record[json.RawMessage](c, agentBudget, &client.RecordOptions{Tools: []json.RawMessage{json.RawMessage(l.Tools[0])}})
+	added, turns, plainTurns := 0, 0.0, 0.0
+	for _, at := range l.replies(tail) {
+		for ; added < at; added++ {
+			loop.Add(json.RawMessage(l.Messages[added].Raw))
+		}
+		before := s.cpuSoFar()
+		_, fitted, err := loop.Fit(ctx)
+		if err != nil {
+			return mean, err
+		} else if at == tail {
+			continue
+		}
+		taken := millis(s.cpuSoFar() - before)
+		if mean.all, turns = mean.all+taken, turns+1; !fitted.GetCompacted() {
+			mean.plain, plainTurns = mean.plain+taken, plainTurns+1
+		}
+	}
+	return recordedTurn{mean.all / turns, mean.plain / plainTurns}, nil
 }
 
 func (b *bench) manyStreams(all []agentLog) error {

@@ -3,7 +3,7 @@
 package soak
 
 import (
-	"strings"
+	"net/http"
 	"sync/atomic"
 	"testing"
 
@@ -25,14 +25,18 @@ func TestClusterProxiesServeAnyTurnAlikeThoughOneIsKilled(t *testing.T) {
 	require.NoError(t, err)
 	defer c.Close()
 
-	// converse sends its turns to so many proxies by turns. If there are two, one is killed during a call.
+	// converse sends its turns to so many proxies by turns. One call fails: if there are two
+	// proxies, because the one that makes it is killed.
 	converse := func(format chat.Format, label string, count int) (prompts []string) {
-		var victim atomic.Pointer[enginetest.Process]
+		const failing = 21
+		var serving atomic.Pointer[enginetest.Process]
 		fake := modeltest.NewStrict(t, modeltest.Rules{Window: 4000, AnySignature: true}, func(req modeltest.Request) modeltest.Response {
-			if p := victim.Swap(nil); p != nil {
-				p.Kill()
+			if req.Index != failing {
+				return task.Reply(req)
+			} else if count > 1 {
+				serving.Load().Kill()
 			}
-			return task.Reply(req)
+			return modeltest.Response{Status: http.StatusServiceUnavailable}
 		})
 		var proxies []*enginetest.Process
 		for range count {
@@ -42,29 +46,22 @@ func TestClusterProxiesServeAnyTurnAlikeThoughOneIsKilled(t *testing.T) {
 		a := agenttest.New("", format, "Read every file.")
 		a.Stream, a.Marks = true, true
 		for turn, done := 0, false; !done; turn++ {
-			if turn == 20 && count > 1 {
-				a.URL = "http://" + proxies[0].Address
-				victim.Store(proxies[0])
-				_, err := a.Step(t.Context())
-				require.Error(t, err)
-				proxies = proxies[1:]
+			serving.Store(proxies[turn%len(proxies)])
+			a.URL = "http://" + serving.Load().Address
+			before := len(fake.Requests())
+			if done, err = a.Step(t.Context()); err != nil {
+				require.Equal(t, []int{failing, failing + 1}, []int{before, len(fake.Requests())}, err)
+				proxies = []*enginetest.Process{proxies[(turn+1)%len(proxies)]}
 			}
-			a.URL = "http://" + proxies[turn%len(proxies)].Address
-			done, err = a.Step(t.Context())
-			require.NoError(t, err)
 		}
-		require.Empty(t, fake.Refusals())
 		for _, req := range fake.Requests() {
-			// The call that was cut off is made again.
-			if prompt := strings.Join(req.Blocks(), "\n"); len(prompts) == 0 || prompt != prompts[len(prompts)-1] {
-				prompts = append(prompts, prompt)
-			}
+			prompts = append(prompts, string(req.Raw))
 		}
-		assert.Len(t, fake.Requests(), len(prompts)+count-1)
+		assert.Equal(t, prompts[failing], prompts[failing+1])
 		listed, err := c.ListRuns(t.Context(), &pb.ListRunsRequest{Labels: map[string]string{"by": label}})
 		require.NoError(t, err)
 		require.Len(t, listed.GetRuns(), 1)
-		assert.EqualValues(t, len(prompts), listed.GetRuns()[0].GetStepCount())
+		assert.EqualValues(t, len(prompts)-1, listed.GetRuns()[0].GetStepCount())
 		return prompts
 	}
 	for _, format := range chat.Formats {
