@@ -132,6 +132,6 @@ func (c *chaos) report(calls int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	require.Positive(c.t, c.bad)
-	c.t.Logf("%d kills over %d model calls; %d of %d replies were bad, and %d good ones were lost in flight",
+	c.t.Logf("%d kills over %d model calls; %d of %d replies were bad, and %d good ones were for a call that had had one",
 		c.kills, calls, c.bad, c.total, c.total-c.bad-calls)
 }

@@ -149,11 +149,3 @@ func TestClusterLosesNothingWhileEveryPartIsKilled(t *testing.T) {
 	t.Logf("%d kills and 2 crashed servers over %d runs of %d steps: %d calls, and %d repeats of calls in flight",
 		killed, *runs, *steps, len(calls), repeats)
 }
-
-func distinct(calls []modeltest.Request) map[[32]byte]bool {
-	set := map[[32]byte]bool{}
-	for _, call := range calls {
-		set[fingerprint(call)] = true
-	}
-	return set
-}

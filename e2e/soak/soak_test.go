@@ -190,7 +190,7 @@ func TestRunsSurviveKillsAndBadReplies(t *testing.T) {
 	provider := newChaos(t, answer)
 	s := newSite(t, patience, provider.reply)
 	wait := s.startAll()
-	provider.killOften(len(calls), s.restart)
+	provider.killOften(len(distinct(calls)), s.restart)
 	seen := wait()
 
 	require.Equal(t, want, s.records(t.Context()))
@@ -198,7 +198,7 @@ func TestRunsSurviveKillsAndBadReplies(t *testing.T) {
 		assert.Equal(t, want[run].outputs, seen[run], "what the watcher of run %d saw", run)
 	}
 	s.checkRepeats(calls)
-	provider.report(len(calls))
+	provider.report(len(distinct(calls)))
 }
 
 // checkRepeats allows only for calls that were in flight. A run makes one model call
@@ -213,6 +213,15 @@ func (s *site) checkRepeats(undisturbed []modeltest.Request) {
 	}
 	require.NotEmpty(s.t, s.executed)
 	s.t.Logf("%d tool calls, and %d repeats of those in flight", len(s.executed), repeats)
+}
+
+// distinct has each call once: a summarizer can be asked the same thing twice.
+func distinct(calls []modeltest.Request) map[[32]byte]bool {
+	set := map[[32]byte]bool{}
+	for _, call := range calls {
+		set[fingerprint(call)] = true
+	}
+	return set
 }
 
 // sequences lists each run's calls in order, without immediate repeats. A run is known
