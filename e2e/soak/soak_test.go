@@ -164,8 +164,9 @@ func (s *site) record(ctx context.Context, id string) (r record) {
 		shown, err := s.GetPrompt(ctx, &pb.GetPromptRequest{RunId: id, Step: step.GetNumber(), ItemsAfterStep: step.GetNumber()})
 		require.NoError(s.t, err)
 		r.outputs = append(r.outputs, step.GetOutput())
+		// Reported tokens aren't compared: they are estimated if a stream breaks between a reply's end and its usage.
 		r.rest = append(r.rest, fmt.Sprint(step.GetFeedback(), step.GetCompacted(), step.GetWarnings(),
-			step.GetUsage().GetModelCalls(), step.GetUsage().GetInputTokens()))
+			step.GetUsage().GetModelCalls(), step.GetPromptTokens()))
 		for _, call := range step.GetToolCalls() {
 			r.rest = append(r.rest, call.GetResult().GetText())
 		}
