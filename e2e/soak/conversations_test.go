@@ -100,9 +100,16 @@ func (p *proxied) conversations() map[string]conversation {
 	all := map[string]conversation{}
 	for run, err := range c.Runs(p.t.Context(), &pb.ListRunsRequest{}) {
 		require.NoError(p.t, err)
+		// A first request that comes again before the proxy has seen its caller leave
+		// starts a run of its own, as two agents with one task must.
+		if run.GetStepCount() == 0 {
+			continue
+		}
 		found := conversation{stored: p.cli.Run("export", run.GetId()).Stdout}
 		name := agentName.FindString(found.stored)
-		require.NotContains(p.t, all, name, "a conversation is one run")
+		if _, twice := all[name]; twice {
+			p.t.Fatalf("%s has two runs:\n%s", name, p.cli.Run("runs").Stdout)
+		}
 		var compactions []int
 		for step, err := range c.Steps(p.t.Context(), run.GetId(), 0) {
 			require.NoError(p.t, err)
