@@ -119,6 +119,11 @@ func (t *turn) prepare() (err error) {
 	if t.session, err = t.claim(t.ctx, r); err != nil {
 		return err
 	}
+	// A compressor's model would hold a slot while it only waits.
+	if _, model := compact.Model(t.Context); model == nil {
+		fitSlots <- struct{}{}
+		defer func() { <-fitSlots }()
+	}
 	return t.withRun(func(run *recorded.Run) error {
 		if err := catchUp(run, r); err != nil {
 			return err
@@ -149,11 +154,6 @@ func (t *turn) withRun(work func(*recorded.Run) error) error {
 }
 
 func (t *turn) fit(run *recorded.Run) error {
-	// A compressor's model would hold a slot while it only waits.
-	if _, model := compact.Model(t.Context); model == nil {
-		fitSlots <- struct{}{}
-		defer func() { <-fitSlots }()
-	}
 	_, strict := t.strictModels.Load(t.request.get("model").Str)
 	fitted, err := run.Fit(t.ctx, strict)
 	if err == nil {

@@ -85,7 +85,7 @@ func (r *Run) fit(ctx context.Context, limits conversation.Limits) (conversation
 
 // recallPrompt readies Answer for a prompt that was fitted before the run was loaded.
 func (r *Run) recallPrompt() {
-	if n := int(r.History().Steps()); r.prompt.at.IsZero() && n < len(r.steps) && r.steps[n].record.GetStep().GetPromptTokens() > 0 {
+	if n := int(r.stepCount()); r.prompt.at.IsZero() && n < len(r.steps) && r.steps[n].record.GetStep().GetPromptTokens() > 0 {
 		r.notePrompt(r.History().Prompt(), r.steps[n].record.GetStep().GetCompacted())
 	}
 }

@@ -40,7 +40,7 @@ func (r *Run) Fork(number int32, answered bool) (*Run, error) {
 		usage.Add(head.GetRun().GetUsage(), s.record.GetStep().GetUsage())
 	}
 	fork.descend(r, head, int(number))
-	if answered && number == r.History().Steps() {
+	if answered && number == r.stepCount() {
 		// The last compaction was made for a list that differs only in this step, so it still applies.
 		if note := r.History().NoteBeforeLastStep(); note != nil {
 			fork.edit(number + 1).record.Notes = [][]byte{note}

@@ -57,8 +57,9 @@ type Run struct {
 	preambleText store.Text
 	// storedPreamble is the handle that the stored head has for it.
 	storedPreamble string
-	// history is nil after Shrink.
-	history *conversation.Conversation
+	// history is nil after Shrink, and shrunkSteps then counts its steps.
+	history     *conversation.Conversation
+	shrunkSteps int32
 	// steps are those of the history, and then any that hold a prompt's notes or a provisional reply.
 	steps []*step
 	// clean counts the steps that are stored as they stand.
@@ -131,8 +132,16 @@ func (r *Run) History() *conversation.Conversation {
 }
 
 // Shrink frees all that can be made again from the steps, which is most of a run's memory.
-// That changes no prompt, and costs the next call time.
-func (r *Run) Shrink() { r.history = nil }
+// That changes no prompt, and costs the next Append or Fit time.
+func (r *Run) Shrink() { r.shrunkSteps, r.history = r.stepCount(), nil }
+
+// stepCount is all that recording a reply needs of the history, so that leaves a run shrunk.
+func (r *Run) stepCount() int32 {
+	if r.history == nil {
+		return r.shrunkSteps
+	}
+	return r.history.Steps()
+}
 
 // Messages returns the whole history.
 func (r *Run) Messages() []chat.Message {
@@ -172,15 +181,16 @@ func (r *Run) SetSystemMessages(messages []chat.Message) error {
 // provisional one, and any other message withdraws that.
 func (r *Run) Append(messages ...chat.Message) {
 	for _, m := range r.preamble.Format.Convert(messages) {
+		history := r.History()
 		r.withdrawReply()
-		before := r.History().Steps()
-		r.History().Append(m)
-		if r.History().Steps() == 0 {
+		before := r.stepCount()
+		history.Append(m)
+		if r.stepCount() == 0 {
 			r.preamble.Messages, r.preambleText = append(slices.Clip(r.preamble.Messages), m), store.Text{}
 			continue
 		}
-		s := r.edit(r.History().Steps())
-		if r.History().Steps() > before && s.preamble.Handle == "" {
+		s := r.edit(r.stepCount())
+		if r.stepCount() > before && s.preamble.Handle == "" {
 			s.preamble = r.currentPreamble()
 		}
 		s.messages, r.finished = append(s.messages, m), false
@@ -189,7 +199,7 @@ func (r *Run) Append(messages ...chat.Message) {
 
 // Provisional returns the reply that [Run.Answer] was given, until the history goes on.
 func (r *Run) Provisional() []chat.Message {
-	if n := int(r.History().Steps()); n < len(r.steps) {
+	if n := int(r.stepCount()); n < len(r.steps) {
 		return r.steps[n].messages
 	}
 	return nil
@@ -230,7 +240,7 @@ func (r *Run) Exchanges() (exchanges []*record.Exchange, sizes []int) {
 }
 
 // next returns the step that the next reply starts, to be changed.
-func (r *Run) next() *step { return r.edit(r.History().Steps() + 1) }
+func (r *Run) next() *step { return r.edit(r.stepCount() + 1) }
 
 // edit returns a step to be changed, and adds it if it is new.
 func (r *Run) edit(number int32) *step {

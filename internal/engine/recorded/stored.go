@@ -137,7 +137,7 @@ func (s *step) pack(before *record.Step, keep func(handle, data string)) {
 func (r *Run) updateHead() {
 	head := r.stored.Head
 	run := head.GetRun()
-	run.StepCount, run.Savings = r.History().Steps(), r.account.GetSavings()
+	run.StepCount, run.Savings = r.stepCount(), r.account.GetSavings()
 	if r.Provisional() != nil {
 		run.StepCount++
 	}
