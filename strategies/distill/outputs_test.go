@@ -194,6 +194,7 @@ func TestALogWithNoColourIsNotTakenForAnotherFormat(t *testing.T) {
 	const cause = "Undefined symbol: _checkout_total"
 	for name, c := range map[string]struct{ line, end string }{
 		"timestamps in brackets": {"[2024-05-06T07:02:21.709Z] Compiling unit #\n", ""},
+		"a tree with timestamps": {"[2024-05-06T07:02:21.709Z] ├── package#@1.0.0\n", ""},
 		"a few headings":         {"Fetching the part numbered #\n", "Notes\n-----\nNone.\n"},
 		"asides":                 {"  Device # is ready (0.# s)\n", ""},
 		"tests' names":           {"tests/test_cart.py::test_# skipped\n", ""},

@@ -135,8 +135,9 @@ func isLogLine(raw, text string) bool {
 		hasAnyPrefix(text, "× ", "✖ ", "✗ ", "✓ ", "● ", "^^") {
 		return true
 	}
+	stamp := strings.TrimPrefix(raw, "[")
 	return strings.HasPrefix(text, "at ") && strings.HasSuffix(text, ")") && strings.Contains(text, ":") ||
-		len(raw) > 16 && countDigits(raw) == 4 && raw[13] == ':' || strings.Contains(raw, ": error") && !isSpace(raw[0])
+		len(stamp) > 16 && countDigits(stamp) == 4 && stamp[13] == ':' || strings.Contains(raw, ": error") && !isSpace(raw[0])
 }
 
 // definitionWord returns the keyword with which a line defines something, or "".

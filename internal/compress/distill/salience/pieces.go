@@ -90,9 +90,10 @@ func (s *pieceScorer) scoreChanges() {
 		}
 		if piece.Role != split.Content {
 			earlier, removed, added = earlier+max(removed, added), 0, 0
-			if piece.Role == split.Heading {
+			switch piece.Role {
+			case split.Heading:
 				earlier = 0
-			} else if piece.Role == split.Context {
+			case split.Context:
 				s.worth[i] = max(s.worth[i], worthContext+worthContext/float32(i-lastChange))
 			}
 			continue
