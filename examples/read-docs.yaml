@@ -24,3 +24,5 @@ feedback:
 context:
   distance:
   token_budget: 1500
+limits:
+  max_steps: 14

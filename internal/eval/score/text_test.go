@@ -125,8 +125,11 @@ func TestExactAndIncludes(t *testing.T) {
 
 func FuzzNumeric(f *testing.F) {
 	f.Add(`-$1,234.5e3 and \frac{1}{0}`)
+	f.Add("-1,234.5")
+	f.Add("")
 	f.Fuzz(func(t *testing.T, text string) {
-		if right, _, err := numeric(text, []string{text}, 0); err == nil && len(text) < numericTailBytes {
+		right, _, _ := numeric(text, []string{text}, 0)
+		if _, refused := targetNumber(text); refused == nil && len(text) < numericTailBytes {
 			require.True(t, right, "a target is its own right answer")
 		}
 	})
