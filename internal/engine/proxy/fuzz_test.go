@@ -62,7 +62,7 @@ func FuzzFrames(f *testing.F) {
 		}
 		var relayed strings.Builder
 		framed := &frames{upstream: bufio.NewReader(upstream), client: bufio.NewWriter(&relayed)}
-		pass := func() { framed.client.Write(framed.take()) }
+		pass := func() { _, _ = framed.client.Write(framed.take()) }
 		require.Equal(t, eventsOf(strings.NewReader(stream), func() {}), eventsOf(framed, pass))
 		pass()
 		require.NoError(t, framed.client.Flush())
