@@ -64,7 +64,7 @@ func (r *request) isFirst() bool { return r.head == len(r.elements) }
 func (r *request) match(last *record.Exchange, steps []*record.Exchange) match {
 	m := match{length: last.GetLength(), sameSystem: bytes.Equal(last.GetSystemKey(), r.systemKey[:])}
 	isRepeat := r.extends(last) && int(m.length) == len(r.elements)
-	if r.isFirst() && !(isRepeat && m.sameSystem) {
+	if r.isFirst() && (!isRepeat || !m.sameSystem) {
 		// The same task again, or for another agent, is a conversation of its own.
 		return match{}
 	}
@@ -93,8 +93,32 @@ type found struct {
 	*session
 	match
 	// claimed says that the request now has it. If another has, released is closed when that ends.
-	claimed  bool
-	released <-chan struct{}
+	claimed          bool
+	released, hungUp <-chan struct{}
+}
+
+// await gives the request that has the conversation time to end. A client that hangs up
+// and sends again may be here before that, and is owed the same conversation.
+func (f found) await(ctx context.Context, r *request) {
+	const toHangUp, toEnd = 250 * time.Millisecond, 10 * time.Second
+	// Agents that are given the same task at once shouldn't wait for each other.
+	if !r.isFirst() {
+		select {
+		case <-f.released:
+		case <-f.hungUp:
+		case <-time.After(toHangUp):
+		}
+	}
+	select {
+	case <-f.hungUp:
+	default:
+		return
+	}
+	select {
+	case <-f.released:
+	case <-ctx.Done():
+	case <-time.After(toEnd):
+	}
 }
 
 // closest claims what it finds, if that is free and at least so closely related.
@@ -104,20 +128,18 @@ func (all *sessions) closest(r *request, least relation) (best found) {
 	for _, s := range all.families[r.family] {
 		m := r.match(s.last, s.steps)
 		if order := m.compare(best.match); m.relation != unrelated && (order > 0 || order == 0 && s.released == nil) {
-			best = found{session: s, match: m, released: s.released}
+			best = found{session: s, match: m, released: s.released, hungUp: s.hungUp}
 		}
 	}
 	if best.relation >= least && best.released == nil {
-		best.claimed, best.session.released = true, make(chan struct{})
+		best.claimed, best.session.released, best.session.hungUp = true, make(chan struct{}), r.hungUp
 	}
 	return best
 }
 
 // claim returns the conversation that a request belongs to, which may be a fork or a new one.
 func (p *Proxy) claim(ctx context.Context, r *request) (*session, error) {
-	// A client that hangs up and sends again may be here before its first request has ended.
-	const patience = 250 * time.Millisecond
-	least, waited := repeats, r.isFirst()
+	least, waited := repeats, false
 	for {
 		switch best := p.sessions.closest(r, least); {
 		case best.claimed && p.isCurrent(ctx, best.session):
@@ -125,10 +147,7 @@ func (p *Proxy) claim(ctx context.Context, r *request) (*session, error) {
 		case best.claimed:
 			p.sessions.drop(best.session)
 		case best.relation >= extends && best.released != nil && !waited:
-			select {
-			case <-best.released:
-			case <-time.After(patience):
-			}
+			best.await(ctx, r)
 			waited = true
 		case least == repeats:
 			if err := p.loadCloser(ctx, r, best.match); err != nil {
@@ -199,7 +218,7 @@ func (p *Proxy) loadCloser(ctx context.Context, r *request, best match) error {
 	}
 	run, err := p.Recorder.Load(ctx, *closest)
 	if err == nil {
-		p.sessions.add(r.family, run, false)
+		p.sessions.add(r.family, run, nil)
 	}
 	return err
 }
@@ -231,7 +250,7 @@ func (p *Proxy) fork(r *request, from found) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.sessions.add(r.family, run, true), nil
+	return p.sessions.add(r.family, run, r), nil
 }
 
 func (p *Proxy) start(r *request) (*session, error) {
@@ -244,5 +263,5 @@ func (p *Proxy) start(r *request) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.sessions.add(r.family, run, true), nil
+	return p.sessions.add(r.family, run, r), nil
 }

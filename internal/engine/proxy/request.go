@@ -31,6 +31,8 @@ type request struct {
 	tools     []string
 	// original is the whole request, byte for byte.
 	original pieces
+	// hungUp is closed when the client goes away.
+	hungUp <-chan struct{}
 }
 
 // field has its name as text, and its value as JSON.

@@ -30,6 +30,8 @@ type session struct {
 	seen []*element
 	// released is nil unless the session is claimed, and is closed when it no longer is.
 	released chan struct{}
+	// hungUp is closed when the client of the request that has claimed it goes away.
+	hungUp <-chan struct{}
 }
 
 // summary is what finding a conversation needs to know of it.
@@ -109,10 +111,11 @@ func (all *sessions) listWith(family key, at int, prefix key) (longest []*elemen
 }
 
 // add does nothing if the run is in memory already, as when two requests have loaded it at once.
-func (all *sessions) add(family key, run *recorded.Run, claimed bool) *session {
+// claimant may be nil.
+func (all *sessions) add(family key, run *recorded.Run, claimant *request) *session {
 	s := &session{family: family, run: run, summary: summarize(run)}
-	if claimed {
-		s.released = make(chan struct{})
+	if claimant != nil {
+		s.released, s.hungUp = make(chan struct{}), claimant.hungUp
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -116,6 +116,7 @@ func (t *turn) prepare() (err error) {
 	if t.Model != "" {
 		r.fields = append(slices.DeleteFunc(r.fields, func(f field) bool { return f.name == "model" }), field{"model", quote(t.Model)})
 	}
+	r.hungUp = t.ctx.Done()
 	if t.session, err = t.claim(t.ctx, r); err != nil {
 		return err
 	}
@@ -371,7 +372,7 @@ func (t *turn) take(body string) (next outcome, err error) {
 	reply, err := wire.Read(t.format, body)
 	if err != nil {
 		t.notice("the reply wasn't recorded: " + err.Error())
-		return done, nil
+		return done, nil //nolint:nilerr // The client gets a reply that lineval can't read as it is.
 	}
 	peeks, calls := 0, 0
 	for _, m := range reply.Messages {
