@@ -20,7 +20,7 @@ import (
 
 func TestAListThatFitsComesBackByteForByte(t *testing.T) {
 	list := ` [ {"content": "Hi é <b>", "role": "user", "n": 9007199254740993} ]`
-	res, err := enginetest.New(t).Client.Compress(t.Context(), &pb.CompressRequest{MessagesJson: []byte(list), Context: &pb.ContextStrategy{TokenBudget: 100}})
+	res, err := enginetest.New(t).Compress(t.Context(), &pb.CompressRequest{MessagesJson: []byte(list), Context: &pb.ContextStrategy{TokenBudget: 100}})
 	require.NoError(t, err)
 	assert.Equal(t, list, string(res.GetMessagesJson()))
 }
@@ -67,7 +67,7 @@ func TestMediaRefsKeepImagesOutOfTheReply(t *testing.T) {
 	}
 	data, err := json.Marshal(list)
 	require.NoError(t, err)
-	res, err := enginetest.New(t).Client.Compress(t.Context(), &pb.CompressRequest{MessagesJson: data, MediaRefs: true, Context: &pb.ContextStrategy{TokenBudget: 32000}})
+	res, err := enginetest.New(t).Compress(t.Context(), &pb.CompressRequest{MessagesJson: data, MediaRefs: true, Context: &pb.ContextStrategy{TokenBudget: 32000}})
 	require.NoError(t, err)
 	assert.Less(t, len(res.GetMessagesJson()), 5000)
 	require.Len(t, res.GetMediaRefs(), 14)

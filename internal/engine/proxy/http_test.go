@@ -242,7 +242,7 @@ func TestAStreamIsRelayedByteForByteAsItComes(t *testing.T) {
 				w.Header().Set("Content-Type", "text/event-stream")
 				for _, part := range parts {
 					for i := range len(part) {
-						io.WriteString(w, part[i:i+1])
+						_, _ = io.WriteString(w, part[i:i+1])
 						w.(http.Flusher).Flush()
 					}
 					<-goOn

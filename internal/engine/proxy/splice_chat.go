@@ -76,7 +76,7 @@ func (s *chatSplicer) event(data string) (now, later string) {
 	if s.opened = true; s.id == "" || s.id == `""` {
 		s.id = gjson.Get(data, "id").Raw
 	}
-	if !s.later && len(s.calls) == 0 && !(s.hides && strings.Contains(data, `"tool_calls"`)) || s.goesOnWithACall(data) {
+	if !s.later && len(s.calls) == 0 && (!s.hides || !strings.Contains(data, `"tool_calls"`)) || s.goesOnWithACall(data) {
 		return data, ""
 	}
 	if s.later {

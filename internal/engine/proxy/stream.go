@@ -16,6 +16,7 @@ import (
 type relay struct {
 	*turn
 	splicer
+	// client keeps the error of a write for the next Flush.
 	client *bufio.Writer
 }
 
@@ -129,7 +130,7 @@ func (r *relay) relayOne(upstream io.ReadCloser) (more bool, failure *wire.Error
 // pass writes an event's own bytes if its data is to stay as it is. Other data, if empty, drops it.
 func (r *relay) pass(frames *frames, e event, data string) {
 	if raw := frames.take(); data == e.data {
-		r.client.Write(raw)
+		_, _ = r.client.Write(raw)
 	} else if data != "" {
 		r.writeEvent(e.name, data)
 	}
@@ -137,7 +138,7 @@ func (r *relay) pass(frames *frames, e event, data string) {
 
 // passRest relays what follows a stream's last event, such as a gateway's [DONE].
 func (r *relay) passRest(frames *frames) {
-	r.client.Write(frames.take())
+	_, _ = r.client.Write(frames.take())
 	for r.client.Flush() == nil {
 		if _, err := frames.upstream.Peek(1); err != nil {
 			return
@@ -148,9 +149,9 @@ func (r *relay) passRest(frames *frames) {
 
 func (r *relay) writeEvent(name, data string) {
 	if name != "" {
-		r.client.WriteString("event: " + name + "\n")
+		_, _ = r.client.WriteString("event: " + name + "\n")
 	}
-	r.client.WriteString("data: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n")
+	_, _ = r.client.WriteString("data: " + strings.ReplaceAll(data, "\n", "\ndata: ") + "\n\n")
 }
 
 // frames gives the event parser a line at a time, and keeps those bytes. So when the
@@ -177,7 +178,7 @@ func (f *frames) Read(into []byte) (int, error) {
 		}
 		// Comments between events keep a client from timing out, so they don't wait for the next one.
 		if start == 0 && bytes.IndexByte([]byte(":\r\n"), f.raw[0]) >= 0 {
-			f.client.Write(f.take())
+			_, _ = f.client.Write(f.take())
 		}
 	}
 	n := copy(into, f.raw[f.given:])

@@ -52,7 +52,8 @@ func (c *Conversation) Prompt() Prompt {
 	p := Prompt{Tokens: c.fixed.tokens, Messages: make([]chat.Message, 0, len(list)), Sources: make([]int, 0, len(list)), Counts: make([]int, 0, len(list))}
 	host := none
 	for _, s := range list {
-		source, out, kept := none, chat.Message{}, true
+		var out chat.Message
+		source, kept := none, true
 		switch {
 		case s.message == nil:
 			out = c.format.Convert([]chat.Message{chat.NewText(chat.User, s.added.text)})[0]

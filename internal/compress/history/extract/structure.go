@@ -177,6 +177,6 @@ func isChosen(u unitState) bool { return u.chosen }
 // adjoins reports whether a unit can share a span with the one before it: nothing
 // lies between them that should stay hidden, such as a line's number.
 func (d *Doc) adjoins(i int) bool {
-	const spaceAndItsEscapes = " \t\r\n" + `\t\r\n`
+	const spaceAndItsEscapes = " \t\r\n" + `\trn`
 	return d.parents == nil || strings.Trim(d.text[d.units[i-1].end:d.units[i].start], spaceAndItsEscapes) == ""
 }
