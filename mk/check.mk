@@ -28,7 +28,8 @@ UNINSTRUMENTED := '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0 -l 
 # In GOFLAGS, these also reach the programs that tests build and start.
 RACE_PROGRAMS = CGO_ENABLED=1 GORACE='halt_on_error=1 atexit_sleep_ms=0' GOFLAGS="$$(go env GOFLAGS) -race $(UNINSTRUMENTED)"
 
+# The tests of size take minutes there, and run nothing at once that the others don't.
 race: ## Run the concurrent packages, the command line and a cluster under the race detector
-	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -exec 'env CGO_ENABLED=0' -count=1 ./e2e ./client/... ./internal/engine/texts/... ./internal/provider/model/... ./internal/store/... ./internal/engine/suites/...
+	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -exec 'env CGO_ENABLED=0' -count=1 -skip 'LongToolRun|TenMegabyte' ./e2e ./client/... ./internal/engine/texts/... ./internal/provider/model/... ./internal/store/... ./internal/engine/suites/...
 	$(RACE_PROGRAMS) go test -count=1 -run 'Command|Signal|Follow|Daemon' ./internal/frontend/cli
 	$(RACE_PROGRAMS) .ci/cluster -parallel 4 -run 'StoppedWorker|SuiteOutlives|OneServerSees' ./internal/engine/cluster
