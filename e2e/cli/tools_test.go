@@ -103,8 +103,9 @@ func TestABadSpecWithToolsNamesItsLine(t *testing.T) {
 }
 
 func TestNoChildOutlivesLineval(t *testing.T) {
-	// The sleep is a grandchild, which the signal for a parent's death doesn't reach.
-	const child = `argv: [sh, -c, "sleep 1000 & echo $! >$PIDS; wait"]`
+	// The sleep is a grandchild, which the signal for a parent's death doesn't reach. It starts
+	// after a pause, since a child's group is only guarded once the child has started.
+	const child = `argv: [sh, -c, "sleep 0.5; sleep 1000 & echo $! >$PIDS; wait"]`
 	specs := []string{
 		`eval: {command: {` + child + `}}`,
 		`{tools: [{name: t, command: {` + child + `}}], eval: {script: {replies: [{tool_calls: [{name: t}]}]}}}`,
@@ -118,7 +119,7 @@ func TestNoChildOutlivesLineval(t *testing.T) {
 				cli := enginetest.NewCLI(t, "PIDS="+pids)
 				cmd := cli.Command("run", file(t, "s.yaml", spec))
 				if signal == syscall.SIGTERM {
-					server := cli.Serve("--allow-command", `sh -c 'sleep 1000 & echo $! >$PIDS; wait'`, "--drain", "1h")
+					server := cli.Serve("--allow-command", `sh -c 'sleep 0.5; sleep 1000 & echo $! >$PIDS; wait'`, "--drain", "1h")
 					succeeds(t, cli.Run("run", file(t, "s.yaml", spec), "--server", server.Address, "--background"))
 					cmd = server.Cmd
 				} else {

@@ -18,6 +18,7 @@ func ownGroup(cmd *exec.Cmd) {
 }
 
 // guardGroup has a group killed when end is called, or else when this process dies.
+// A death in the instant between the leader's start and this call ends only the leader.
 func guardGroup(leader *os.Process) (end func()) {
 	fmt.Fprintln(watchdog(), "add", leader.Pid)
 	return func() {
