@@ -1,4 +1,4 @@
-.PHONY: check lint check-compat baseline race check-generated
+.PHONY: check lint check-compat baseline race race-packages check-generated
 
 check: test lint check-generated ## The tests, the linters, and a check that generated code is current
 
@@ -28,8 +28,10 @@ UNINSTRUMENTED := '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0 -l 
 # In GOFLAGS, these also reach the programs that tests build and start.
 RACE_PROGRAMS = CGO_ENABLED=1 GORACE='halt_on_error=1 atexit_sleep_ms=0' GOFLAGS="$$(go env GOFLAGS) -race $(UNINSTRUMENTED)"
 
-# The tests of size take minutes there, and run nothing at once that the others don't.
-race: ## Run the concurrent packages, the command line and a cluster under the race detector
-	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -exec 'env CGO_ENABLED=0' -count=1 -skip 'LongToolRun|TenMegabyte' ./e2e ./client/... ./internal/engine/texts/... ./internal/provider/model/... ./internal/store/... ./internal/engine/suites/...
+race: race-packages ## Run the concurrent packages, the command line and a cluster under the race detector
 	$(RACE_PROGRAMS) go test -count=1 -run 'Command|Signal|Follow|Daemon' ./internal/frontend/cli
 	$(RACE_PROGRAMS) .ci/cluster -parallel 4 -run 'StoppedWorker|SuiteOutlives|OneServerSees' ./internal/engine/cluster
+
+# The tests of size take minutes there, and run nothing at once that the others don't.
+race-packages:
+	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -exec 'env CGO_ENABLED=0' -count=1 -skip 'LongToolRun|TenMegabyte' ./e2e ./client/... ./internal/engine/texts/... ./internal/provider/model/... ./internal/store/... ./internal/engine/suites/...
