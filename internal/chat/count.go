@@ -61,7 +61,7 @@ func (f Format) CountJSON(counter *tokens.Counter, raw string) int {
 	if value == nil {
 		return beside
 	}
-	return counter.Count(compactJSON(value)) + beside
+	return counter.Count(CompactJSON(value)) + beside
 }
 
 // takeEncoded takes out of a value what a model doesn't read as text, and
@@ -79,7 +79,7 @@ func (f Format) takeEncoded(value any) (rest any, cost int) {
 	case map[string]any:
 		kind, _ := value["type"].(string)
 		if isMedia(kind, "") {
-			block := compactJSON(value)
+			block := CompactJSON(value)
 			if file := readFile(gjson.Parse(block), kind); file.Data+file.URL != "" && gjson.Get(block, "source.type").Str != "text" {
 				return nil, file.tokens(f, len(block))
 			}

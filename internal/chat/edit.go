@@ -142,7 +142,7 @@ func (m Message) WithCacheMark(mark string) Message {
 		raw = set(raw, "content", array([]string{m.Format.codec().textPart(content.Str)}))
 	}
 	last := gjson.Get(raw, "content.#").Int() - 1
-	return m.Format.reread(set(raw, "content."+compactJSON(last)+"."+cacheMark, mark))
+	return m.Format.reread(set(raw, "content."+CompactJSON(last)+"."+cacheMark, mark))
 }
 
 // WithoutMediaData returns the message's JSON with "" in place of each inline

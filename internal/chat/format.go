@@ -243,13 +243,13 @@ func toolFields(t Tool, schemaKey string) []string {
 }
 
 // quote writes a JSON string, leaving <, > and & as they are.
-func quote(text string) string { return compactJSON(text) }
+func quote(text string) string { return CompactJSON(text) }
 
-func compactJSON(value any) string {
+// CompactJSON writes a value with sorted keys, or "" if it has no JSON, as NaN has none.
+func CompactJSON(value any) string {
 	var written strings.Builder
 	encoder := json.NewEncoder(&written)
 	encoder.SetEscapeHTML(false)
-	// Only strings and decoded JSON come here, and those always encode.
 	_ = encoder.Encode(value)
 	return strings.TrimSuffix(written.String(), "\n")
 }

@@ -62,7 +62,7 @@ func Open(req *pb.CompressRequest, last *List) (*List, error) {
 	}
 	system := ""
 	if req.GetSystem() != "" {
-		system = toJSON(req.GetSystem())
+		system = chat.CompactJSON(req.GetSystem())
 	}
 	l.SetFixed(system, tools)
 	l.req, l.structs = req, structs

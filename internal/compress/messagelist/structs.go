@@ -4,15 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 )
 
 // structJSON turns a request's Structs into JSON. It remembers those of the last
-// request by their hashes, since hashing takes a tenth of the time.
+// request by their hashes, since hashing is quicker than encoding.
 type structJSON map[uint64]string
 
 func (last structJSON) encode(field string, objects []*structpb.Struct) (elements []string, next structJSON, err error) {
@@ -20,7 +20,7 @@ func (last structJSON) encode(field string, objects []*structpb.Struct) (element
 	for i, object := range objects {
 		hash := hashFields(object)
 		if elements[i] = last[hash]; elements[i] == "" {
-			elements[i] = toJSON(object.AsMap())
+			elements[i] = chat.CompactJSON(object.AsMap())
 		}
 		if next[hash] = elements[i]; elements[i] == "" {
 			return nil, nil, fault.Field(fmt.Sprintf("%s[%d]", field, i), "can't be written as JSON")
@@ -57,15 +57,6 @@ func hashValue(value *structpb.Value) uint64 {
 		return maphash.Comparable(seed, tagged{'[', hash})
 	}
 	return maphash.Comparable(seed, value.AsInterface())
-}
-
-// toJSON sorts keys, so that the same Struct always gives the same text.
-func toJSON(value any) string {
-	var written strings.Builder
-	encoder := json.NewEncoder(&written)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(written.String(), "\n")
 }
 
 func toStruct(raw string) (*structpb.Struct, error) {
