@@ -58,9 +58,7 @@ func startAgents(t *testing.T, timeout time.Duration, reply func(modeltest.Reque
 			for done := false; !done && t.Context().Err() == nil; {
 				ctx, cancel := context.WithTimeout(t.Context(), timeout)
 				var err error
-				if done, err = agent.Step(ctx); ctx.Err() != nil {
-					time.Sleep(500 * time.Millisecond) // As SDKs do. A retry that overlaps its request is a fork.
-				} else if err != nil {
+				if done, err = agent.Step(ctx); err != nil {
 					time.Sleep(20 * time.Millisecond)
 				}
 				cancel()
@@ -136,7 +134,7 @@ func TestProxiedConversationsSurviveKillsAndBadReplies(t *testing.T) {
 	want, calls := calm.conversations(), len(calm.fake.Requests())
 
 	provider := newChaos(t, workOn)
-	p := startAgents(t, 2*patience, provider.reply)
+	p := startAgents(t, patience, provider.reply)
 	provider.killOften(calls, p.restart)
 
 	for name, got := range p.conversations() {
