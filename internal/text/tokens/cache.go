@@ -1,15 +1,16 @@
 package tokens
 
 import (
+	"encoding/binary"
 	"sync"
 
 	"github.com/lineval/lineval/internal/text/tokens/vocabulary"
 )
 
 const (
-	cacheBits = 12
+	cacheBits = 14
 	// shortestCached is the text below which taking a cache costs more than it saves.
-	shortestCached = 32
+	shortestCached = 8
 	// A slot has 15 bytes for a piece, and a byte for its length and count.
 	longestCached = 15
 )
@@ -28,15 +29,15 @@ func takeCache(pool *sync.Pool) *pieceCache {
 // count returns the tokens of text[start:end].
 func (cache *pieceCache) count(table *vocabulary.Table, text string, start, end int) int {
 	size := uint(end - start)
-	if size == 1 || size > longestCached || start+16 > len(text) {
+	if size <= 2 || size > longestCached {
 		return countPiece(table, text[start:end])
 	}
 	const lengthAt, countAt = 56, 60
-	low, high := load64(text, start), uint64(size)<<lengthAt
+	low, high := load64(text[start:]), uint64(size)<<lengthAt
 	if size < 8 {
 		low &= 1<<(8*size) - 1
 	} else {
-		high |= load64(text, start+8) & (1<<(8*(size-8)) - 1)
+		high |= load64(text[start+8:]) & (1<<(8*(size-8)) - 1)
 	}
 	slot := &cache[(low^high*0xC2B2AE3D27D4EB4F)*0x9E3779B97F4A7C15>>(64-cacheBits)]
 	if slot.low != low || slot.high&(1<<countAt-1) != high {
@@ -45,8 +46,12 @@ func (cache *pieceCache) count(table *vocabulary.Table, text string, start, end 
 	return int(slot.high >> countAt)
 }
 
-func load64(s string, i int) uint64 {
-	s = s[i : i+8]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
+// load64 returns a text's first eight bytes, with zeros past its end.
+func load64(text string) uint64 {
+	if len(text) >= 8 {
+		return binary.LittleEndian.Uint64([]byte(text[:8]))
+	}
+	var padded [8]byte
+	copy(padded[:], text)
+	return binary.LittleEndian.Uint64(padded[:])
 }

@@ -72,6 +72,8 @@ func classOf(r rune) class {
 	switch {
 	case r >= 0x4E00 && r <= 0x9FFF, r >= 0xAC00 && r <= 0xD7A3: // Han and Hangul, without a search
 		return caseless
+	case r >= '‐' && r <= '‧', r >= '←' && r <= '⏿', r >= '─' && r <= '◿': // dashes, quotes and "…"; arrows; box drawing
+		return other
 	case unicode.IsLower(r):
 		return lower
 	case unicode.IsUpper(r), unicode.IsTitle(r):

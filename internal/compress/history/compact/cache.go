@@ -34,17 +34,15 @@ func (c *Compactor) analyze(item *layout.Item) *extract.Doc {
 
 // forget lets go of the items that the next compaction won't read.
 func (c *compaction) forget(shown []*layout.Entry) {
-	wanted := make(map[*layout.Item]bool, len(shown))
+	wanted := make(map[*layout.Item]bool, len(shown)+len(c.near))
 	for _, e := range shown {
 		wanted[e.Item] = true
 	}
-	unwanted := func(item *layout.Item) bool { return !wanted[item] }
-	if len(c.Items) > 0 {
-		horizon := c.horizon().Key
-		unwanted = func(item *layout.Item) bool { return !wanted[item] && item.Key < horizon }
+	for _, item := range c.near {
+		wanted[item] = true
 	}
-	maps.DeleteFunc(c.cache.docs, func(item *layout.Item, _ *extract.Doc) bool { return unwanted(item) })
-	maps.DeleteFunc(c.cache.matches, func(item *layout.Item, _ []layout.Span) bool { return unwanted(item) })
+	maps.DeleteFunc(c.cache.docs, func(item *layout.Item, _ *extract.Doc) bool { return !wanted[item] })
+	maps.DeleteFunc(c.cache.matches, func(item *layout.Item, _ []layout.Span) bool { return !wanted[item] })
 }
 
 func (c *compaction) inputDoc() *extract.Doc {

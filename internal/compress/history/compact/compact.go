@@ -86,6 +86,8 @@ type Outcome struct {
 type compaction struct {
 	*Compactor
 	Input
+	// near are the items of a message list that it may unfold.
+	near []*layout.Item
 }
 
 // Compact fits a history to its room, or fails with ErrFull.
@@ -93,7 +95,7 @@ func (c *Compactor) Compact(in Input) (Outcome, error) {
 	if len(in.Layout.Entries) == 0 {
 		return Outcome{Layout: in.Layout}, nil
 	}
-	run := &compaction{c, in}
+	run := &compaction{Compactor: c, Input: in}
 	out, err := run.byStrategy()
 	if out.Request == nil {
 		run.forget(out.Layout.Entries)

@@ -98,7 +98,6 @@ func (p *tierPlan) sources(lightest []pb.Tier) (sources []extract.Source, at []i
 	return sources, at
 }
 
-// entryFor reuses an entry that has the chosen form, since it has been counted.
 func (p *tierPlan) entryFor(i int, choice extract.Choice) *layout.Entry {
 	item := p.before[i].Item
 	switch choice.Tier {
@@ -107,12 +106,20 @@ func (p *tierPlan) entryFor(i int, choice extract.Choice) *layout.Entry {
 	case pb.Tier_TIER_RAW:
 		return item.Whole()
 	}
-	for _, e := range [...]*layout.Entry{p.after[i], p.before[i]} {
-		if e != nil && len(e.Spans) > 0 && e.Written.Text == "" && !e.ByModel && slices.Equal(e.Spans, choice.Spans) {
-			return e.AtTier(choice.Tier)
-		}
+	if e := p.showing(i, choice.Spans); e != nil {
+		return e.AtTier(choice.Tier)
 	}
 	return noLonger(item.Show(layout.Form{Tier: choice.Tier, Spans: choice.Spans}))
+}
+
+// showing returns an entry that already shows just these spans, and so has been counted, or nil.
+func (p *tierPlan) showing(i int, spans []layout.Span) *layout.Entry {
+	for _, e := range [...]*layout.Entry{p.after[i], p.before[i]} {
+		if e != nil && len(e.Spans) > 0 && e.Written.Text == "" && !e.ByModel && slices.Equal(e.Spans, spans) {
+			return e
+		}
+	}
+	return nil
 }
 
 // noLonger returns the item's own text in place of a form that markers make longer.

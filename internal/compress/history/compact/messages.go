@@ -39,7 +39,11 @@ type messagePlan struct {
 // messages gives out the room in the order of docs/reference/conversations.md.
 func (c *compaction) messages(entries []*layout.Entry) Outcome {
 	byModel := c.byModel()
-	p := &messagePlan{tierPlan: c.newPlan(c.unfold(entries, byModel))}
+	// A model makes a tier only once, so with one, what is folded stays so.
+	if c.near = c.newestItems(); !byModel {
+		c.near = c.nearItems()
+	}
+	p := &messagePlan{tierPlan: c.newPlan(c.unfold(entries, c.near))}
 	if whole := (layout.Layout{Entries: uncut(p.before)}); len(whole.Entries) == len(c.Items) && c.Cost(whole) <= c.target() {
 		return Outcome{Layout: whole}
 	}
@@ -59,41 +63,6 @@ func (c *compaction) messages(entries []*layout.Entry) Outcome {
 	}
 	p.settle()
 	return Outcome{Layout: p.layout(), Warnings: append(p.losses(), p.newestWarnings()...)}
-}
-
-// horizon returns the first item that a compaction reads afresh, so that its
-// cost doesn't grow with the history. Of older items it reads those still shown.
-func (c *compaction) horizon() *layout.Item {
-	const rooms, bytesPerToken, least = 16, 4, 256 << 10
-	left, first := min(max(rooms*c.Room*bytesPerToken/c.perToken(), least), mostAnalyzed), len(c.Items)-len(c.newestItems())
-	for first > 0 && len(c.Items[first-1].Raw) < left {
-		first--
-		left -= len(c.Items[first].Raw) + 1
-	}
-	return c.Items[first]
-}
-
-// unfold gives folded items another chance, since a file that is touched again is
-// near again. A model makes a tier only once, so with one, what is folded stays so.
-func (c *compaction) unfold(entries []*layout.Entry, byModel bool) []*layout.Entry {
-	from, firstKey := c.horizon().Key, c.Items[0].Key
-	if byModel {
-		from = c.newestItems()[0].Key
-	}
-	var unfolded []*layout.Entry
-	for _, e := range entries {
-		if !e.IsFold() || e.IsSummary() || e.Last.Key < from {
-			unfolded = append(unfolded, e)
-			continue
-		}
-		if e.First.Key < from {
-			unfolded = append(unfolded, layout.Fold(e.First, c.Items[from-1-firstKey].Place))
-		}
-		for _, item := range c.Items[max(e.First.Key, from)-firstKey : e.Last.Key+1-firstKey] {
-			unfolded = append(unfolded, item.Given(layout.Form{Tier: pb.Tier_TIER_FOLDED}, ""))
-		}
-	}
-	return unfolded
 }
 
 func (p *messagePlan) hold(from int, entries ...*layout.Entry) {

@@ -22,7 +22,7 @@ const (
 // which leaves the provider's cache and the signed reasoning intact. It reports
 // false if that would cut them further than a compaction does.
 func (c *Compactor) CutNewest(in Input) (layout.Layout, bool) {
-	run, l := &compaction{c, in}, in.Layout
+	run, l := &compaction{Compactor: c, Input: in}, in.Layout
 	older := l.Entries[:run.newestStart(l.Entries)]
 	left := in.Room - in.Cost(layout.Layout{Entries: older, Quoted: l.Quoted})
 	if left < share(wholeShare, in.Room) {

@@ -20,7 +20,7 @@ func (p *messagePlan) choosePieces() {
 	p.fillTo(selection, func() {
 		for n, i := range at {
 			if !p.held[i] {
-				p.after[i] = p.entryOf(p.before[i].Item, selection.Choice(n).Spans)
+				p.after[i] = p.entryOf(i, selection.Choice(n).Spans)
 			}
 		}
 	})
@@ -29,7 +29,7 @@ func (p *messagePlan) choosePieces() {
 // sources returns the items to choose among or beside, and their indexes in the plan.
 func (p *messagePlan) sources() (sources []extract.Source, at []int) {
 	items, at := make([]*layout.Item, 0, len(p.before)), make([]int, 0, len(p.before))
-	horizon := p.horizon().Key
+	horizon := p.within(horizonRooms)[0].Key
 	for i, e := range p.before {
 		switch {
 		case e.IsFold() || e.Item.Kind == layout.Media:
@@ -103,9 +103,9 @@ func (c *Compactor) InContext(item *layout.Item, span layout.Span) []layout.Span
 }
 
 // entryOf shows spans of an item, at the tier that their share of it makes.
-func (c *compaction) entryOf(item *layout.Item, spans []layout.Span) *layout.Entry {
+func (p *messagePlan) entryOf(i int, spans []layout.Span) *layout.Entry {
 	const leastLowShare, highBytes = 0.35, 4 * highTokens
-	shown := 0
+	item, shown := p.before[i].Item, 0
 	for _, s := range spans {
 		shown += s.End - s.Start
 	}
@@ -119,6 +119,9 @@ func (c *compaction) entryOf(item *layout.Item, spans []layout.Span) *layout.Ent
 		tier = pb.Tier_TIER_HIGH
 	case shown > share(leastLowShare, len(item.Raw)):
 		tier = pb.Tier_TIER_LOW
+	}
+	if e := p.showing(i, spans); e != nil {
+		return e.AtTier(tier)
 	}
 	return item.Show(layout.Form{Tier: tier, Spans: spans})
 }

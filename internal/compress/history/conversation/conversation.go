@@ -99,7 +99,7 @@ func New(options Options) (*Conversation, error) {
 	}
 	c := &Conversation{
 		strategy: strategy, format: cmp.Or(options.Format, chat.OpenAI), compactor: compactor, counter: compactor.Counter,
-		budget: int(strategy.GetTokenBudget()),
+		budget: int(strategy.GetTokenBudget()), digest: digestCache{quotes: map[*layout.Entry]*block{}},
 	}
 	c.host, c.pinned = none, strategy.GetDistance().GetPinnedSteps()
 	c.countFixed("", nil)

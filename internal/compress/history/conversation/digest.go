@@ -3,6 +3,7 @@ package conversation
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"sort"
@@ -25,19 +26,13 @@ const (
 	gap         = "[…]"
 )
 
-// block is a text that is added to a message.
-type block struct {
-	text string
-	size layout.Size
-}
-
-func (c *Conversation) newBlock(text string) *block { return &block{text, c.counter.Measure(text)} }
-
 // digestCache holds the last digest, which stays the same between compactions.
 type digestCache struct {
 	entries []*layout.Entry
 	quoted  int
 	*block
+	// quotes has each entry as it is quoted, since a compaction tries digests that differ in a few.
+	quotes map[*layout.Entry]*block
 }
 
 // digestOf quotes the entries up to a key.
@@ -46,26 +41,36 @@ func (c *Conversation) digestOf(entries []*layout.Entry, quoted int) *block {
 	if len(entries) == 0 {
 		return nil
 	}
-	if c.digest.quoted != quoted || !slices.Equal(c.digest.entries, entries) {
-		c.digest = digestCache{slices.Clone(entries), quoted, c.newBlock(c.writeDigest(entries, quoted))}
+	if c.digest.quoted != quoted || !slices.EqualFunc(c.digest.entries, entries, isSameEntry) {
+		c.digest.entries, c.digest.quoted, c.digest.block = slices.Clone(entries), quoted, c.writeDigest(entries, quoted)
 	}
 	return c.digest.block
 }
 
-func (c *Conversation) writeDigest(entries []*layout.Entry, quoted int) string {
+// isSameEntry also holds for two folds of the same items, since each layout makes its own.
+func isSameEntry(a, b *layout.Entry) bool {
+	return a == b || a.IsFold() && b.IsFold() && a.First == b.First && a.Last == b.Last && a.Written == b.Written
+}
+
+// keepQuotes lets go of the quotes that a layout doesn't use.
+func (d *digestCache) keepQuotes(l layout.Layout) {
+	maps.DeleteFunc(d.quotes, func(e *layout.Entry, _ *block) bool { return l.Covering(e.First.Key) != e })
+}
+
+func (c *Conversation) writeDigest(entries []*layout.Entry, quoted int) *block {
 	first := entries[0].First
 	if c.item(first.Key).Kind == layout.OldDigest {
 		first.Key = 1
 	}
-	ids, q := layout.IDs(first, layout.Place{Key: quoted}), quote(entries)
-	if q.Len() == 0 {
-		return "[… " + ids + "]"
+	ids, q := layout.IDs(first, layout.Place{Key: quoted}), c.quote(entries, c.digest.quotes)
+	if len(q.blocks) == 0 {
+		return c.newBlock("[… " + ids + "]")
 	}
-	return opening + digestLabel + ids + "." + caution + c.countUnlisted(first.Key, quoted, q) + q.String() + closing
+	return q.under(digestLabel + ids + "." + caution + c.countUnlisted(first.Key, quoted, q))
 }
 
-func writeRecall(entries []*layout.Entry) string {
-	return opening + recallLabel + caution + quote(entries).String() + closing
+func (c *Conversation) writeRecall(entries []*layout.Entry) *block {
+	return c.quote(entries, map[*layout.Entry]*block{}).under(recallLabel + caution)
 }
 
 // countUnlisted writes a line for the calls and the user's messages that a digest leaves out.
@@ -100,110 +105,13 @@ func (c *Conversation) countUnlisted(first, last int, q *quotation) string {
 	return "[… not listed: " + escape(strings.Join(counts, ", ")) + "]\n"
 }
 
-// quotation is entries written out, each under a line that says whose it is.
-type quotation struct {
-	strings.Builder
-	// calls counts those written of each tool, and typed the user's texts.
-	calls map[string]int
-	typed int
-}
-
-// quote writes each result straight after its call.
-func quote(entries []*layout.Entry) *quotation {
-	q, ofCall := &quotation{calls: map[string]int{}}, map[*layout.Call][]*layout.Entry{}
-	size := 0
-	for _, e := range entries {
-		if size += len(e.Text); !e.IsFold() && e.Item.Call != nil {
-			ofCall[e.Item.Call] = append(ofCall[e.Item.Call], e)
-		}
-	}
-	q.Grow(size)
-	for _, e := range entries {
-		switch {
-		case e.IsSummary():
-			q.WriteString("[" + layout.IDs(e.First, e.Last) + " summarized]\n" + escape(e.Written.Text) + "\n")
-		case e.IsFold():
-		case e.Item.Call == nil:
-			q.addText(e)
-		case ofCall[e.Item.Call][0] == e:
-			q.addCall(e.Item.Call, ofCall[e.Item.Call])
-		}
-	}
-	return q
-}
-
-func (q *quotation) addCall(call *layout.Call, entries []*layout.Entry) {
-	q.calls[call.Name]++
-	q.WriteString(headingOf(call.Arguments) + "\n")
-	for _, e := range entries {
-		if e.Item.Kind != layout.Arguments {
-			q.addText(e)
-		} else if text := excerptOf(e, min(e.Item.FirstLine().End+1, len(e.Item.Raw))); text != "" {
-			q.WriteString(escape(text) + "\n")
-		}
-	}
-}
-
-func (q *quotation) addText(e *layout.Entry) {
-	switch text := excerptOf(e, 0); {
-	case strings.TrimSpace(text) == "":
-	case e.Item.Kind == layout.Media:
-		q.WriteString(e.Item.Hidden() + "\n")
-	case e.Item.Kind == layout.OldDigest:
-		q.WriteString(text + "\n")
-	default:
-		if e.Item.Kind == layout.Typed {
-			q.typed++
-		}
-		q.WriteString(headingOf(e.Item) + "\n" + escape(text) + "\n")
-	}
-}
-
-var speakers = map[layout.Kind]string{layout.Reply: "assistant", layout.Typed: "user", layout.Result: "result", layout.Media: "media", layout.OldDigest: "digest"}
-
-func headingOf(item *layout.Item) string {
-	if item.Kind != layout.Arguments {
-		return "[" + item.ID() + " " + speakers[item.Kind] + "]"
-	}
-	heading := "[" + item.ID() + " called " + escape(item.Call.Line)
-	if item.Call.Failed {
-		heading += " (failed)"
-	}
-	return heading + "]"
-}
-
-// excerptOf writes what an entry shows after an offset.
-func excerptOf(e *layout.Entry, from int) string {
-	if e.IsWhole() {
-		return strings.TrimRight(e.Item.Raw[from:], "\r\n")
-	}
-	text := e.Item.Excerpt(e.Spans, from, func(int, int) string { return gap })
-	if e.Written.Text != "" {
-		text = "[… summarized] " + e.Written.Text + "\n" + text
-	}
-	return strings.TrimRight(text, "\r\n")
-}
-
 var (
 	heading = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\[#\d+(?:-\d+)? .*`) })
-	// lookalike finds what could pass for a heading or for the tag.
-	lookalike = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?im)(^|\r)([ \t]*\[)(#\d+(?:-\d+)? )|(<)(/?quoted_history)`)
-	})
 	// label reads a digest's last id, and passes over the lines before its entries.
 	label = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(?:` + opening + digestLabel + `|\[… )#(?:\d+-)?(\d{1,9})(?:\]$|\..*\n(?:\[… not listed: .*\n)?)`)
 	})
 )
-
-// escape keeps quoted text from ending the quotation, or from passing for the user's.
-func escape(text string) string {
-	mayHaveTag := strings.Contains(text, "_h") || strings.Contains(text, "_H")
-	if !strings.Contains(text, "[#") && (!mayHaveTag || !strings.Contains(strings.ToLower(text), "quoted_history")) {
-		return text
-	}
-	return lookalike().ReplaceAllString(text, `$1$2$4\$3$5`)
-}
 
 // cutQuoted cuts a digest or a recall off the end of a text that is sent back.
 func cutQuoted(text string) (own, quoted string) {

@@ -57,6 +57,7 @@ func (c *Conversation) Fit(limits Limits) (Fitted, error) {
 	switch added := f.next.recalls[min(len(c.recalls), len(f.next.recalls)):]; {
 	case f.newLayout:
 		f.Note = f.next.note().Encode()
+		c.digest.keepQuotes(f.next.layout)
 	case len(added) > 0:
 		f.Note = recallNote(added).Encode()
 	}

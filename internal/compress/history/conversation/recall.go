@@ -198,6 +198,6 @@ func (v view) shows(hit recall.Hit) bool {
 
 func (f *fitting) withRecall(pieces []*layout.Entry) view {
 	v := f.next
-	v.recalls = append(slices.Clip(v.recalls), recalled{f.owner(f.newest().Key).index, pieces, f.newBlock(writeRecall(pieces))})
+	v.recalls = append(slices.Clip(v.recalls), recalled{f.owner(f.newest().Key).index, pieces, f.writeRecall(pieces)})
 	return v
 }

@@ -60,6 +60,7 @@ func (c *Conversation) Restore(stored [][]byte) error {
 		}
 	}
 	c.view, c.answers.List = v, answers
+	c.digest.keepQuotes(v.layout)
 	return nil
 }
 
@@ -78,7 +79,7 @@ func (c *Conversation) apply(v *view, note *notes.Prompt) (err error) {
 		if err != nil || r.Message >= len(c.messages) || !c.messages[r.Message].CanAddText() {
 			return notes.Unreadable()
 		}
-		v.recalls = append(v.recalls, recalled{r.Message, pieces.Entries, c.newBlock(writeRecall(pieces.Entries))})
+		v.recalls = append(v.recalls, recalled{r.Message, pieces.Entries, c.writeRecall(pieces.Entries)})
 	}
 	return nil
 }

@@ -119,6 +119,9 @@ func Summary(first, last Place, written Written) *Entry {
 
 // AtTier returns the same text under another tier.
 func (e *Entry) AtTier(tier pb.Tier) *Entry {
+	if e.Tier == tier {
+		return e
+	}
 	moved := *e
 	moved.Tier = tier
 	return &moved
