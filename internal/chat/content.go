@@ -12,10 +12,11 @@ import (
 
 // fieldsOf reads an object once, where each gjson.Get would read it again.
 func fieldsOf(object gjson.Result) fields {
-	var all fields
 	if !object.IsObject() {
 		return nil
 	}
+	const usual = 3
+	all := make(fields, 0, usual)
 	for key, value := range object.ForEach {
 		all = append(all, field{key.Str, value})
 	}

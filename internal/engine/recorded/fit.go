@@ -12,7 +12,6 @@ import (
 	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/compress/history/compact"
 	"github.com/lineval/lineval/internal/compress/history/conversation"
-	"github.com/lineval/lineval/internal/text/tokens"
 	"github.com/lineval/lineval/strategies"
 )
 
@@ -92,7 +91,7 @@ func (r *Run) recallPrompt() {
 
 // notePrompt takes the zero Prompt for a history that is sent whole.
 func (r *Run) notePrompt(p conversation.Prompt, compacted bool) {
-	peekTool, unsent := r.peekToolTokens()
+	peekTool, unsent := r.History().PeekToolTokens()
 	whole := r.History().HeadTokens() - peekTool + r.historyTokens()
 	if r.prompt = (prompt{fitted: whole, whole: whole, at: time.Now()}); p.Tokens > 0 {
 		r.prompt.fitted, r.prompt.kept, r.prompt.compacted = p.Tokens-unsent, keptTokens(p), compacted
@@ -104,20 +103,6 @@ func (r *Run) historyTokens() int {
 	r.account.HistoryTokens += int64(r.History().StepTokens(int(r.account.GetCountedMessages())))
 	r.account.CountedMessages = int32(r.History().Len())
 	return int(r.account.GetHistoryTokens())
-}
-
-// peekToolTokens returns what a prompt counts for the peek tool, and how much of that isn't sent.
-func (r *Run) peekToolTokens() (counted, unsent int) {
-	if !r.context.GetDistance().GetAllowPeek() {
-		return 0, 0
-	}
-	// The history has accepted this tokenizer.
-	counter, _ := tokens.Get(r.context.GetTokenizer())
-	definition := r.preamble.Format.WriteTool(conversation.PeekTool)
-	if counted = r.preamble.Format.CountJSON(counter, definition); slices.Contains(r.preamble.Tools, definition) {
-		return counted, 0
-	}
-	return counted, counted
 }
 
 // keptTokens counts the tools and the system prompt, which no compaction changes.

@@ -165,7 +165,7 @@ func (p *patches) setShared(format chat.Format, r Request) {
 
 func (p *patches) apply(body []byte) (_ []byte, err error) {
 	for i, path := range p.paths {
-		if body, err = sjson.SetRawBytes(body, path, p.values[i]); err != nil {
+		if body, err = sjson.SetRawBytesOptions(body, path, p.values[i], &sjson.Options{Optimistic: true}); err != nil {
 			return nil, fault.Field("extra_body."+path, "%w", err)
 		}
 	}

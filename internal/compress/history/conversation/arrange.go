@@ -49,7 +49,6 @@ func (a changes) equal(b changes) bool {
 func (c *Conversation) arrange(v view) []shown {
 	entries := v.layout.Shown()
 	quoted := c.quotedIn(v.layout)
-	list := c.arrangeHead(entries, quoted)
 	from, to := len(c.messages), len(c.messages)
 	if len(entries) > 0 {
 		first, _ := c.stepOf(entries[0].First.Key)
@@ -59,6 +58,7 @@ func (c *Conversation) arrange(v view) []shown {
 		}
 	}
 	systems := c.systems
+	list := c.arrangeHead(entries, quoted, max(to-from, 0)+len(systems))
 	for ; len(systems) > 0 && systems[0].index < from; systems = systems[1:] {
 		list = append(list, shown{message: systems[0]})
 	}
@@ -73,8 +73,9 @@ func (c *Conversation) arrange(v view) []shown {
 	return list
 }
 
-func (c *Conversation) arrangeHead(entries []*layout.Entry, quoted int) []shown {
-	list := make([]shown, c.head, c.head+len(entries)+1)
+// arrangeHead leaves space for so many more messages.
+func (c *Conversation) arrangeHead(entries []*layout.Entry, quoted, more int) []shown {
+	list := make([]shown, c.head, c.head+1+more)
 	for i, m := range c.messages[:c.head] {
 		list[i].message = m
 	}

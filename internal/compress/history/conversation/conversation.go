@@ -63,6 +63,8 @@ type fixed struct {
 	system string
 	tools  []string
 	tokens int
+	// peekTokens is the peek tool's part of that, and unsentTokens the same if it isn't among the tools.
+	peekTokens, unsentTokens int
 }
 
 // targetFraction is lower than for plain texts, since a provider's cache loses the whole
@@ -99,7 +101,7 @@ func New(options Options) (*Conversation, error) {
 	}
 	c := &Conversation{
 		strategy: strategy, format: cmp.Or(options.Format, chat.OpenAI), compactor: compactor, counter: compactor.Counter,
-		budget: int(strategy.GetTokenBudget()), digest: digestCache{quotes: map[*layout.Entry]*block{}},
+		budget: int(strategy.GetTokenBudget()), digest: digestCache{quotes: map[quoteKey]*block{}},
 	}
 	c.host, c.pinned = none, strategy.GetDistance().GetPinnedSteps()
 	c.countFixed("", nil)
@@ -125,9 +127,14 @@ func (c *Conversation) countFixed(system string, tools []string) {
 	if system != "" {
 		c.fixed.tokens += perMessage + c.format.CountJSON(c.counter.Counter, system)
 	}
-	isPeek := func(tool string) bool { return chat.ToolName(tool) == PeekTool.Name }
-	if c.strategy.GetDistance().GetAllowPeek() && !slices.ContainsFunc(tools, isPeek) {
-		tools = append(slices.Clip(tools), c.format.WriteTool(PeekTool))
+	if c.strategy.GetDistance().GetAllowPeek() {
+		peek := c.format.WriteTool(PeekTool)
+		if c.fixed.peekTokens = c.format.CountJSON(c.counter.Counter, peek); !slices.Contains(tools, peek) {
+			c.fixed.unsentTokens = c.fixed.peekTokens
+		}
+		if !slices.ContainsFunc(tools, func(tool string) bool { return chat.ToolName(tool) == PeekTool.Name }) {
+			c.fixed.tokens += c.fixed.peekTokens
+		}
 	}
 	for _, tool := range tools {
 		c.fixed.tokens += c.format.CountJSON(c.counter.Counter, tool)

@@ -32,7 +32,7 @@ type digestCache struct {
 	quoted  int
 	*block
 	// quotes has each entry as it is quoted, since a compaction tries digests that differ in a few.
-	quotes map[*layout.Entry]*block
+	quotes map[quoteKey]*block
 }
 
 // digestOf quotes the entries up to a key.
@@ -54,7 +54,7 @@ func isSameEntry(a, b *layout.Entry) bool {
 
 // keepQuotes lets go of the quotes that a layout doesn't use.
 func (d *digestCache) keepQuotes(l layout.Layout) {
-	maps.DeleteFunc(d.quotes, func(e *layout.Entry, _ *block) bool { return l.Covering(e.First.Key) != e })
+	maps.DeleteFunc(d.quotes, func(key quoteKey, _ *block) bool { return l.Covering(key.entry.First.Key) != key.entry })
 }
 
 func (c *Conversation) writeDigest(entries []*layout.Entry, quoted int) *block {
@@ -70,7 +70,7 @@ func (c *Conversation) writeDigest(entries []*layout.Entry, quoted int) *block {
 }
 
 func (c *Conversation) writeRecall(entries []*layout.Entry) *block {
-	return c.quote(entries, map[*layout.Entry]*block{}).under(recallLabel + caution)
+	return c.quote(entries, map[quoteKey]*block{}).under(recallLabel + caution)
 }
 
 // countUnlisted writes a line for the calls and the user's messages that a digest leaves out.

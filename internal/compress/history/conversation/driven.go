@@ -23,6 +23,11 @@ func (c *Conversation) Tokens() int {
 	return c.count(c.arrange(v))
 }
 
+// PeekToolTokens returns what a prompt counts for the peek tool, and how much of that isn't sent.
+func (c *Conversation) PeekToolTokens() (counted, unsent int) {
+	return c.fixed.peekTokens, c.fixed.unsentTokens
+}
+
 // StepTokens counts the messages from an index on as they would be sent with no
 // budget: whole, and with no peeks. It leaves out those that [Conversation.HeadTokens] counts.
 func (c *Conversation) StepTokens(from int) (total int) {

@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,19 +17,25 @@ type block struct {
 
 func (c *Conversation) newBlock(text string) *block { return &block{text, c.counter.Measure(text)} }
 
+// quoteKey names an entry as it is quoted. The first of a call's entries has the call's heading too.
+type quoteKey struct {
+	entry     *layout.Entry
+	opensCall bool
+}
+
 // quotation is entries written out, each under a line that says whose it is.
 type quotation struct {
 	*Conversation
 	blocks []*block
 	// known has the entries that have been written before.
-	known map[*layout.Entry]*block
+	known map[quoteKey]*block
 	// calls counts those written of each tool, and typed the user's texts.
 	calls map[string]int
 	typed int
 }
 
 // quote writes each result straight after its call.
-func (c *Conversation) quote(entries []*layout.Entry, known map[*layout.Entry]*block) *quotation {
+func (c *Conversation) quote(entries []*layout.Entry, known map[quoteKey]*block) *quotation {
 	q, ofCall := &quotation{Conversation: c, known: known, calls: map[string]int{}}, map[*layout.Call][]*layout.Entry{}
 	for _, e := range entries {
 		if !e.IsFold() && e.Item.Call != nil {
@@ -39,39 +46,46 @@ func (c *Conversation) quote(entries []*layout.Entry, known map[*layout.Entry]*b
 		switch {
 		case e.IsFold() && !e.IsSummary():
 		case e.IsFold() || e.Item.Call == nil:
-			q.add(e)
+			q.add(quoteKey{entry: e})
 		case ofCall[e.Item.Call][0] == e:
 			q.calls[e.Item.Call.Name]++
-			q.blocks = append(q.blocks, c.newBlock(headingOf(e.Item.Call.Arguments)+"\n"))
 			for _, part := range ofCall[e.Item.Call] {
-				q.add(part)
+				q.add(quoteKey{part, part == e})
 			}
 		}
 	}
 	return q
 }
 
-func (q *quotation) add(e *layout.Entry) {
-	if q.known[e] == nil {
-		q.known[e] = q.newBlock(quoteEntry(e))
-	}
-	if b := q.known[e]; b.text != "" {
-		if q.blocks = append(q.blocks, b); !e.IsFold() && e.Item.Kind == layout.Typed {
-			q.typed++
+func (q *quotation) add(key quoteKey) {
+	e, b := key.entry, q.known[key]
+	if b == nil {
+		text := quoteEntry(e)
+		if key.opensCall {
+			text = headingOf(e.Item.Call.Arguments) + "\n" + text
 		}
+		b = q.newBlock(text)
+		q.known[key] = b
+	}
+	if b.text == "" {
+		return
+	}
+	if q.blocks = append(q.blocks, b); !e.IsFold() && e.Item.Kind == layout.Typed {
+		q.typed++
 	}
 }
 
 // under returns the whole quotation, with its tags and a label.
 func (q *quotation) under(label string) *block {
-	texts, size := []string{opening + label}, q.counter.Measure(opening+label)
-	for _, b := range append(q.blocks, q.newBlock(closing)) {
+	texts := make([]string, 0, len(q.blocks)+2)
+	var size layout.Size
+	for _, b := range slices.Concat([]*block{q.newBlock(opening + label)}, q.blocks, []*block{q.newBlock(closing)}) {
 		texts, size = append(texts, b.text), q.counter.Join(size, "", b.size)
 	}
 	return &block{strings.Join(texts, ""), size}
 }
 
-// quoteEntry returns an entry's lines, which may be none. A call's heading isn't among them.
+// quoteEntry returns an entry's lines, which may be none.
 func quoteEntry(e *layout.Entry) string {
 	if e.IsSummary() {
 		return "[" + layout.IDs(e.First, e.Last) + " summarized]\n" + escape(e.Written.Text) + "\n"
