@@ -26,8 +26,8 @@ const (
 // Bounds on one search.
 const (
 	mostQueryWords = 48
-	// mostPostings is for each word, newest first. A word with more says little.
-	mostPostings = 1000
+	// mostPostings is for all the words together, rarest first. A word that is in more passages says little.
+	mostPostings = 2000
 	mostHits     = 200
 )
 
@@ -120,10 +120,11 @@ func (x *Index) Search(query string, before int) []Hit {
 	s := takeScores(passages, len(x.items))
 	defer s.release(x)
 	weights, meanLength := map[uint32]float32{}, float32(length)/float32(passages)
+	left := mostPostings
 	for _, w := range x.rarest(query, int32(passages)) {
 		weight, lastItem := rarity(int(w.passages), passages)/rarity(1, passages), int32(-1)
 		weights[w.hash] = weight
-		for at, n := w.newest, 0; at > 0 && n < mostPostings; at, n = x.postings[at-1].next, n+1 {
+		for at := w.newest; at > 0 && left > 0; at, left = x.postings[at-1].next, left-1 {
 			post := x.postings[at-1]
 			p, count := x.passages[post.passage], float32(post.count)
 			damping := float32(saturation * (1 - lengthWeight + float32(lengthWeight*float32(p.length))/meanLength))
