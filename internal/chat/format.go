@@ -242,16 +242,22 @@ func toolFields(t Tool, schemaKey string) []string {
 	return append(fields, schemaKey, t.Parameters)
 }
 
-// quote writes a JSON string, leaving <, > and & as they are.
+// quote writes a JSON string.
 func quote(text string) string { return CompactJSON(text) }
 
-// CompactJSON writes a value with sorted keys, or "" if it has no JSON, as NaN has none.
-func CompactJSON(value any) string {
+// EncodeJSON writes a value on one line with sorted keys, and leaves <, > and & as they are.
+func EncodeJSON(value any) (string, error) {
 	var written strings.Builder
 	encoder := json.NewEncoder(&written)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(written.String(), "\n")
+	err := encoder.Encode(value)
+	return strings.TrimSuffix(written.String(), "\n"), err
+}
+
+// CompactJSON is [EncodeJSON], with "" for a value that has no JSON, as NaN has none.
+func CompactJSON(value any) string {
+	text, _ := EncodeJSON(value)
+	return text
 }
 
 // object writes keys and their JSON values, in order.

@@ -70,9 +70,13 @@ func (f *File) url() string {
 
 // isMedia goes by a block's type. A document that is given as text is no media.
 func isMedia(kind, sourceKind string) bool {
-	named := func(word string) bool { return slices.Contains(strings.Split(kind, "_"), word) }
-	return slices.ContainsFunc([]string{"image", "screenshot", "audio", "video", "file", "document"}, named) &&
-		sourceKind != "text" && sourceKind != "content" && kind != "file_search_call" && kind != "file_citation"
+	for word := range strings.SplitSeq(kind, "_") {
+		switch word {
+		case "image", "screenshot", "audio", "video", "file", "document":
+			return sourceKind != "text" && sourceKind != "content" && kind != "file_search_call" && kind != "file_citation"
+		}
+	}
+	return false
 }
 
 var dataPaths = []string{

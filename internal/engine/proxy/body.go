@@ -28,26 +28,53 @@ const (
 
 var errTooLarge = fmt.Errorf("the request's body is over the proxy's limit of %d MiB", MaxBodyBytes>>20)
 
+// spareBodies holds the memory of requests that have been read, which would be most of the proxy's garbage.
+var spareBodies = make(chan []byte, 4)
+
 // readBody refuses a body that declares too great a length before reading any of it.
-func readBody(r *http.Request) (string, error) {
+func readBody(r *http.Request) ([]byte, error) {
 	if r.ContentLength > MaxBodyBytes {
-		return "", errTooLarge
+		return nil, errTooLarge
 	}
-	return readAtMost(r.Body, r.ContentLength, MaxBodyBytes)
+	var spare []byte
+	select {
+	case spare = <-spareBodies:
+	default:
+	}
+	return readInto(spare, r.Body, r.ContentLength, MaxBodyBytes)
+}
+
+// reuseBody takes a body of which nothing holds any part.
+func reuseBody(body []byte) {
+	const longestKept = 8 << 20
+	if cap(body) <= longestKept {
+		select {
+		case spareBodies <- body[:0]:
+		default:
+		}
+	}
 }
 
 // readAtMost fails with errTooLarge past a limit. expected is the length, or -1.
 func readAtMost(from io.Reader, expected, limit int64) (string, error) {
+	data, err := readInto(nil, from, expected, limit)
+	return asText(data), err
+}
+
+func readInto(spare []byte, from io.Reader, expected, limit int64) ([]byte, error) {
 	// A declared length costs its sender nothing, so only so much is set aside on its word.
 	const mostTrusted = 16 << 20
-	buffer := bytes.NewBuffer(make([]byte, 0, min(max(expected, 0), mostTrusted)+bytes.MinRead))
+	buffer := bytes.NewBuffer(spare)
+	buffer.Grow(int(min(max(expected, 0), mostTrusted)) + bytes.MinRead)
 	size, err := buffer.ReadFrom(io.LimitReader(from, limit+1))
 	if size > limit {
-		return "", errTooLarge
+		return nil, errTooLarge
 	}
-	// Nothing else holds these bytes, and a copy of every request would double the proxy's garbage.
-	return unsafe.String(unsafe.SliceData(buffer.Bytes()), buffer.Len()), err
+	return buffer.Bytes(), err
 }
+
+// asText makes no copy, so the bytes must not change while the text is in use.
+func asText(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 // unpack undoes a Content-Encoding.
 func unpack(body, encoding string) (string, error) {

@@ -70,8 +70,8 @@ func (t *turn) begin(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	t.body, t.packed, r.Body, r.ContentLength = pieces{body}, true, http.NoBody, 0
-	if err = t.guard(func() error { return t.read(r.Header.Get("Content-Encoding")) }); errors.Is(err, errTooLarge) {
+	t.body, t.packed, r.Body, r.ContentLength = pieces{asText(body)}, true, http.NoBody, 0
+	if err = t.guard(func() error { return t.read(body, r.Header.Get("Content-Encoding")) }); errors.Is(err, errTooLarge) {
 		return err
 	}
 	if err == nil {
@@ -100,13 +100,15 @@ func (t *turn) guard(work func() error) (err error) {
 	return work()
 }
 
-func (t *turn) read(encoding string) error {
-	text, err := unpack(t.body[0], encoding)
+func (t *turn) read(body []byte, encoding string) error {
+	text, err := unpack(asText(body), encoding)
 	if err != nil {
 		return err
 	}
 	if t.request, err = t.readRequest(t.format, text); err == nil && encoding == "" {
+		// The request has its own copy of every part.
 		t.body = t.request.original
+		reuseBody(body)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -52,7 +52,7 @@ func (r *Rules) Apply(sample *pb.Sample, position int) error {
 	if len(sample.GetTargets()) == 0 {
 		sample.Target, err = r.pick(sample.GetTarget())
 	} else if sample.GetTarget() == "" || r.pattern != nil {
-		sample.Target = jsonList(sample.GetTargets())
+		sample.Target = chat.CompactJSON(sample.GetTargets())
 	}
 	if err != nil {
 		return err
@@ -69,14 +69,6 @@ func (r *Rules) pick(target string) (string, error) {
 		return "", fmt.Errorf("dataset.target_pattern doesn't match the target %.80q", target)
 	}
 	return match[min(1, len(match)-1)], nil
-}
-
-func jsonList(texts []string) string {
-	var list strings.Builder
-	encoder := json.NewEncoder(&list)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(texts) // Strings always encode.
-	return strings.TrimSpace(list.String())
 }
 
 // Targets returns all of a sample's right answers.

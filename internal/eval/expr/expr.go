@@ -18,6 +18,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
+	"github.com/lineval/lineval/internal/eval/compiled"
 	"github.com/lineval/lineval/internal/text/template"
 )
 
@@ -70,8 +72,14 @@ func variables(scope template.Scope) []cel.EnvOption {
 	return options
 }
 
+var expressions = compiled.NewCache[*Expression]()
+
 // Compile checks an expression against the variables of a scope.
 func Compile(source string, scope template.Scope) (*Expression, error) {
+	return expressions.Get(fmt.Sprintf("%d %s", scope, source), func() (*Expression, error) { return compile(source, scope) })
+}
+
+func compile(source string, scope template.Scope) (*Expression, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, errors.New("the expression is empty")
 	}
@@ -189,11 +197,7 @@ func stableJSON(value ref.Val) (string, error) {
 	if err := decoder.Decode(&plain); err != nil {
 		return "", err
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err = encoder.Encode(plain)
-	return strings.TrimSuffix(text.String(), "\n"), err
+	return chat.EncodeJSON(plain)
 }
 
 func (e *Expression) evaluate(values *Values) (ref.Val, error) {

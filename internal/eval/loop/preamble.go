@@ -22,7 +22,7 @@ func (p *Program) IsConversation() bool { return p.format != "" }
 func (p *Program) readMessages() (err error) {
 	elements := make([]string, len(p.spec.GetMessages()))
 	for i, message := range p.spec.GetMessages() {
-		if elements[i], err = compactJSON(message.AsMap()); err != nil {
+		if elements[i], err = chat.EncodeJSON(message.AsMap()); err != nil {
 			return fault.Under(fmt.Sprintf("messages[%d]", i), err)
 		}
 	}

@@ -3,12 +3,12 @@ package loop
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/lineval/lineval/internal/api/fault"
 	"github.com/lineval/lineval/internal/api/specfile"
+	"github.com/lineval/lineval/internal/chat"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
 
@@ -85,17 +85,8 @@ func argumentsText(value *structpb.Value) (string, error) {
 	case string:
 		return plain, nil
 	default:
-		return compactJSON(plain)
+		return chat.EncodeJSON(plain)
 	}
-}
-
-// compactJSON sorts keys, and leaves <, > and & as they are.
-func compactJSON(value any) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return strings.TrimSuffix(text.String(), "\n"), err
 }
 
 func scriptTexts(script *pb.ScriptEval, vars map[string]string) ([]string, error) {

@@ -99,7 +99,7 @@ func (t *tool) setParameters(given *pb.Tool) (err error) {
 		return fault.Field("type", "must be object, since a call's arguments are one")
 	}
 	document["type"] = "object"
-	t.Parameters, err = compactJSON(document)
+	t.Parameters, err = chat.EncodeJSON(document)
 	return err
 }
 

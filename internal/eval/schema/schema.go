@@ -8,7 +8,10 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/lineval/lineval/internal/eval/compiled"
 )
 
 const schemaURL = "spec:///json_schema"
@@ -22,13 +25,21 @@ var formats = []string{
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct{ compiled *jsonschema.Schema }
 
+var schemas = compiled.NewCache[*Schema]()
+
 // Compile refuses a document that is no schema.
 func Compile(document *structpb.Struct) (*Schema, error) {
-	compiled, err := parseSchema(document.AsMap())
+	source, err := proto.MarshalOptions{Deterministic: true}.Marshal(document)
 	if err != nil {
-		return nil, fmt.Errorf("not a JSON Schema: %s", describe(err))
+		return nil, fmt.Errorf("not a JSON Schema: %w", err)
 	}
-	return &Schema{compiled}, nil
+	return schemas.Get(string(source), func() (*Schema, error) {
+		parsed, err := parseSchema(document.AsMap())
+		if err != nil {
+			return nil, fmt.Errorf("not a JSON Schema: %s", describe(err))
+		}
+		return &Schema{parsed}, nil
+	})
 }
 
 // Accepts reports whether decoded JSON fits.

@@ -1,14 +1,13 @@
 package score
 
 import (
-	"encoding/json"
 	"maps"
 	"math/big"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/eval/expr"
 	"github.com/lineval/lineval/internal/text/template"
 )
@@ -44,13 +43,11 @@ func fillJSON(value any, values *expr.Values) (gjson.Result, error) {
 		}
 		return value
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(visit(value)); err != nil {
+	text, err := chat.EncodeJSON(visit(value))
+	if err != nil {
 		return gjson.Result{}, err
 	}
-	return gjson.Parse(strings.TrimSpace(text.String())), first
+	return gjson.Parse(text), first
 }
 
 // sameJSON ignores spacing, the order of keys and how a number is written. With

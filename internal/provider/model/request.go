@@ -156,11 +156,14 @@ func (p *patches) setShared(format chat.Format, r Request) {
 	if len(r.Tools) == 0 {
 		return
 	}
-	var tools []any
+	var tools []string
 	for _, tool := range r.Tools {
-		tools = append(tools, json.RawMessage(format.WriteTool(tool)))
+		tools = append(tools, format.WriteTool(tool))
 	}
-	p.set("tools", append(tools, r.Model.GetExtraBody().GetFields()["tools"].GetListValue().AsSlice()...))
+	p.setRaw("tools", []byte("["+strings.Join(tools, ",")+"]"))
+	for _, own := range r.Model.GetExtraBody().GetFields()["tools"].GetListValue().AsSlice() {
+		p.set("tools.-1", own)
+	}
 }
 
 func (p *patches) apply(body []byte) (_ []byte, err error) {

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 )
 
 const (
@@ -95,11 +96,8 @@ func parseEntry(data []byte) (*entry, error) {
 }
 
 func encode(e *entry) ([]byte, error) {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(e)
-	return data.Bytes(), err
+	line, err := chat.EncodeJSON(e)
+	return []byte(line + "\n"), err
 }
 
 // writeSorted copies the lines of from to a new file beside it, and returns its name.
