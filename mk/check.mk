@@ -1,4 +1,4 @@
-.PHONY: check lint check-compat baseline race race-packages check-generated
+.PHONY: check lint check-compat baseline race race-packages race-build check-generated
 
 check: test lint check-generated ## The tests, the linters, and a check that generated code is current
 
@@ -32,6 +32,12 @@ race: race-packages ## Run the concurrent packages, the command line and a clust
 	$(RACE_PROGRAMS) go test -count=1 -run 'Command|Signal|Follow|Daemon' ./internal/frontend/cli
 	$(RACE_PROGRAMS) .ci/cluster -parallel 4 -run 'StoppedWorker|SuiteOutlives|OneServerSees' ./internal/engine/cluster
 
+CONCURRENT := ./e2e ./client/... ./internal/engine/texts/... ./internal/provider/model/... ./internal/store/... ./internal/engine/suites/...
+
 # The tests of size take minutes there, and run nothing at once that the others don't.
 race-packages:
-	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -exec 'env CGO_ENABLED=0' -count=1 -skip 'LongToolRun|TenMegabyte' ./e2e ./client/... ./internal/engine/texts/... ./internal/provider/model/... ./internal/store/... ./internal/engine/suites/...
+	CGO_ENABLED=1 go test -race $(UNINSTRUMENTED) -exec 'env CGO_ENABLED=0' -count=1 -skip 'LongToolRun|TenMegabyte' $(CONCURRENT)
+
+# Compiles those tests, and runs none.
+race-build:
+	CGO_ENABLED=1 go list -export -test -race $(UNINSTRUMENTED) $(CONCURRENT) >/dev/null
