@@ -39,10 +39,11 @@ type site struct {
 	log     syncBuffer
 }
 
-// disk is a database whose disk can fill.
+// disk is a database whose disk can fill, or be slow.
 type disk struct {
 	store.Store
-	full atomic.Bool
+	full             atomic.Bool
+	beforeNextCommit atomic.Pointer[func()]
 }
 
 var errFull = fault.New(fault.Exhausted, store.ReasonDiskFull, "the disk is full")
@@ -55,6 +56,9 @@ func (d *disk) CreateRun(ctx context.Context, head *record.Head, texts []store.T
 }
 
 func (d *disk) Commit(ctx context.Context, run store.Run, turn store.Turn) error {
+	if before := d.beforeNextCommit.Swap(nil); before != nil {
+		(*before)()
+	}
 	if d.full.Load() {
 		return errFull
 	}

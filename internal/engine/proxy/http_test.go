@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -225,6 +226,30 @@ func TestWhenAClientHangsUpSoDoesTheProxy(t *testing.T) {
 		require.NoError(t, a.Steps(t.Context(), 1))
 		assert.EqualValues(t, 1, s.onlyRun().GetStepCount())
 	}
+}
+
+func TestARetryThatOverlapsTheRequestThatHungUpStaysInItsRun(t *testing.T) {
+	s := newSite(t, modeltest.NewStrict(t, anySignature, plainTask.Reply).Root)
+	a := s.agent(chat.OpenAI)
+	a.Stream = true
+	require.NoError(t, a.Steps(t.Context(), 2))
+
+	first := a.Clone()
+	ctx, hangUp := context.WithCancel(t.Context())
+	first.URL = serve(t, func(w http.ResponseWriter, r *http.Request) {
+		s.current.Load().ServeHTTP(w, r.WithContext(ctx))
+	})
+	slowly := func() {
+		hangUp()
+		time.Sleep(100 * time.Millisecond)
+	}
+	s.db.beforeNextCommit.Store(&slowly)
+	var asking sync.WaitGroup
+	asking.Go(func() { _, _ = first.Ask(t.Context()) })
+	<-ctx.Done()
+	require.NoError(t, a.Steps(t.Context(), 2))
+	asking.Wait()
+	assert.EqualValues(t, 4, s.onlyRun().GetStepCount())
 }
 
 func TestAStreamIsRelayedByteForByteAsItComes(t *testing.T) {

@@ -15,7 +15,7 @@ const (
 	longestCached = 15
 )
 
-// pieceCache holds the counts of recent pieces. It fits the processor's own
+// pieceCache holds the counts of recent pieces. It fits the processor's second
 // cache, which a vocabulary doesn't, and it spares repeated pieces their merging.
 type pieceCache [1 << cacheBits]struct{ low, high uint64 }
 

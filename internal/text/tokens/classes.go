@@ -74,6 +74,12 @@ func classOf(r rune) class {
 		return caseless
 	case r >= '‐' && r <= '‧', r >= '←' && r <= '⏿', r >= '─' && r <= '◿': // dashes, quotes and "…"; arrows; box drawing
 		return other
+	}
+	return lookUpClass(r)
+}
+
+func lookUpClass(r rune) class {
+	switch {
 	case unicode.IsLower(r):
 		return lower
 	case unicode.IsUpper(r), unicode.IsTitle(r):

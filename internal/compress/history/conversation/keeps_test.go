@@ -98,6 +98,21 @@ func TestAFoldedCallKeepsALine(t *testing.T) {
 	})
 }
 
+func TestAFoldedFileComesBackWhenTheWorkReturnsToIt(t *testing.T) {
+	inEachFormat(t, distance, 4000, func(t *testing.T, c *conversation.Conversation) {
+		var shown string
+		// These are about five rooms of text, of which a compaction reads the last two.
+		for n := 1; n <= 60; n++ {
+			shown = textOf(read(t, c, n, 60).Messages)
+		}
+		require.NotContains(t, shown, "rate_5_")
+		for range 8 {
+			shown = textOf(call(t, c, "edit_file", object{"path": "src/module_5.py", "new": source(100, 60)}, "Edited.").Messages)
+		}
+		assert.Contains(t, shown, "rate_5_")
+	})
+}
+
 func TestACallsLineSaysWhetherItFailed(t *testing.T) {
 	for result, failed := range map[string]bool{
 		"Error: no such file": true, `{"error": null, "rows": 3}`: false, `{"success": false}`: true,
