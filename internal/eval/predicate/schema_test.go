@@ -36,9 +36,32 @@ func TestSchemasAcceptAndRefuse(t *testing.T) {
 	assert.False(t, endless("1"))
 }
 
+func TestSchemasMayHaveBlanksRepeatsAndEmptyLists(t *testing.T) {
+	const draft7 = `"$schema":"http://json-schema.org/draft-07/schema#",`
+	for _, c := range []struct{ schema, fits, misses string }{
+		{`{"$schema":"","description":null,"required":null,"type":"object"}`, `{}`, `1`},
+		{`{"properties":{"const":{"title":null,"type":"string"}}}`, `{"const":"a"}`, `{"const":1}`},
+		{`{"items":{"anyOf":[{"minimum":null,"type":["null","null"]}]}}`, `[null]`, `[1]`},
+		{`{"allOf":[],"required":["a","a"]}`, `{"a":1}`, `{}`},
+		{`{"dependentRequired":{"a":["b","b"]}}`, `{"a":1,"b":1}`, `{"a":1}`},
+		{`{` + draft7 + `"enum":[1,"1",1]}`, `"1"`, `2`},
+		{`{` + draft7 + `"properties":{"a":{"enum":[]}}}`, `{}`, `{"a":1}`},
+		{`{"const":null}`, `null`, `1`},
+		{`{"const":{"a":""}}`, `{"a":""}`, `{}`},
+		{`{"enum":[{"a":null}]}`, `{"a":null}`, `{}`},
+		{`{"oneOf":[{"type":"string"},{"type":"string"},{"type":"null"}]}`, `null`, `"a"`},
+	} {
+		accepts, err := schemaFrom(t, c.schema)
+		require.NoError(t, err, c.schema)
+		assert.True(t, accepts(c.fits), c.schema)
+		assert.False(t, accepts(c.misses), c.schema)
+	}
+}
+
 func TestWrongSchemasAreRefused(t *testing.T) {
 	for schema, want := range map[string]string{
 		`{"properties":{"a":{"type":"int"}}}`: `at '/properties/a/type': value must be one of`,
+		`{"type":null}`:                       "type",
 		`{"type":5}`:                          "type",
 		`{"required":"a"}`:                    "required",
 		`{"pattern":"("}`:                     "pattern",

@@ -64,6 +64,7 @@ func (s *Schema) Misses(value any) []string {
 // parseSchema reads drafts 4 and 6 as draft 7, and 2019-09 as 2020-12, so that
 // a keyword newer than the schema's draft isn't silently ignored.
 func parseSchema(document map[string]any) (*jsonschema.Schema, error) {
+	normalize(document)
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(noLoader{})
 	if url, ok := document["$schema"].(string); ok {
