@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/lineval/lineval/internal/api/fault"
+	"github.com/lineval/lineval/internal/chat"
 	"github.com/lineval/lineval/internal/provider/model"
 	pb "github.com/lineval/lineval/proto/lineval/v1"
 )
@@ -53,7 +54,7 @@ func (o observedClient) Complete(ctx context.Context, request model.Request) (re
 	if tracer := o.telemetry.tracer; tracer != nil {
 		var span trace.Span
 		ctx, span = tracer.Start(ctx, "chat "+m.GetName(), trace.WithSpanKind(trace.SpanKindClient),
-			trace.WithAttributes(requestAttributes(id, provider, m)...))
+			trace.WithAttributes(requestAttributes(id, provider, o.Describe(m).Format, m)...))
 		defer func() { endCall(span, reply, err, callOutcome(ctx, reply, err)) }()
 	}
 	if metrics := o.telemetry.metrics; metrics != nil {
@@ -96,10 +97,14 @@ func (m *metrics) addUsage(provider, name string, usage *pb.Usage) {
 
 // requestAttributes follow OpenTelemetry's conventions for generative AI, in
 // which the provider's name stands for the API that is spoken.
-func requestAttributes(id model.Identity, provider string, m *pb.ModelEval) []attribute.KeyValue {
+func requestAttributes(id model.Identity, provider string, format chat.Format, m *pb.ModelEval) []attribute.KeyValue {
+	api := "openai"
+	if format == chat.Anthropic {
+		api = "anthropic"
+	}
 	attributes := []attribute.KeyValue{
 		attribute.String("gen_ai.operation.name", "chat"),
-		attribute.String("gen_ai.provider.name", "openai"),
+		attribute.String("gen_ai.provider.name", api),
 		attribute.String("gen_ai.request.model", m.GetName()),
 		attribute.String("lineval.provider", provider),
 		attribute.String("lineval.purpose", id.Purpose),

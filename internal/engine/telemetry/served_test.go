@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -82,6 +84,22 @@ func scrape(t *testing.T, url, token string) (int, string) {
 	page, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
 	return response.StatusCode, string(page)
+}
+
+func TestASpanNamesTheAPIThatItsProviderSpeaks(t *testing.T) {
+	fake := modeltest.New(t, func(modeltest.Request) modeltest.Response { return modeltest.Response{Text: "hi"} })
+	for api, want := range map[string]string{"responses": "openai", "anthropic": "anthropic"} {
+		exported := &spans{}
+		otel := httptest.NewServer(exported)
+		config, spec := filepath.Join(t.TempDir(), "config.yaml"), filepath.Join(t.TempDir(), "spec.yaml")
+		require.NoError(t, os.WriteFile(config, []byte("providers: {p: {api: "+api+", base_url: '"+fake.URL+"'}}"), 0o600))
+		require.NoError(t, os.WriteFile(spec, []byte("{input: x, limits: {max_steps: 1}, eval: {model: {name: m, provider: p}}}"), 0o600))
+		enginetest.NewCLI(t, "OTEL_EXPORTER_OTLP_ENDPOINT="+otel.URL).Run("run", spec, "--config", config)
+		otel.Close()
+
+		_, first := exported.byPath(t)
+		assert.Regexp(t, `gen_ai.provider.name"\s+value:\s*{string_value:\s*"`+want+`"`, first["/Evaluate/run/step/chat m"].String())
+	}
 }
 
 func TestAServerReportsItsWorkButNoTextOrKey(t *testing.T) {
