@@ -5,6 +5,7 @@ package cli
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -103,6 +104,10 @@ func TestABadSpecWithToolsNamesItsLine(t *testing.T) {
 }
 
 func TestNoChildOutlivesLineval(t *testing.T) {
+	// Under nohup, lineval would inherit an ignored SIGHUP. A handled one isn't inherited.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	// The sleep is a grandchild, which the signal for a parent's death doesn't reach. It starts
 	// after a pause, since a child's group is only guarded once the child has started.
 	const child = `argv: [sh, -c, "sleep 0.5; sleep 1000 & echo $! >$PIDS; wait"]`
